@@ -1,0 +1,39 @@
+// Package podmeta names the marks that Muster leaves on its pods. Running pods outlive a release,
+// so none of these may change.
+package podmeta
+
+// Prefix begins every label and annotation that Muster owns.
+const Prefix = "podmuster.io/"
+
+// Labels.
+const (
+	LabelCluster    = Prefix + "cluster"
+	LabelGroup      = Prefix + "group"
+	LabelClusterUID = Prefix + "cluster-uid"
+)
+
+// Annotations.
+const (
+	// AnnotationPlace holds "<attempt>/<rank>/<generation>".
+	AnnotationPlace = Prefix + "place"
+	// AnnotationContainers lists the template's containers, separated by commas, which tells them
+	// from those that a webhook injects.
+	AnnotationContainers = Prefix + "containers"
+	// AnnotationScripts names the container that runs the setup or run script under /bin/sh.
+	AnnotationScripts = Prefix + "scripts"
+	// AnnotationSetup is present if that container has a setup script. It lists the probes that are
+	// the user's own, out of "startup", "readiness" and "liveness", separated by commas.
+	// The container's other probes only track setup.
+	AnnotationSetup = Prefix + "setup"
+)
+
+// Gate is the scheduling gate that holds a pod until its whole gang is recorded.
+const Gate = Prefix + "gang"
+
+// Lines in the termination message of a container with a setup script.
+const (
+	// SetupUnfinished is there if the container ended before its setup script had exited 0.
+	SetupUnfinished = "muster: setup has not finished"
+	// StartupExpired is there if the user's startup probe used up its budget after setup.
+	StartupExpired = "muster: the startup probe did not pass in time"
+)
