@@ -1,0 +1,112 @@
+// Package spec validates launch requests, fills in their defaults and tells equal specs from
+// different ones. It is pure, so that a client and the launcher give the same verdict.
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/structpb"
+	corev1 "k8s.io/api/core/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// WithDefaults returns a copy of a valid spec, with replicas and restartPolicy filled in.
+// It leaves the timeouts alone, because their defaults are the operator's.
+func WithDefaults(s *musterv1.ClusterSpec) *musterv1.ClusterSpec {
+	s = proto.CloneOf(s)
+	for _, g := range s.GetGroups() {
+		if g.Replicas == nil {
+			g.Replicas = proto.Int32(1)
+		}
+		pod := g.GetTemplate().GetFields()["spec"].GetStructValue().GetFields()
+		if pod != nil && pod["restartPolicy"].GetStringValue() == "" {
+			pod["restartPolicy"] = structpb.NewStringValue(string(corev1.RestartPolicyNever))
+		}
+	}
+	return s
+}
+
+// Digest identifies a valid spec: two specs that differ only in spelled-out defaults share one.
+// Digests are stored in the log, so the result for a given spec must never change.
+func Digest(s *musterv1.ClusterSpec) string {
+	s = WithDefaults(s)
+	if s.GetProxy() != nil && proto.Size(s.GetProxy()) == 0 {
+		s.Proxy = nil
+	}
+	if s.GetTimeouts() != nil && proto.Size(s.GetTimeouts()) == 0 {
+		s.Timeouts = nil
+	}
+	canonical, _ := canonicalJSON(s) // ValidateLaunch refuses a spec that has no JSON form.
+	sum := sha256.Sum256(canonical)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// canonicalJSON is compact, with sorted keys. The bytes of protojson vary between builds on purpose.
+func canonicalJSON(s *musterv1.ClusterSpec) ([]byte, error) {
+	unstable, err := protojson.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	var tree any
+	if err := json.Unmarshal(unstable, &tree); err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err = encoder.Encode(tree)
+	return bytes.TrimSpace(out.Bytes()), err
+}
+
+// Template returns a new copy of the pod template of a valid group.
+func Template(g *musterv1.Group) (*corev1.PodTemplateSpec, error) {
+	template, err := decodeTemplate(g.GetTemplate().AsMap())
+	if err != nil {
+		return nil, fmt.Errorf("read the template of group %q: %w", g.GetName(), err)
+	}
+	return template, nil
+}
+
+func decodeTemplate(tree map[string]any) (*corev1.PodTemplateSpec, error) {
+	data, err := json.Marshal(tree)
+	if err != nil {
+		return nil, err
+	}
+	template := new(corev1.PodTemplateSpec)
+	return template, json.Unmarshal(data, template)
+}
+
+// DefaultTimeouts returns the timeouts that apply when neither a spec nor the operator sets one.
+func DefaultTimeouts() *musterv1.Timeouts {
+	return &musterv1.Timeouts{
+		Blocked:   durationpb.New(30 * time.Second),
+		Transient: durationpb.New(5 * time.Minute),
+		Schedule:  durationpb.New(10 * time.Minute),
+		Pull:      durationpb.New(30 * time.Minute),
+		Init:      durationpb.New(30 * time.Minute),
+		Setup:     durationpb.New(30 * time.Minute),
+	}
+}
+
+// Timeouts returns a copy of own, with each unset timeout taken from fallback. Either may be nil.
+// Zero is set: it means no limit.
+func Timeouts(own, fallback *musterv1.Timeouts) *musterv1.Timeouts {
+	return proto.CloneOf(&musterv1.Timeouts{
+		Blocked:   cmp.Or(own.GetBlocked(), fallback.GetBlocked()),
+		Transient: cmp.Or(own.GetTransient(), fallback.GetTransient()),
+		Schedule:  cmp.Or(own.GetSchedule(), fallback.GetSchedule()),
+		Pull:      cmp.Or(own.GetPull(), fallback.GetPull()),
+		Init:      cmp.Or(own.GetInit(), fallback.GetInit()),
+		Setup:     cmp.Or(own.GetSetup(), fallback.GetSetup()),
+	})
+}

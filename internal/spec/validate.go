@@ -1,0 +1,131 @@
+package spec
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// ValidateLaunch returns an *InvalidError that lists what is wrong with a request, or nil.
+// Checks that depend on the Kubernetes cluster or its version are left to the API server.
+func ValidateLaunch(req *musterv1.LaunchClusterRequest) error {
+	var c checker
+	c.key(req.GetNamespace(), req.GetName())
+	if n := len(req.GetRequestId()); n > MaxRequestIDBytes {
+		c.add("requestId", "has %d bytes; the limit is %d", n, MaxRequestIDBytes)
+	}
+	if n := size(req.GetLabels()) + size(req.GetAnnotations()); n > MaxMetadataBytes {
+		c.add("annotations", "labels and annotations have %d bytes; the limit is %d KiB", n, MaxMetadataBytes>>10)
+	} else {
+		c.metadata("", req.GetLabels(), req.GetAnnotations())
+	}
+
+	s := req.GetSpec()
+	const advice = "; move large files to a ConfigMap or the image"
+	if n := proto.Size(s); n > MaxSpecProtoBytes {
+		c.add("spec", "has %d bytes as protobuf; the limits are %d KiB, and %d KiB as JSON"+advice,
+			n, MaxSpecProtoBytes>>10, MaxSpecBytes>>10)
+		return c.err()
+	}
+	canonical, encodeErr := canonicalJSON(s)
+	if len(canonical) > MaxSpecBytes {
+		c.add("spec", "has %d bytes as JSON; the limit is %d KiB"+advice, len(canonical), MaxSpecBytes>>10)
+		return c.err()
+	}
+
+	c.unknownProtoFields(req)
+	c.groups(req.GetName(), s.GetGroups())
+	c.proxy(s.GetProxy())
+	c.timeouts(s.GetTimeouts())
+	if encodeErr != nil && c.err() == nil {
+		c.add("spec", "has no JSON form: %v", encodeErr)
+	}
+	return c.err()
+}
+
+func size(m map[string]string) (n int) {
+	for key, value := range m {
+		n += len(key) + len(value)
+	}
+	return n
+}
+
+// unknownProtoFields refuses what a newer client asks for, which this release would ignore.
+func (c *checker) unknownProtoFields(req *musterv1.LaunchClusterRequest) {
+	// The callback never fails.
+	_ = protorange.Options{Stable: true}.Range(req.ProtoReflect(), func(at protopath.Values) error {
+		if last := at.Index(-1); last.Step.Kind() == protopath.UnknownAccessStep {
+			number, _, _ := protowire.ConsumeTag(last.Value.Bytes())
+			c.add(cmp.Or(protoPath(at.Path), "request"),
+				"unknown protobuf field %d; the client is newer than the server", number)
+		}
+		return nil
+	}, nil)
+}
+
+// protoPath names a place in a request, down to the template at most.
+func protoPath(steps protopath.Path) (path string) {
+	for _, step := range steps {
+		if step.Kind() == protopath.ListIndexStep {
+			path = item(path, step.ListIndex())
+		} else if field := step.FieldDescriptor(); field != nil {
+			if field.ParentFile().Package() == protoreflect.FullName("google.protobuf") {
+				break
+			}
+			path = child(path, field.JSONName())
+		}
+	}
+	return path
+}
+
+func (c *checker) proxy(p *musterv1.Proxy) {
+	c.proxyURL("spec.proxy.httpProxy", p.GetHttpProxy())
+	c.proxyURL("spec.proxy.httpsProxy", p.GetHttpsProxy())
+	if strings.ContainsFunc(strings.TrimSpace(p.GetNoProxy()), unicode.IsControl) {
+		c.add("spec.proxy.noProxy", "must be one line of hosts, separated by commas")
+	}
+}
+
+// proxyURL repeats neither the value nor the parser's error, because both may hold a password.
+func (c *checker) proxyURL(path, value string) {
+	if value == "" {
+		return
+	}
+	schemes := []string{"http", "https", "socks4", "socks4a", "socks5", "socks5h"}
+	if u, err := url.Parse(value); err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
+		c.add(path, "must be a URL such as http://proxy.example.com:3128, with any password percent-encoded")
+	}
+}
+
+func (c *checker) timeouts(t *musterv1.Timeouts) {
+	c.timeout("blocked", t.GetBlocked())
+	c.timeout("transient", t.GetTransient())
+	c.timeout("schedule", t.GetSchedule())
+	c.timeout("pull", t.GetPull())
+	c.timeout("init", t.GetInit())
+	c.timeout("setup", t.GetSetup())
+}
+
+func (c *checker) timeout(name string, d *durationpb.Duration) {
+	path := child("spec.timeouts", name)
+	switch {
+	case d == nil:
+	case d.AsDuration() < 0:
+		c.add(path, "must not be negative; 0s means no limit")
+	case d.AsDuration() > MaxTimeout:
+		c.add(path, "must be at most a year; 0s means no limit")
+	case !d.IsValid():
+		c.add(path, "is not a valid duration")
+	}
+}
