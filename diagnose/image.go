@@ -1,0 +1,137 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// pullTakesHold is how long a new pull must last to count as progress. Most failures are quicker.
+const pullTakesHold = 3 * time.Second
+
+// pullReasons maps the waiting reasons of a failed pull to their verdicts when the text says no more.
+var pullReasons = map[string]verdict{
+	"ErrImagePull":     pullFailed,
+	"ImagePullBackOff": pullFailed,
+	"RegistryUnavailable": {musterv1.Cause_CAUSE_IMAGE_REGISTRY_ERROR, transient,
+		"The registry is down, or the node cannot reach it. Check its status, and the proxy settings of the node's container runtime."},
+	"SignatureValidationFailed": badSignature.verdict,
+	"ImageInspectError": {musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, transient,
+		"The container runtime cannot read its copy of the image. Check the runtime on this node, or remove the image there."},
+	"InvalidImageName": invalidName.verdict,
+	"ErrImageNeverPull": {musterv1.Cause_CAUSE_IMAGE_NEVER_PULL, permanent,
+		"Load the image onto the node, or set imagePullPolicy to IfNotPresent."},
+}
+
+// pastPull lists the waiting reasons of a container whose image is on the node.
+var pastPull = []string{
+	"CreateContainerConfigError", "CreateContainerError", "RunContainerError",
+	"PreCreateHookError", "PreStartHookError", "PostStartHookError", "CrashLoopBackOff",
+}
+
+// pullWrapper matches what the kubelet puts before the runtime's words, which differs between
+// the status of a failure, that of its back-off, and the Event.
+var pullWrapper = regexp.MustCompile(`^((Back-off pulling|Failed to pull) image "[^"]*"(: |$))?` +
+	`((ErrImagePull|RegistryUnavailable|SignatureValidationFailed)(: |$))?` +
+	`(image pull failed for \S+ because the (registry is unavailable|signature validation failed)(: |\.?$))?` +
+	`(rpc error: code = \w+ desc = )?((RegistryUnavailable|SignatureValidationFailed)(: |$))?`)
+
+const failedToPull = "Failed to pull image"
+
+// pullFailed reports whether the last pull that has ended was a failure. The status shows one
+// only after the kubelet has tried every container, which another's pull can delay for long.
+func (c *container) pullFailed() bool {
+	failure, pulled := c.events.starting(failedToPull), c.events.with("Pulled", "Created", "Started")
+	if _, shown := pullReasons[c.waiting().Reason]; shown {
+		return len(pulled) == 0 || len(failure) == 0 || !pulled[0].last.After(c.lastPullSetback())
+	}
+	return c.status.State.Terminated == nil && !c.created() && !c.complains() && len(failure) > 0 &&
+		(len(pulled) == 0 || failure[0].last.After(pulled[0].last))
+}
+
+func (c *container) hasImage() bool {
+	return slices.Contains(pastPull, c.waiting().Reason) || len(c.events.with("Pulled", "Created", "Started")) > 0
+}
+
+func (c *container) lastPullSetback() time.Time {
+	return latest(c.events.with("Failed", "BackOff", "InspectFailed").newest().last, c.events.starting(failedToPull).newest().last)
+}
+
+// pullingSince returns the start of the pull that is in flight, if there is one.
+func (c *container) pullingSince() (time.Time, bool) {
+	pulls := c.events.with("Pulling")
+	if len(pulls) == 0 || c.running() || c.succeeded() {
+		return time.Time{}, false
+	}
+	start, setback := pulls[0].last, c.lastPullSetback()
+	if pulled := c.events.with("Pulled", "Created", "Started"); len(pulled) > 0 && !pulled[0].last.Before(start) {
+		return time.Time{}, false
+	}
+	if start.Equal(setback) {
+		// Events tell time in whole seconds, but their counts show whether the last pull has ended.
+		failures := c.events.starting(failedToPull)
+		return start, len(failures) > 0 && failures[0].last.Before(start) && pulls.occurrences() == failures.occurrences()+1
+	}
+	// With no Event of the failure in the status, nothing shows that this pull came after it.
+	return start, start.After(setback) && (!setback.IsZero() || !c.complains())
+}
+
+func (in *inspection) pullingBesides(c *container) bool {
+	return in.anyContainer(func(other *container) bool {
+		_, pulling := other.pullingSince()
+		return pulling && other != c
+	})
+}
+
+func (in *inspection) imageProblem(c *container) *problem {
+	since, retrying := c.pullingSince()
+	if retrying {
+		in.retrying = true
+		if !in.before(since.Add(pullTakesHold)) {
+			return nil
+		}
+	}
+
+	state, failure := c.waiting(), c.events.starting(failedToPull).newest()
+	otherwise, shown := pullReasons[state.Reason]
+	words := pullWrapper.ReplaceAllString(state.Message, "")
+	if !shown {
+		otherwise, words = pullFailed, ""
+	}
+	if words == "" {
+		words = pullWrapper.ReplaceAllString(failure.message, "")
+	}
+	if strings.Contains(state.Message+failure.message, "RegistryUnavailable") {
+		otherwise = pullReasons["RegistryUnavailable"]
+	}
+
+	p := &problem{verdict: otherwise, container: c.spec.Name, at: failure.last, retrying: retrying}
+	switch state.Reason {
+	case "InvalidImageName", "ErrImageNeverPull", "ImageInspectError":
+		p.at = c.lastPullSetback()
+		if invalidName.pattern.MatchString(words) {
+			p.verdict = invalidName.verdict
+		}
+	default:
+		p.verdict = judgePull(words, otherwise)
+	}
+	if words == "" {
+		p.vague = otherwise.class == transient
+		words = "Kubernetes no longer says why"
+		if otherwise != pullFailed {
+			words = state.Reason
+		}
+	}
+	p.message = explained(fmt.Sprintf("%s cannot pull image %q", c.subject(), c.spec.Image), words)
+
+	// This Event fires for healthy pods too, so it only ever adds to a hint.
+	denied := p.cause == musterv1.Cause_CAUSE_IMAGE_AUTH || p.cause == musterv1.Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED
+	if denied && len(in.events.with("FailedToRetrieveImagePullSecret")) > 0 {
+		p.hint = "A Secret in the pod's imagePullSecrets is missing from its namespace. " + p.hint
+	}
+	return p
+}

@@ -1,0 +1,255 @@
+package diagnose
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// loss is the end of a pod by something outside it. Its class depends on the restart policy.
+type loss struct {
+	verdict
+	message string
+	// began is when the pod was told to stop; zero if unknown.
+	began time.Time
+	// afterEnd means that the pod is known to have ended first.
+	afterEnd bool
+}
+
+func lossOf(cause musterv1.Cause, statement, hint string) loss {
+	return loss{verdict: verdict{cause: cause, hint: hint}, message: statement}
+}
+
+var (
+	deleted = lossOf(musterv1.Cause_CAUSE_POD_DELETED, "The pod was deleted",
+		"The API server's audit log says who deleted it. With restartPolicy OnFailure or Always, Muster replaces a lost pod.")
+	drained = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted",
+		"A drain or an autoscaler removed the pod from its node. A PodDisruptionBudget holds such evictions off.")
+	squeezed = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted",
+		"The node ran short of a resource. Request as much memory and ephemeral storage as the pod uses, or free some on the node.")
+	overStorage = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted",
+		"The pod wrote more than it may. Raise its ephemeral-storage limit or the emptyDir's sizeLimit, or write to a persistent volume.")
+	preempted = lossOf(musterv1.Cause_CAUSE_PREEMPTED, "The pod was preempted",
+		"A pod of higher priority needed the room. Launch again, with a higher priorityClassName if you may.")
+	nodeLost = lossOf(musterv1.Cause_CAUSE_NODE_LOST, "The pod lost its node",
+		"Check the node with `kubectl describe node`: it may be unreachable, shut down, reclaimed or tainted NoExecute.")
+	overDeadline = lossOf(musterv1.Cause_CAUSE_DEADLINE_EXCEEDED, "The pod ran out of time",
+		"Raise or remove activeDeadlineSeconds. It counts from when the node takes the pod, so pulls use it up too.")
+	rejected = lossOf(musterv1.Cause_CAUSE_NODE_REJECTED, "The node refused the pod",
+		"The node lacks something that the pod needs. Check its resources, labels and device plugins, and leave nodeName unset so that the scheduler chooses.")
+)
+
+var (
+	rejection = regexp.MustCompile(`^(OutOf.+|.*Admission.*|NodeAffinity|NodeName|NodePorts|MatchNodeSelector|TaintToleration|` +
+		`InvalidNodeInfo|PodOS.+|.+Forbidden|.+NotSupported|.+Unsupported|VolumeAttachmentLimitExceeded|` +
+		`UnexpectedPredicateFailureType|AppArmor|TopologyAffinityError|SMTAlignmentError)$`)
+	ownStorage = regexp.MustCompile(`(?i)exceeded its local ephemeral storage|ephemeral local storage usage exceeds|usage of emptydir`)
+)
+
+// Vanished diagnoses a pod that is gone without having been seen to end.
+func Vanished(pod, node string, policy corev1.RestartPolicy) *musterv1.Diagnosis {
+	p := problem{verdict: deleted.verdict, message: explained(deleted.message)}
+	p.class = lostClass(policy)
+	return p.diagnosis(pod, node)
+}
+
+// lostClass is transient where Muster replaces the pod.
+func lostClass(policy corev1.RestartPolicy) musterv1.Class {
+	if policy == corev1.RestartPolicyNever {
+		return permanent
+	}
+	return transient
+}
+
+func (l loss) saying(began time.Time, words ...string) *loss {
+	l.message, l.began = explained(l.message, words...), began
+	return &l
+}
+
+func (in *inspection) findLoss() *loss {
+	if l := in.kubeletLoss(); l != nil {
+		return l
+	}
+	l := in.disruption()
+	if in.pod.DeletionTimestamp == nil {
+		// A disruption can be called off, so it counts only once it has stopped something.
+		stopped := l != nil && in.anyContainer(func(c *container) bool {
+			exit := c.status.State.Terminated
+			return exit != nil && !c.restartsAfter(exit.ExitCode) && !exit.FinishedAt.Time.Before(l.began)
+		})
+		if stopped || in.terminal() {
+			return l
+		}
+		return nil
+	}
+
+	began, afterEnd := in.deletionBegan()
+	switch {
+	case l != nil:
+		l.began = earliest(l.began, began)
+	case in.nodeSilent():
+		l = nodeLost.saying(began, "the node stopped reporting, and the pod is being deleted")
+	default:
+		l = deleted.saying(began)
+		l.afterEnd = afterEnd
+	}
+	return l
+}
+
+// kubeletLoss reads the reason that a kubelet gives for ending or refusing a pod.
+func (in *inspection) kubeletLoss() *loss {
+	status := in.pod.Status
+	var began time.Time
+	if in.is(corev1.DisruptionTarget) {
+		began = in.condition(corev1.DisruptionTarget).LastTransitionTime.Time
+	}
+	// The condition is written only after the containers have stopped.
+	began = earliest(began, in.events.with(status.Reason).newest().first)
+	switch {
+	case status.Reason == "DeadlineExceeded":
+		return overDeadline.saying(in.deadline(), status.Message)
+	case !in.terminal():
+		return nil
+	case status.Reason == "Evicted":
+		return eviction(status.Message).saying(began, status.Message).inexact(in)
+	case status.Reason == "Preempting":
+		return preempted.saying(began, status.Message).inexact(in)
+	case status.Reason == "Terminated", status.Reason == "Shutdown", status.Reason == "NodeShutdown", status.Reason == "NodeLost":
+		return nodeLost.saying(began, status.Message).inexact(in)
+	case rejection.MatchString(status.Reason), strings.HasPrefix(status.Message, "Pod was rejected"):
+		return rejected.saying(began, status.Reason, status.Message)
+	}
+	return nil
+}
+
+// inexact moves the start of a loss back to the earliest that the kubelet could have begun to stop the pod.
+func (l *loss) inexact(in *inspection) *loss {
+	if !l.began.IsZero() && len(in.events.with(in.pod.Status.Reason)) == 0 {
+		l.began = l.began.Add(-in.stopTime())
+	}
+	return l
+}
+
+func eviction(words string) loss {
+	if ownStorage.MatchString(words) {
+		return overStorage
+	}
+	return squeezed
+}
+
+// disruption returns the announced reason for stopping the pod, whether or not that has happened.
+func (in *inspection) disruption() *loss {
+	if c := in.condition(corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
+		return disruptionOf(c).saying(c.LastTransitionTime.Time, c.Message)
+	}
+	// Before Kubernetes 1.26, and while the kubelet holds its reason back, there are only Events.
+	switch e := in.events.with("Preempted", "Preempting", "Evicted", "TaintManagerEviction").newest(); {
+	case e.reason == "Evicted" && in.pod.DeletionTimestamp != nil:
+		return drained.saying(e.first, e.message)
+	case e.reason == "Evicted":
+		return eviction(e.message).saying(e.first, e.message)
+	case strings.HasPrefix(e.reason, "Preempt"):
+		return preempted.saying(e.first, e.message)
+	case strings.HasPrefix(e.message, "Marking for deletion"):
+		return nodeLost.saying(e.first, e.message)
+	}
+	if deadline := in.deadline(); !deadline.IsZero() && !in.now.Before(deadline) && in.pod.DeletionTimestamp == nil && !in.terminal() {
+		return overDeadline.saying(deadline, "Pod was active on the node longer than the specified deadline")
+	}
+	return nil
+}
+
+func disruptionOf(c corev1.PodCondition) loss {
+	words := strings.ToLower(c.Message)
+	switch {
+	case strings.HasPrefix(c.Reason, "Preemption"), strings.Contains(words, "preempt"):
+		return preempted
+	case c.Reason == "DeletionByTaintManager", c.Reason == "DeletionByPodGC", strings.Contains(words, "shutdown"):
+		return nodeLost
+	case c.Reason == corev1.PodReasonTerminationByKubelet:
+		return eviction(words)
+	default:
+		return drained
+	}
+}
+
+func (in *inspection) deadline() time.Time {
+	start, seconds := in.pod.Status.StartTime, in.pod.Spec.ActiveDeadlineSeconds
+	if start == nil || seconds == nil {
+		return time.Time{}
+	}
+	return start.Add(time.Duration(*seconds) * time.Second)
+}
+
+// deletionBegan returns when the pod was first deleted, and whether it had certainly ended by then.
+func (in *inspection) deletionBegan() (began time.Time, afterEnd bool) {
+	pod := in.pod
+	began = pod.DeletionTimestamp.Time
+	grace := pod.DeletionGracePeriodSeconds
+	if grace == nil {
+		return began.Add(-in.gracePeriod()), false
+	}
+	if *grace > 0 || !in.terminal() {
+		return began.Add(-time.Duration(*grace) * time.Second), false
+	}
+	// A pod that has ended is deleted with no grace. So is one that the kubelet has just stopped,
+	// and that second delete can overwrite the time of the first. Deletion raises the generation,
+	// which tells the two apart.
+	switch observed := pod.Status.ObservedGeneration; {
+	case observed == 0:
+		return began, false
+	case observed < pod.Generation:
+		return began, true
+	default:
+		return began.Add(-in.stopTime()), false
+	}
+}
+
+func (in *inspection) gracePeriod() time.Duration {
+	if seconds := in.pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
+		return time.Duration(*seconds) * time.Second
+	}
+	return corev1.DefaultTerminationGracePeriodSeconds * time.Second
+}
+
+// stopTime is the longest that a kubelet takes to stop the pod and say so.
+func (in *inspection) stopTime() time.Duration {
+	return in.gracePeriod() + 5*time.Second
+}
+
+// nodeSilent reports whether the node controller has marked the pod unready. It touches nothing
+// else, whereas a kubelet always gives its reason.
+func (in *inspection) nodeSilent() bool {
+	status := in.pod.Status
+	if status.Phase == corev1.PodUnknown || status.Reason == "NodeLost" {
+		return true
+	}
+	ready := in.condition(corev1.PodReady)
+	return status.Phase == corev1.PodRunning && ready.Status == corev1.ConditionFalse &&
+		ready.Reason != "ReadinessGatesNotReady" && len(in.closedGates()) == 0 &&
+		in.condition(corev1.ContainersReady).Status != corev1.ConditionFalse &&
+		!in.anyContainer(func(c *container) bool { return !c.init && !c.status.Ready })
+}
+
+// closedGates returns the readiness gates that are not yet true.
+func (in *inspection) closedGates() []string {
+	var closed []string
+	for _, gate := range in.pod.Spec.ReadinessGates {
+		if !in.is(gate.ConditionType) {
+			closed = append(closed, string(gate.ConditionType))
+		}
+	}
+	return closed
+}
+
+func (in *inspection) silentNodeProblem() *problem {
+	return &problem{
+		verdict: verdict{nodeLost.cause, transient, nodeLost.hint},
+		message: "The pod's node has stopped reporting, so the state of its containers is unknown.",
+		at:      in.condition(corev1.PodReady).LastTransitionTime.Time,
+	}
+}

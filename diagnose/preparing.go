@@ -1,0 +1,176 @@
+package diagnose
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+const (
+	// longestMountRetry is the cap on the kubelet's back-off between mounts.
+	longestMountRetry = 2*time.Minute + 2*time.Second
+	// staleAfter is when a failure that has not recurred is taken to be over.
+	staleAfter = 2 * (longestMountRetry + spamInterval)
+)
+
+var diskFull = when(`no space left on device|disk quota exceeded`, musterv1.Cause_CAUSE_NODE_DISK_FULL, blocked,
+	"Free disk space on the node, give it a larger disk, or use a smaller image.")
+
+var cacheSync = `failed to sync \w+ cache|object \S+ not registered`
+
+var volumeRules = []rule{
+	diskFull,
+	when(cacheSync, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+		"The kubelet has not yet caught up with the API server. This clears by itself; if it lasts, check the node's connection to the API server."),
+	when(`(secret|configmap)s? "[^"]*" not found`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, blocked,
+		"Create the Secret or ConfigMap in the pod's namespace, correct its name, or mark the volume optional."),
+	when(`references non-existent \w+ key`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, blocked,
+		"Add the key to the Secret or ConfigMap, or correct the volume's items."),
+	when(`hostpath type check failed`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, blocked,
+		"Create the path on the node, or correct the hostPath volume's path and type."),
+	when(`multi-attach`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+		"The volume is attached to another node, and is freed when the pods there have stopped. Pods on several nodes need a ReadWriteMany volume."),
+	when(`not found in the list of registered csi drivers`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+		"The CSI driver is not running on this node. That is normal on a new node; otherwise check the driver's DaemonSet."),
+}
+
+var volumeFailed = verdict{musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+	"Check the volume's claim with `kubectl describe pvc`, that the node can reach the storage, and the storage driver's logs."}
+
+var sandboxRules = []rule{
+	diskFull,
+	when(`no runtime for \S+ is configured|failed to find runtime handler|runtimehandler \S+ not supported`,
+		musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
+		"The node lacks the handler of the pod's RuntimeClass. Install it there, or correct runtimeClassName."),
+	when(`no ip addresses available|failed to (assign|allocate) an? ip|range is full|no available ip`,
+		musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
+		"The node has no free pod addresses. Remove pods from it, or enlarge its address range or subnet."),
+	when(`network|\bcni\b`, musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
+		"Check that the network (CNI) plugin's pod on this node is healthy, and read its logs."),
+	when(`dynamic resources`, musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
+		"Check the pod's ResourceClaims, and their driver on this node."),
+}
+
+var sandboxFailed = verdict{musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
+	"Read the logs of the kubelet and the container runtime on this node. If only this node fails, cordon it."}
+
+var (
+	volumeName   = regexp.MustCompile(`for volume "([^"]*)"`)
+	sandboxImage = regexp.MustCompile(`failed to get sandbox image|failed pulling image|creating pod sandbox.*(initializing source|pinging container registry)`)
+)
+
+// preparingProblem finds failures of volumes and the sandbox, which show only in Events.
+func (in *inspection) preparingProblem() *problem {
+	mounts := in.events.with("FailedMount", "FailedAttachVolume", "FailedMapVolume")
+	sandbox := in.events.with("FailedCreatePodSandBox", "FailedCreatePodContainer", "FailedPrepareDynamicResources", "NetworkNotReady")
+	if in.prepared() {
+		// A failed refresh of a mounted volume stops nothing. But a sandbox can die, and have to be made again.
+		if !in.lostSandbox(sandbox.newest().last) {
+			return nil
+		}
+		mounts = nil
+	}
+
+	// A failure of the sandbox proves that the volumes are mounted.
+	if made := sandbox.with("FailedCreatePodSandBox"); len(made) > 0 {
+		mounts = mounts.where(func(e event) bool { return e.last.After(made[0].last) })
+	}
+	// Until its network is ready, the kubelet does not fetch a pod's Secrets.
+	if len(sandbox.with("NetworkNotReady")) > 0 {
+		mounts = mounts.where(func(e event) bool { return !strings.Contains(e.message, "not registered") })
+	}
+	if p := in.volumeProblem(mounts); p != nil {
+		return p
+	}
+	if len(sandbox) > 0 && in.recent(sandbox[0]) {
+		return sandboxProblem(sandbox[0])
+	}
+	return nil
+}
+
+// lostSandbox reports whether nothing has happened in the pod since its sandbox failed.
+func (in *inspection) lostSandbox(failure time.Time) bool {
+	if in.is(corev1.PodReadyToStartContainers) || in.anyContainer((*container).running) {
+		return false
+	}
+	worked := in.containerWork().newest().last
+	for _, c := range in.containers {
+		for _, exit := range []*corev1.ContainerStateTerminated{c.status.State.Terminated, c.status.LastTerminationState.Terminated} {
+			if exit != nil {
+				worked = latest(worked, exit.StartedAt.Time)
+			}
+		}
+	}
+	return !worked.IsZero() && failure.After(worked)
+}
+
+func (in *inspection) recent(e event) bool {
+	return e.last.IsZero() || in.before(e.last.Add(staleAfter))
+}
+
+func (in *inspection) volumeProblem(mounts timeline) *problem {
+	// The newest failure of each volume. The kubelet's summary of all of them has no name.
+	byVolume := map[string]*problem{}
+	for _, e := range mounts {
+		name := ""
+		if match := volumeName.FindStringSubmatch(e.message); match != nil {
+			name = match[1]
+		}
+		if byVolume[name] == nil && in.stillFails(name, e, mounts[0]) {
+			byVolume[name] = &problem{
+				verdict: judge(e.message, volumeRules, volumeFailed),
+				message: explained("A volume is not ready", e.message),
+				at:      e.last,
+			}
+		}
+	}
+	if len(byVolume) > 1 {
+		delete(byVolume, "")
+	}
+	var problems []*problem
+	for _, name := range slices.Sorted(maps.Keys(byVolume)) {
+		problems = append(problems, byVolume[name])
+	}
+	return worst(problems)
+}
+
+// stillFails weighs e, a failure of a volume, against newest, the last failure of any.
+func (in *inspection) stillFails(volume string, e, newest event) bool {
+	if e.reason == "FailedAttachVolume" {
+		attached := in.events.with("SuccessfulAttachVolume").saying(`"` + volume + `"`)
+		if len(attached) > 0 && !attached[0].last.Before(e.last) {
+			return false
+		}
+		// This one is said once, however long it lasts.
+		return strings.Contains(e.message, "Multi-Attach") || in.recent(newest)
+	}
+	// A successful mount has no Event. But a Secret or ConfigMap fails at once and the delay only
+	// doubles, so it has arrived if it misses its turn while other Events get through.
+	missedTurn := e.last.Add(2*e.last.Sub(e.first) + 10*time.Second)
+	if strings.HasSuffix(e.message, "not found") && e.count > 1 &&
+		newest.last.After(missedTurn) && in.events.occurrences() < spamBurst {
+		return false
+	}
+	return in.recent(e)
+}
+
+func sandboxProblem(e event) *problem {
+	p := &problem{
+		verdict: judge(e.message, sandboxRules, sandboxFailed),
+		message: explained("The pod's sandbox cannot be set up", e.message),
+		at:      e.last,
+	}
+	if sandboxImage.MatchString(e.message) {
+		p.verdict = judgePull(e.message, p.verdict)
+		// The fault is in the node's settings, which someone can mend while the pod waits.
+		p.class = max(p.class, blocked)
+		p.hint = "This is the node's sandbox (pause) image, which its container runtime's settings name. " + p.hint
+	}
+	return p
+}

@@ -1,0 +1,157 @@
+package diagnose
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/text"
+)
+
+// The classes. Their numbers rise as their severity falls.
+const (
+	permanent = musterv1.Class_CLASS_PERMANENT
+	blocked   = musterv1.Class_CLASS_BLOCKED
+	transient = musterv1.Class_CLASS_TRANSIENT
+	waiting   = musterv1.Class_CLASS_WAITING
+	stalled   = musterv1.Class_CLASS_STALLED
+)
+
+const (
+	maxMessage = 2 << 10
+	maxLogTail = 4 << 10
+	maxName    = 253
+)
+
+// verdict is what a failure means.
+type verdict struct {
+	cause musterv1.Cause
+	class musterv1.Class
+	hint  string
+}
+
+// rule gives the verdict on the texts that match its pattern.
+type rule struct {
+	pattern *regexp.Regexp
+	verdict
+}
+
+func when(pattern string, cause musterv1.Cause, class musterv1.Class, hint string) rule {
+	return rule{regexp.MustCompile("(?is)" + pattern), verdict{cause, class, hint}}
+}
+
+// judge returns the verdict of the first rule that matches.
+func judge(words string, rules []rule, otherwise verdict) verdict {
+	for _, r := range rules {
+		if r.pattern.MatchString(words) {
+			return r.verdict
+		}
+	}
+	return otherwise
+}
+
+var unknown = verdict{musterv1.Cause_CAUSE_UNKNOWN, transient,
+	"Muster does not know this reason. Read the message, and run `kubectl describe pod` for the pod's Events."}
+
+// problem is a diagnosis in the making.
+type problem struct {
+	verdict
+	message   string
+	container string
+	exitCode  *int32
+	// output is what the container itself wrote, which not every reader may see.
+	output string
+	// at is when the latest try failed.
+	at time.Time
+	// final means that the pod will never be up.
+	final    bool
+	vague    bool
+	retrying bool
+}
+
+// worst returns the most severe problem, or nil. Ties go to the first, so that the choice does
+// not change as retries take turns.
+func worst(problems []*problem) *problem {
+	if len(problems) == 0 {
+		return nil
+	}
+	return slices.MinFunc(problems, func(a, b *problem) int {
+		order := cmp.Or(
+			cmp.Compare(a.class, b.class),
+			trueFirst(!a.vague, !b.vague),
+			trueFirst(a.cause == musterv1.Cause_CAUSE_OOM_KILLED, b.cause == musterv1.Cause_CAUSE_OOM_KILLED),
+			trueFirst(a.cause != musterv1.Cause_CAUSE_UNKNOWN, b.cause != musterv1.Cause_CAUSE_UNKNOWN),
+		)
+		if order == 0 && a.final && b.final {
+			return a.at.Compare(b.at)
+		}
+		return order
+	})
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
+}
+
+// diagnosis is the one way out of the package, so every string is made safe here.
+func (p *problem) diagnosis(pod, node string) *musterv1.Diagnosis {
+	d := &musterv1.Diagnosis{
+		Cause:     p.cause,
+		Class:     p.class,
+		Pod:       text.Head(pod, maxName),
+		Node:      text.Head(node, maxName),
+		Container: text.Head(p.container, maxName),
+		ExitCode:  p.exitCode,
+		Message:   bounded(p.message),
+		Hint:      bounded(p.hint),
+	}
+	attachOutput(d, p.output)
+	return d
+}
+
+// bounded cuts a long message in the middle, because a chain of wrapped errors starts with its
+// subject and ends with its cause.
+func bounded(message string) string {
+	message = redact(strings.ToValidUTF8(strings.TrimSpace(message), "\uFFFD"))
+	if len(message) <= maxMessage {
+		return message
+	}
+	return text.Head(message, maxMessage/2) + text.Tail(message, maxMessage/2)
+}
+
+var (
+	urlPassword = regexp.MustCompile(`(://[^\s/:@"]*):[^\s/"]+@`)
+	urlSecret   = regexp.MustCompile(`(?i)([?&][\w-]*(?:signature|sig|token|credential|password|verify)=)[^\s&"\\]+`)
+)
+
+// redact hides passwords in URLs, and the signatures of the URLs that registries redirect to.
+func redact(s string) string {
+	return urlSecret.ReplaceAllString(urlPassword.ReplaceAllString(s, "$1:xxxxx@"), "${1}xxxxx")
+}
+
+var rpcWrapper = regexp.MustCompile(`rpc error: code = \w+ desc = `)
+
+// explained follows a statement with Kubernetes' own words, if there are any.
+func explained(statement string, words ...string) string {
+	parts := []string{statement}
+	for _, w := range words {
+		// Kubelets differ on whether they keep the wrapper, even between status and Events.
+		if w = strings.TrimSpace(rpcWrapper.ReplaceAllString(w, "")); w != "" {
+			parts = append(parts, w)
+		}
+	}
+	if len(parts) == 1 {
+		return statement + "."
+	}
+	return strings.Join(parts, ": ")
+}

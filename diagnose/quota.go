@@ -1,0 +1,77 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+var (
+	quotaFull = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, waiting,
+		"Stop other work in the namespace, or have the quota raised. Muster starts the gang when all of it fits, within spec.timeouts.schedule."}
+	quotaTooSmall = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, permanent,
+		"This would not fit even in an empty namespace. Ask for fewer pods or resources, or have the quota raised."}
+)
+
+// Shortfall is a resource of which a quota has too little left.
+type Shortfall struct {
+	// Resource is the quota's name for it, such as limits.cpu.
+	Resource corev1.ResourceName
+	// Needed is what the whole gang takes, Used what others hold, and Hard the quota's limit.
+	Needed, Used, Hard resource.Quantity
+}
+
+// Quota diagnoses a gang of the given number of pods that does not fit the named ResourceQuota.
+func Quota(name string, pods int, short []Shortfall) *musterv1.Diagnosis {
+	p := problem{verdict: quotaFull}
+	var parts []string
+	byName := func(a, b Shortfall) int { return cmp.Compare(a.Resource, b.Resource) }
+	for _, s := range slices.SortedFunc(slices.Values(short), byName) {
+		if s.Needed.Cmp(s.Hard) > 0 {
+			p.verdict = quotaTooSmall
+		}
+		parts = append(parts, fmt.Sprintf("%s needs %s, with %s of %s in use", s.Resource, &s.Needed, &s.Used, &s.Hard))
+	}
+	gang := fmt.Sprintf("%d pods", pods)
+	if pods == 1 {
+		gang = "1 pod"
+	}
+	p.message = explained(fmt.Sprintf("Quota %q has no room for %s", name, gang), strings.Join(parts, "; "))
+	return p.diagnosis("", "")
+}
+
+var quotaFigures = regexp.MustCompile(`requested: (\S+), used: \S+, limited: (\S+)`)
+
+// requestExceedsLimit reads the API server's "exceeded quota" message.
+func requestExceedsLimit(words string) bool {
+	match := quotaFigures.FindStringSubmatch(words)
+	if match == nil {
+		return false
+	}
+	limits := quantities(match[2])
+	for name, requested := range quantities(match[1]) {
+		if limit, ok := limits[name]; ok && requested.Cmp(limit) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// quantities parses "a=1,b=2Gi", and skips what it cannot.
+func quantities(list string) map[string]resource.Quantity {
+	parsed := map[string]resource.Quantity{}
+	for item := range strings.SplitSeq(list, ",") {
+		name, value, _ := strings.Cut(item, "=")
+		if quantity, err := resource.ParseQuantity(value); err == nil {
+			parsed[name] = quantity
+		}
+	}
+	return parsed
+}

@@ -1,0 +1,126 @@
+package diagnose
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/podmeta"
+)
+
+// The scheduler lists each node under the first check that it failed. The rules begin with the
+// last checks, because the nodes that came closest say the most.
+var schedulingRules = []rule{
+	when(`volume node affinity|persistentvolume's node affinity|volume zone`,
+		musterv1.Cause_CAUSE_SCHEDULING_VOLUME, waiting,
+		"The volume is tied to a zone or node where the pod cannot run. Make room there, or use a StorageClass with volumeBindingMode: WaitForFirstConsumer."),
+	when(`persistentvolumeclaim \S+ (not found|is being deleted)`,
+		musterv1.Cause_CAUSE_SCHEDULING_VOLUME, waiting,
+		"Create the PersistentVolumeClaim in the pod's namespace, or correct claimName."),
+	when(`max volume count|no available disk|readwriteoncepod`,
+		musterv1.Cause_CAUSE_SCHEDULING_VOLUME, waiting,
+		"The volume is in use, or the nodes can attach no more. Stop the pods that hold volumes, or add nodes."),
+	when(`persistent ?volume|volumebinding|binding volumes|enough free storage|\bpvc\b`,
+		musterv1.Cause_CAUSE_SCHEDULING_VOLUME, waiting,
+		"Run `kubectl describe pvc` to see why the claim has no volume; check its StorageClass and the provisioner."),
+	when(`insufficient \S+/`,
+		musterv1.Cause_CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES, waiting,
+		"Ask for fewer devices, free some, or add nodes. If the nodes have idle devices, check that their device plugin is running."),
+	when(`insufficient |too many pods|cannot allocate all claims|enough resource|resource fit failed|no instance type (has enough|satisfied) resources|exceed limits`,
+		musterv1.Cause_CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES, waiting,
+		"Lower the pod's requests, free room, or add nodes. To wait longer, raise spec.timeouts.schedule."),
+	when(`anti-affinity|pod affinity|topology spread|podaffinity`,
+		musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE, waiting,
+		"Relax the pod's affinity, anti-affinity or topology spread rules, or add nodes that satisfy them."),
+	when(`free ports|hostports`,
+		musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE, waiting,
+		"Another pod holds the hostPort on every suitable node. Drop or change the hostPort, or add nodes."),
+	when(`node affinity|node ?selector|nodeaffinity|node name|incompatible requirements|didn't satisfy plugin`,
+		musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE, waiting,
+		"Compare the pod's nodeSelector, node affinity and tolerations with `kubectl get nodes --show-labels` and the nodes' taints."),
+	when(`taint|tolerate`,
+		musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE, waiting,
+		"Add a toleration for the nodes' taint. A node.kubernetes.io taint means that the node itself is unwell: see `kubectl describe nodes`."),
+	when(`were unschedulable|were not ready|no nodes available|node\(s\) had \w+ pressure|^0/0 nodes`,
+		musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE, waiting,
+		"No node takes pods now. Check `kubectl get nodes`, and uncordon or add some."),
+}
+
+var (
+	// preemptionReport has counts and reasons of its own, which say nothing about the cause.
+	preemptionReport = regexp.MustCompile(`(?s)\s*(no new claims to deallocate,\s*)?preemption:.*`)
+	taintText        = regexp.MustCompile(`\{[^}]*\}`)
+)
+
+func (in *inspection) gatedByMuster() bool {
+	return slices.Contains(in.pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: podmeta.Gate})
+}
+
+func (in *inspection) schedulingProblem() *problem {
+	if in.gatedByMuster() {
+		return nil
+	}
+	if len(in.pod.Spec.SchedulingGates) > 0 {
+		return in.gateProblem()
+	}
+
+	// The scheduler keeps the condition current, but seldom rewrites its Event.
+	condition, failure := in.condition(corev1.PodScheduled), in.events.with("FailedScheduling").newest()
+	reason := condition.Reason
+	switch {
+	case reason == corev1.PodReasonSchedulingGated:
+		return nil // The gates have just been lifted.
+	case condition.Status != corev1.ConditionFalse && failure.reason == "":
+		return nil
+	case reason == "":
+		reason = corev1.PodReasonUnschedulable
+	}
+	words := preemptionReport.ReplaceAllString(cmp.Or(condition.Message, failure.message), "")
+
+	otherwise := unknown
+	if reason == corev1.PodReasonUnschedulable {
+		otherwise.class = waiting
+	}
+	p := &problem{
+		verdict: judge(taintText.ReplaceAllString(words, ""), schedulingRules, otherwise),
+		message: explained("No node can take the pod", words),
+		at:      latest(failure.last, condition.LastTransitionTime.Time),
+	}
+	if p.cause == musterv1.Cause_CAUSE_UNKNOWN {
+		p.message = explained("The pod is not scheduled", reason, words)
+	}
+	if !in.scaleUpTime().IsZero() {
+		p.hint = "An autoscaler is adding a node for the pod, so waiting may be enough. " + p.hint
+	}
+	return p
+}
+
+func (in *inspection) gateProblem() *problem {
+	var names []string
+	for _, gate := range in.pod.Spec.SchedulingGates {
+		names = append(names, gate.Name)
+	}
+	return &problem{
+		verdict: verdict{musterv1.Cause_CAUSE_SCHEDULING_GATED, waiting,
+			"The controller that owns the gate, usually a queue, lifts it when it admits the pod. Look at that queue if the wait is too long."},
+		message: explained("A scheduling gate holds the pod", strings.Join(names, ", ")),
+	}
+}
+
+func (in *inspection) scaleUpTime() time.Time {
+	promised := in.events.with("TriggeredScaleUp", "Nominated").newest().last
+	withdrawn := latest(
+		in.events.with("NotTriggerScaleUp", "FailedScaleUp").newest().last,
+		// Karpenter's way to say that it will add no node.
+		in.events.with("FailedScheduling").starting("Failed to schedule pod").newest().last,
+	)
+	if withdrawn.After(promised) {
+		return time.Time{}
+	}
+	return promised
+}
