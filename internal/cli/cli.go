@@ -1,0 +1,67 @@
+// Package cli is the muster command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podmuster/muster/internal/text"
+)
+
+const (
+	exitFailure = 1
+	// exitInterrupted is what a shell reports for Ctrl-C, so `muster launch && next` stops there.
+	exitInterrupted = 130
+)
+
+// exitError ends a command that has already said why.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Main runs the command in args, which leave out the program's name, and returns its exit code.
+// Cancelling ctx is Ctrl-C. The extra commands are added to the client's own.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cobra.Command) int {
+	root := &cobra.Command{
+		Use:           "muster",
+		Short:         "Launch a gang of pods on Kubernetes, and say whether it is up and why not",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(launchCommand(), statusCommand(), downCommand(), explainCommand())
+	root.AddCommand(extra...)
+	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetFlagErrorFunc(usageError)
+
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitError](err); ok {
+		return int(code)
+	}
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return exitInterrupted
+	default:
+		say(stderr, "error: %v", err)
+		return exitFailure
+	}
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
+}
+
+// say writes a line for a person. Everything but -o json and yaml passes through it, because text
+// from pods, files and servers can hold terminal escapes.
+func say(w io.Writer, format string, args ...any) {
+	// There is nowhere to report a broken terminal.
+	_, _ = io.WriteString(w, text.Printable(fmt.Sprintf(format, args...))+"\n")
+}

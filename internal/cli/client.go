@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+)
+
+const (
+	serverVariable = "MUSTER_SERVER"
+	defaultServer  = "http://127.0.0.1:7420"
+
+	callTimeout = 30 * time.Second
+	firstPause  = 100 * time.Millisecond
+	lastPause   = 2 * time.Second
+)
+
+// client talks to the Muster server.
+type client struct {
+	rpc musterv1connect.ClusterServiceClient
+	// address is the server's URL without its password.
+	address string
+	stderr  io.Writer
+}
+
+func (o *options) connect(stderr io.Writer) (*client, error) {
+	address := cmp.Or(o.server, os.Getenv(serverVariable), defaultServer)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, fmt.Errorf("--server and %s take a URL such as %s", serverVariable, defaultServer)
+	}
+	return &client{
+		rpc:     musterv1connect.NewClusterServiceClient(http.DefaultClient, u.String()),
+		address: u.Redacted(),
+		stderr:  stderr,
+	}, nil
+}
+
+// call makes one unary call, which never hangs.
+func call[Req, Res any](ctx context.Context, method func(context.Context, *Req) (*Res, error), req *Req) (*Res, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return method(ctx, req)
+}
+
+// failure words the error of a call for a person.
+func (c *client) failure(err error) error {
+	failed, ok := errors.AsType[*connect.Error](err)
+	switch {
+	case !ok || errors.Is(err, context.Canceled):
+		return err
+	case connect.IsWireError(err):
+		return errors.New(cmp.Or(failed.Message(), failed.Code().String()))
+	case unreachable(err):
+		return fmt.Errorf("no Muster server answers at %s (%s)\n"+
+			"Start one with `muster serve`, or name yours with --server or %s", c.address, failed.Message(), serverVariable)
+	case failed.Code() == connect.CodeUnimplemented || failed.Code() == connect.CodeUnknown:
+		return fmt.Errorf("%s does not answer as a Muster server does (%s); check --server and %s",
+			c.address, failed.Message(), serverVariable)
+	default:
+		return fmt.Errorf("call the server at %s: %w", c.address, err)
+	}
+}
+
+// unreachable reports whether a request cannot have been sent.
+func unreachable(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial"
+}
+
+// temporary reports whether the same call may succeed later.
+func temporary(err error) bool {
+	switch connect.CodeOf(err) {
+	case connect.CodeUnavailable, connect.CodeDeadlineExceeded, connect.CodeAborted, connect.CodeCanceled:
+		return true
+	case connect.CodeInternal, connect.CodeInvalidArgument:
+		return !connect.IsWireError(err) // Connect gives these codes to a response that was cut short.
+	default:
+		return false
+	}
+}
+
+// backoff spaces out retries. The zero value is ready for use.
+type backoff struct{ pause time.Duration }
+
+func (b *backoff) wait(ctx context.Context) error {
+	b.pause = min(max(2*b.pause, firstPause), lastPause)
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(b.pause):
+		return nil
+	}
+}
+
+// watch passes each status to visit until that is done, resuming whenever the stream breaks.
+// It advances req.AfterRevision.
+func (c *client) watch(ctx context.Context, req *musterv1.WatchClustersRequest, visit func(*musterv1.Cluster) (done bool)) error {
+	var (
+		retry backoff
+		lost  bool
+	)
+	for {
+		done, err := c.stream(ctx, req, func(cluster *musterv1.Cluster) bool {
+			if lost {
+				say(c.stderr, "Reconnected.")
+			}
+			retry, lost = backoff{}, false
+			req.AfterRevision = cluster.GetRevision()
+			return visit(cluster)
+		})
+		switch {
+		case done:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil && !temporary(err):
+			return c.failure(err)
+		case err != nil && !lost:
+			lost = true
+			say(c.stderr, "warning: lost the server at %s, so this view may be out of date; reconnecting (%v)", c.address, err)
+		}
+		if err := retry.wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *client) stream(ctx context.Context, req *musterv1.WatchClustersRequest, visit func(*musterv1.Cluster) bool) (bool, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	stream, err := c.rpc.WatchClusters(ctx, req)
+	if err != nil {
+		cancel()
+		return false, err
+	}
+	defer func() {
+		cancel() // First, or Close would wait for the end of a stream that has none.
+		_ = stream.Close()
+	}()
+	for stream.Receive() {
+		if cluster := stream.Msg().GetCluster(); cluster != nil && visit(cluster) {
+			return true, nil
+		}
+	}
+	return false, stream.Err()
+}
+
+// errReplaced means that a later launch has taken the name of the cluster being followed.
+var errReplaced = errors.New("it has ended, and another launch has taken its name")
+
+// follow passes a cluster and its later statuses to visit until that is done, and returns the last.
+func (c *client) follow(ctx context.Context, last *musterv1.Cluster, visit func(*musterv1.Cluster) (done bool)) (*musterv1.Cluster, error) {
+	if visit(last) {
+		return last, nil
+	}
+	var replaced bool
+	req := &musterv1.WatchClustersRequest{Namespace: last.GetNamespace(), Name: last.GetName(), AfterRevision: last.GetRevision()}
+	err := c.watch(ctx, req, func(next *musterv1.Cluster) bool {
+		if replaced = next.GetUid() != last.GetUid(); replaced {
+			return true
+		}
+		last = next
+		return visit(next)
+	})
+	if replaced {
+		err = fmt.Errorf("cluster %s: %w", key(last), errReplaced)
+	}
+	return last, err
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/spec"
+)
+
+type downOptions struct {
+	options
+
+	wait           bool
+	ignoreNotFound bool
+}
+
+func downCommand() *cobra.Command {
+	var o downOptions
+	cmd := &cobra.Command{
+		Use:     "down NAME...",
+		Short:   "Stop clusters and delete their pods",
+		Example: "  muster down train -n ml",
+		RunE:    o.run,
+	}
+	o.register(cmd)
+	cmd.Flags().BoolVar(&o.wait, "wait", true, "wait until every pod is gone")
+	cmd.Flags().BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "succeed if a cluster does not exist")
+	return cmd
+}
+
+func (o *downOptions) run(cmd *cobra.Command, names []string) error {
+	if len(names) == 0 {
+		return usageError(cmd, errors.New("down takes the NAME of a cluster"))
+	}
+	for _, name := range names {
+		if err := spec.ValidateName(name); err != nil {
+			return err
+		}
+	}
+	namespace, err := o.resolveNamespace()
+	if err != nil {
+		return err
+	}
+	c, err := o.connect(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+
+	// All are asked to stop before any is waited for, and one refusal does not spare the others.
+	var (
+		clusters []*musterv1.Cluster
+		refused  error
+	)
+	for _, name := range names {
+		res, err := call(cmd.Context(), c.rpc.TerminateCluster, &musterv1.TerminateClusterRequest{Namespace: namespace, Name: name})
+		switch {
+		case err == nil:
+			clusters = append(clusters, res.GetCluster())
+		case !connect.IsWireError(err):
+			return c.failure(err)
+		case !o.ignoreNotFound || connect.CodeOf(err) != connect.CodeNotFound:
+			say(cmd.ErrOrStderr(), "error: %v", c.failure(err))
+			refused = exitError(exitFailure)
+		}
+	}
+	for i := range clusters {
+		if clusters[i], err = o.await(cmd.Context(), c, clusters[i], o.progressWriter(cmd)); err != nil {
+			return err
+		}
+	}
+
+	switch {
+	case o.output != formatText && len(names) > 1:
+		err = o.output.write(cmd.OutOrStdout(), clusterList(clusters))
+	case o.output != formatText && len(clusters) == 1:
+		err = o.output.write(cmd.OutOrStdout(), message{clusters[0]})
+	}
+	if err != nil {
+		return err
+	}
+	return refused
+}
+
+func (o *downOptions) await(ctx context.Context, c *client, cluster *musterv1.Cluster, w io.Writer) (*musterv1.Cluster, error) {
+	terminated := func(c *musterv1.Cluster) bool { return c.GetState() == musterv1.State_STATE_TERMINATED }
+	if !terminated(cluster) {
+		say(w, "Cluster %s is TERMINATING.", key(cluster))
+		if !o.wait {
+			return cluster, nil
+		}
+	}
+	cluster, err := c.follow(ctx, cluster, terminated)
+	if errors.Is(err, context.Canceled) {
+		say(c.stderr, "Stopped waiting. The pods are still being deleted.")
+	}
+	if err != nil && !errors.Is(err, errReplaced) { // A name is free only once its pods are gone.
+		return nil, err
+	}
+	say(w, "Cluster %s is TERMINATED.", key(cluster))
+	return cluster, nil
+}

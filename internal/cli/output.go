@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// format is the value of -o.
+type format string
+
+const (
+	formatText format = ""
+	formatJSON format = "json"
+	formatYAML format = "yaml"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if *f = format(strings.ToLower(value)); *f != formatJSON && *f != formatYAML {
+		return errors.New("use json or yaml")
+	}
+	return nil
+}
+
+// message gives a protobuf message the JSON form that the RPC has.
+type message struct{ proto.Message }
+
+func (m message) MarshalJSON() ([]byte, error) { return protojson.Marshal(m.Message) }
+
+func clusterList(clusters []*musterv1.Cluster) any {
+	list := make([]message, len(clusters))
+	for i, cluster := range clusters {
+		list[i] = message{cluster}
+	}
+	return map[string]any{"clusters": list}
+}
+
+// write prints one document. A character that a terminal would obey is written as an escape, so a
+// parser still reads the exact text.
+func (f format) write(w io.Writer, document any) error {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	if f == formatYAML {
+		return writeYAML(w, out.Bytes())
+	}
+	return writeEscaped(w, out.String(), func(r rune) (escape string) {
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escape += fmt.Sprintf(`\u%04x`, unit)
+		}
+		return escape
+	})
+}
+
+func writeYAML(w io.Writer, asJSON []byte) error {
+	var tree any
+	if err := utiljson.Unmarshal(asJSON, &tree); err != nil {
+		return err
+	}
+	var out strings.Builder
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := errors.Join(encoder.Encode(quoteHidden(tree)), encoder.Close()); err != nil {
+		return err
+	}
+	return writeEscaped(w, out.String(), func(r rune) string { return fmt.Sprintf(`\U%08x`, r) })
+}
+
+// quoteHidden puts strings that need escapes in double quotes, the one YAML style that has them.
+func quoteHidden(tree any) any {
+	switch v := tree.(type) {
+	case map[string]any:
+		for key := range v {
+			v[key] = quoteHidden(v[key])
+		}
+	case []any:
+		for i := range v {
+			v[i] = quoteHidden(v[i])
+		}
+	case string:
+		if strings.ContainsFunc(v, hidden) {
+			return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: v}
+		}
+	}
+	return tree
+}
+
+func hidden(r rune) bool { return !unicode.IsGraphic(r) }
+
+func writeEscaped(w io.Writer, document string, escape func(rune) string) error {
+	var out bytes.Buffer
+	for _, r := range document {
+		if r != '\n' && hidden(r) {
+			out.WriteString(escape(r))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	_, err := out.WriteTo(w)
+	return err
+}

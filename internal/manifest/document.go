@@ -1,0 +1,101 @@
+// Package manifest reads the files that users give to Muster: a cluster to launch, or pods and
+// Events saved by kubectl. Both may be YAML or JSON.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// documents reads at most limit bytes, and returns each document that is not empty as JSON.
+func documents(r io.Reader, limit int64) ([]json.RawMessage, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", limit>>20)
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, errors.New("the file is not UTF-8 text; save it as UTF-8")
+	}
+
+	// Not all JSON is YAML: the YAML parser refuses surrogate pairs and concatenated objects.
+	docs, err := splitJSON(data)
+	if err != nil {
+		docs, err = splitYAML(data)
+	}
+	if err == nil && len(docs) == 0 {
+		err = errors.New("the file is empty")
+	}
+	return docs, err
+}
+
+func splitJSON(data []byte) (docs []json.RawMessage, err error) {
+	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
+		var doc json.RawMessage
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return docs, nil
+		} else if err != nil {
+			return nil, err
+		}
+		docs = append(docs, doc)
+	}
+}
+
+func splitYAML(data []byte) (docs []json.RawMessage, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			return docs, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		retagAsKubectl(&node)
+		var tree any
+		if err := node.Decode(&tree); err != nil {
+			return nil, err
+		}
+		if tree == nil {
+			continue
+		}
+		doc, err := json.Marshal(tree)
+		if err != nil {
+			return nil, fmt.Errorf("the document at line %d has no JSON form: %w", node.Line, err)
+		}
+		docs = append(docs, doc)
+	}
+}
+
+var yaml11Booleans = map[string]string{
+	"y": "true", "Y": "true", "yes": "true", "Yes": "true", "YES": "true", "on": "true", "On": "true", "ON": "true",
+	"n": "false", "N": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
+}
+
+// retagAsKubectl gives scalars the meaning that they have to kubectl: keys and dates are strings,
+// and yes and no are booleans. kubectl's own parser will not do, because it cannot both refuse a
+// duplicate key and let a key override one from a merged anchor.
+func retagAsKubectl(node *yaml.Node) {
+	for i, member := range node.Content {
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0
+		switch {
+		case member.Kind != yaml.ScalarNode:
+			retagAsKubectl(member)
+		case member.Tag == "!!merge":
+		case isKey, member.Tag == "!!timestamp":
+			member.Tag = "!!str"
+		case member.Style == 0 && yaml11Booleans[member.Value] != "":
+			member.Tag, member.Value = "!!bool", yaml11Booleans[member.Value]
+		}
+	}
+}
