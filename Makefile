@@ -1,0 +1,74 @@
+# Works with GNU Make 3.81, which macOS ships. docs/development.md is the manual.
+
+BUF_VERSION := 1.66.0
+GOLANGCI_LINT_VERSION := 2.12.2
+
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/tools
+BUF := $(TOOLS)/buf-$(BUF_VERSION)/bin/buf
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+
+PKGS ?= ./...
+# Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
+GO_TEST = go test -race -count=1 -parallel=16 $(TESTFLAGS) $(PKGS)
+
+.PHONY: help build test test-unit lint generate check-generated tools demo node-up node-down bin/testnode
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
+
+build: ## Build muster, launcher, watcher and statusd into bin/
+	go build -o bin/ ./cmd/...
+
+test: bin/testnode ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
+	bin/testnode run $(GO_TEST)
+
+test-unit: ## Run the tests that need no Kubernetes
+	CI= MUSTER_TEST_KUBECONFIG= $(GO_TEST)
+
+# With -race the linters reuse the packages that the tests compiled, and the other way round.
+lint: $(BUF) $(GOLANGCI_LINT) ## Run buf lint, go vet and golangci-lint
+	$(BUF) lint
+	go vet -race $(PKGS)
+	GOFLAGS="$$(go env GOFLAGS) -race" $(GOLANGCI_LINT) run $(PKGS)
+
+generate: $(BUF) ## Regenerate the Go code for the protobuf files
+	hack/generate.sh $(BUF) write
+
+check-generated: $(BUF) ## Fail if generated code is stale or go.mod is not tidy
+	hack/generate.sh $(BUF) check
+	go mod tidy -diff
+
+tools: $(BUF) $(GOLANGCI_LINT) ## Install buf and golangci-lint, so that lint and generate work offline
+
+# A KUBECONFIG in the environment may be production. Only one that is typed after "make" is used.
+ifeq ($(origin KUBECONFIG),command line)
+DEMO_KUBECONFIG := $(KUBECONFIG)
+else
+DEMO_KUBECONFIG :=
+endif
+
+demo: ## Bring one gang up and diagnose three broken ones; on a local node, or with KUBECONFIG=FILE [IMAGE=BUSYBOX]
+ifeq ($(DEMO_KUBECONFIG),)
+	@$(MAKE) --no-print-directory bin/testnode
+	@bin/testnode install
+	go build -o bin/ ./cmd/muster ./hack/demo
+	bin/testnode run bin/demo
+else
+	go build -o bin/ ./cmd/muster ./hack/demo
+	bin/demo -kubeconfig '$(DEMO_KUBECONFIG)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)')
+endif
+
+node-up: bin/testnode ## Start the local node, keep it up, and print the path of its kubeconfig
+	@bin/testnode up
+
+node-down: bin/testnode ## Stop the local node, unless it is in use (FORCE=1 stops it anyway)
+	@bin/testnode down $(if $(FORCE),-force)
+
+bin/testnode:
+	@go build -o $@ ./hack/testnode
+
+$(BUF):
+	hack/install-tool.sh $@ $(BUF_VERSION) github.com/bufbuild/buf/cmd/buf
+
+$(GOLANGCI_LINT):
+	hack/install-tool.sh $@ $(GOLANGCI_LINT_VERSION) github.com/golangci/golangci-lint/v2/cmd/golangci-lint

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"os"
+	"text/template"
+
+	"github.com/podmuster/muster/hack/testnode/registry"
+)
+
+// addressFile holds the API server's address, for readers that cannot parse a kubeconfig.
+const addressFile = "address"
+
+//go:embed config
+var configs embed.FS
+
+// configure writes the certificates, and every file of config/, into the state directory.
+func (n node) configure(apiAddr string) error {
+	if err := n.writeCertificates(); err != nil {
+		return err
+	}
+	templates, err := template.New("").Option("missingkey=error").ParseFS(configs, "config/*")
+	if err != nil {
+		return err
+	}
+	values := map[string]string{
+		"API": apiAddr, "Registry": registry.Addr, "NodeName": nodeName, "NodeIP": nodeIP, "PodRange": podRange,
+		"State": n.state(), "Plugins": n.programs("debian", "usr/lib/cni"),
+	}
+	for _, t := range templates.Templates() {
+		var out bytes.Buffer
+		if err := t.Execute(&out, values); err != nil {
+			return err
+		}
+		// The directory is root's alone, but a container of any user may be shown resolv.conf or hosts.
+		if err := os.WriteFile(n.state(t.Name()), out.Bytes(), 0o644); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(n.state(addressFile), []byte(apiAddr), 0o600)
+}
+
+// writeJSON leaves either the whole file or none.
+func writeJSON(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}

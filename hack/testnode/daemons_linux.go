@@ -1,0 +1,39 @@
+package main
+
+import "strconv"
+
+// File names are relative to the state directory, in which every daemon runs.
+
+const etcdURL = "http://127.0.0.1:2379"
+
+// controlPlane can start at once.
+func controlPlane(apiPort int) [][]string {
+	return [][]string{
+		{"etcd", "--data-dir=/var/lib/etcd", "--listen-client-urls=" + etcdURL, "--advertise-client-urls=" + etcdURL, "--log-level=warn"},
+		{"containerd", "--config=containerd.toml"},
+		{
+			"kube-apiserver", "--etcd-servers=" + etcdURL,
+			"--advertise-address=" + nodeIP, "--secure-port=" + strconv.Itoa(apiPort),
+			"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
+			"--kubelet-client-certificate=admin.crt", "--kubelet-client-key=admin.key",
+			"--kubelet-preferred-address-types=InternalIP",
+			"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+			"--service-account-signing-key-file=server.key", "--service-account-key-file=server.crt",
+			"--service-cluster-ip-range=" + serviceRange, "--authorization-mode=RBAC", "--allow-privileged",
+		},
+	}
+}
+
+// apiClients start once the API server answers, which spares them their back-off.
+var apiClients = [][]string{
+	{"kubelet", "--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + nodeIP},
+	// The default request rates would make parallel tests queue for their namespaces.
+	{
+		"kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false",
+		"--root-ca-file=ca.crt", "--service-account-private-key-file=server.key",
+		"--flex-volume-plugin-dir=/var/lib/flexvolume", "--kube-api-qps=200", "--kube-api-burst=400",
+	},
+	{"kube-scheduler", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false"},
+	{"kube-proxy", "--config=kube-proxy.yaml"},
+	{"coredns", "-conf=Corefile"},
+}

@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/podmuster/muster/hack/testnode/registry"
+)
+
+// init is the node's first process. It returns as soon as any part fails, which ends all the
+// others: a node is either whole or gone.
+func (n node) init() error {
+	syscall.CloseOnExec(doorFD)
+	claim, err := n.claimInit()
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	ctx, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	if err := n.isolate(ctx); err != nil {
+		return err
+	}
+
+	images, err := newRegistry(ctx)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Addr: registry.Addr, Handler: images, ReadHeaderTimeout: time.Minute}
+	go func() { fail(server.ListenAndServe()) }()
+	door, err := net.FileListener(os.NewFile(doorFD, "door"))
+	if err != nil {
+		return err
+	}
+	go func() { fail(forward(ctx, door)) }()
+
+	api, err := n.api()
+	if err != nil {
+		return err
+	}
+	children := &supervisor{node: n, names: map[int]string{}}
+	if err := children.start(controlPlane(door.Addr().(*net.TCPAddr).Port)); err != nil {
+		return err
+	}
+	go func() { fail(children.reap()) }()
+	if err := await(ctx, "the API server", func() error { return api.get(ctx, "/readyz", nil) }); err != nil {
+		return err
+	}
+	if err := children.start(apiClients); err != nil {
+		return err
+	}
+	if err := await(ctx, "the kubelet", func() error { return api.takesPods(ctx) }); err != nil {
+		return err
+	}
+	if err := await(ctx, "DNS and Services", func() error { return reachAPIByName(ctx) }); err != nil {
+		return err
+	}
+	if err := os.WriteFile(n.state(readyFile), nil, 0o600); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+// await logs each new obstacle, so that a start that times out shows how far it came.
+func await(ctx context.Context, what string, try func() error) error {
+	var last string
+	return retry(ctx, func() error {
+		err := try()
+		if err != nil && err.Error() != last {
+			last = err.Error()
+			fmt.Printf("waiting for %s: %s\n", what, last)
+		}
+		return err
+	})
+}
+
+func reachAPIByName(ctx context.Context) error {
+	conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp4", "kubernetes.default.svc.cluster.local.:443")
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+func newRegistry(ctx context.Context) (*registry.Registry, error) {
+	list := exec.CommandContext(ctx, "busybox", "--list")
+	applets, err := list.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", list, err)
+	}
+	busybox, err := os.ReadFile(list.Path)
+	if err != nil {
+		return nil, err
+	}
+	return registry.New(busybox, strings.Fields(string(applets))), nil
+}
+
+// forward carries connections from the host's loopback to the same address on the node, where
+// the API server listens. One kubeconfig therefore works on both sides.
+func forward(ctx context.Context, door net.Listener) error {
+	for {
+		outer, err := door.Accept()
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer outer.Close()
+			inner, err := new(net.Dialer).DialContext(ctx, "tcp", door.Addr().String())
+			if err != nil {
+				return
+			}
+			go func() {
+				_, _ = io.Copy(inner, outer) // Either side's end, clean or not, ends both.
+				inner.Close()
+			}()
+			_, _ = io.Copy(outer, inner)
+		}()
+	}
+}
+
+// A supervisor starts the daemons and notices their end.
+type supervisor struct {
+	node  node
+	mu    sync.Mutex
+	names map[int]string // by pid
+}
+
+func (s *supervisor) start(commands [][]string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, argv := range commands {
+		log, err := os.Create(s.node.logFile(argv[0]))
+		if err != nil {
+			return err
+		}
+		cmd := exec.Command(argv[0], argv[1:]...) // It ends with the PID namespace.
+		cmd.Stdout, cmd.Stderr = log, log
+		if err := errors.Join(cmd.Start(), log.Close()); err != nil {
+			return err
+		}
+		s.names[cmd.Process.Pid] = argv[0]
+	}
+	return nil
+}
+
+// reap collects orphans, such as container shims, until a daemon ends.
+func (s *supervisor) reap() error {
+	for {
+		pid, err := syscall.Wait4(-1, nil, 0, nil)
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			return fmt.Errorf("wait for children: %w", err)
+		}
+		s.mu.Lock()
+		name, isDaemon := s.names[pid]
+		s.mu.Unlock()
+		if isDaemon {
+			return fmt.Errorf("%s ended; its last words:\n%s", name, s.node.logTail(name, 15))
+		}
+	}
+}
+
+func (n node) logFile(program string) string {
+	return filepath.Join(n.logs(), program+".log")
+}
+
+func (n node) logTail(program string, keep int) string {
+	data, err := os.ReadFile(n.logFile(program))
+	if err != nil {
+		return err.Error()
+	}
+	lines := strings.Split(strings.TrimSpace(string(data)), "\n")
+	return strings.Join(lines[max(0, len(lines)-keep):], "\n")
+}

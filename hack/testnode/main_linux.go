@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"syscall"
+)
+
+const usage = `usage: testnode COMMAND
+
+  run CMD...     run CMD here with MUSTER_TEST_KUBECONFIG set; the node lives as long as it has users
+  up             start the node, keep it until "down", and print the path of its kubeconfig
+  down [-force]  stop the node and remove its state; without -force, not while it has users
+  exec CMD...    run CMD on the node, where kubectl, ctr and the pods' addresses work
+  install        fetch the node's programs, which "run" and "up" do when they must
+
+MUSTER_NODE names the node (default "default"); nodes with different names are independent.
+MUSTER_NODE_CACHE holds the programs and the state (default /var/cache/muster-node).
+`
+
+func main() {
+	err := dispatch(os.Args[1:])
+	// Only CMD's own failure arrives unwrapped, and CMD has already spoken for itself.
+	if exit, ok := err.(*exec.ExitError); ok { //nolint:errorlint // See above.
+		os.Exit(max(exit.ExitCode(), 1))
+	}
+	if err != nil {
+		fatal(err)
+	}
+}
+
+func dispatch(args []string) error {
+	n, err := nodeFromEnv()
+	if err != nil {
+		return err
+	}
+	var verb string
+	if len(args) > 0 {
+		verb, args = args[0], args[1:]
+	}
+	var command func(context.Context) error
+	switch {
+	case verb == "enter" && os.Getpid() == 1:
+		return n.enter()
+	case verb == "init" && os.Getpid() == 1:
+		return n.init()
+	case verb == "run" && len(args) > 0:
+		command = func(ctx context.Context) error { return n.run(ctx, args) }
+	case verb == "up" && len(args) == 0:
+		command = n.up
+	case verb == "down" && (len(args) == 0 || len(args) == 1 && args[0] == "-force"):
+		command = func(ctx context.Context) error { return n.down(ctx, len(args) == 1) }
+	case verb == "exec" && len(args) > 0:
+		command = func(context.Context) error { return n.exec(args) }
+	case verb == "install" && len(args) == 0:
+		command = n.install
+	default:
+		fmt.Fprint(os.Stderr, usage)
+		os.Exit(2)
+	}
+	if os.Geteuid() != 0 {
+		return cannotStart(`it needs root (sudo env "PATH=$PATH" make ...)`)
+	}
+	// Caught until the end, so that a second Ctrl-C cannot cut the clean-up short.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	return command(ctx)
+}
+
+func (n node) exec(args []string) error {
+	pid, err := n.initPID()
+	if err != nil {
+		return err
+	}
+	if pid == 0 {
+		return errors.New("the node is not up")
+	}
+	nsenter, err := exec.LookPath("nsenter")
+	if err != nil {
+		return err
+	}
+	argv := []string{"nsenter", "--all", "--target", strconv.Itoa(pid), "--wd=.", "env", "KUBECONFIG=" + n.kubeconfig()}
+	argv = append(append(argv, n.programEnv()...), args...)
+	return syscall.Exec(nsenter, argv, os.Environ())
+}
