@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+func TestProgress(t *testing.T) {
+	start := time.Date(2026, 1, 15, 10, 0, 0, 0, time.UTC)
+	problem := func(pod string) *musterv1.Diagnosis {
+		return &musterv1.Diagnosis{
+			Cause: musterv1.Cause_CAUSE_IMAGE_NETWORK, Class: musterv1.Class_CLASS_BLOCKED, Pod: pod,
+			Message: "connection refused", Hint: "Check the proxy.", GiveUpTime: timestamppb.New(start.Add(33 * time.Second)),
+		}
+	}
+	up := train(8, musterv1.State_STATE_UP)
+
+	var (
+		out strings.Builder
+		now time.Time
+	)
+	view := &progress{w: &out, now: func() time.Time { return now }}
+	for _, step := range []struct {
+		at      time.Duration
+		cluster *musterv1.Cluster
+	}{
+		{0, starting(1, musterv1.Stage_STAGE_CREATING, nil)},
+		{500 * time.Millisecond, starting(2, musterv1.Stage_STAGE_PULLING, nil)},
+		{3 * time.Second, starting(3, musterv1.Stage_STAGE_PULLING, problem("train-worker-0"))},
+		{4 * time.Second, starting(4, musterv1.Stage_STAGE_PULLING, problem("train-worker-1"))},
+		{16 * time.Second, starting(5, musterv1.Stage_STAGE_PULLING, nil)},
+		{20 * time.Second, starting(6, musterv1.Stage_STAGE_INITIALIZING, nil)},
+		{90 * time.Second, starting(7, musterv1.Stage_STAGE_PULLING, nil)},
+		{95 * time.Second, up},
+	} {
+		now = start.Add(step.at)
+		assert.Equal(t, step.cluster == up, view.update(step.cluster))
+	}
+	view.conclude(up)
+
+	assert.Equal(t, `   0.0s  CREATING      0/2 ready
+   0.5s  PULLING       0/2 ready
+   3.0s  Problem: IMAGE_NETWORK (blocked)
+         Where:     pod train-worker-0
+         Message:   connection refused
+         Gives up:  at the first failed retry after 2026-01-15T10:00:33Z (in 30s)
+         Hint:      Check the proxy.
+  16.0s  Cleared: IMAGE_NETWORK
+  20.0s  INITIALIZING  0/2 ready
+  1m30s  PULLING       0/2 ready
+Cluster ml/train is UP, 2/2 ready, after 1m35s (creating 0.5s, pulling 24.5s, initializing 1m10s).
+`, out.String())
+}
