@@ -92,7 +92,8 @@ func temporary(err error) bool {
 	case connect.CodeInternal, connect.CodeInvalidArgument:
 		return !connect.IsWireError(err) // Connect gives these codes to a response that was cut short.
 	default:
-		return false
+		_, network := errors.AsType[*net.OpError](err)
+		return network || errors.Is(err, io.ErrUnexpectedEOF)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,6 +103,9 @@ func (o *explainOptions) saved(cmd *cobra.Command, name string, now time.Time) (
 	saved, err := readFile(cmd, o.file, manifest.ReadSaved)
 	if err != nil {
 		return nil, err
+	}
+	if len(saved.Skipped) > 0 {
+		say(cmd.ErrOrStderr(), "warning: skipped objects that are neither Pod nor Event: %q", slices.Sorted(maps.Keys(saved.Skipped)))
 	}
 	for _, pod := range saved.Pods {
 		if (name != "" && pod.Name != name) || (o.namespace != "" && pod.Namespace != o.namespace) {

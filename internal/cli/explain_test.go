@@ -47,6 +47,12 @@ func TestExplainFileAsText(t *testing.T) {
 	assert.Equal(t, result{code: 1, stderr: "error: the file has no pod \"other\"\n"}, explainSaved(t, "other"))
 }
 
+func TestExplainSaysWhatItSkips(t *testing.T) {
+	got := runWith(t.Context(), `{"kind": "List", "items": [{"kind": "Job"}, {"kind": "POD"}, `+newPod+`]}`, "explain", "-f", "-")
+	assert.Zero(t, got.code)
+	assert.Equal(t, `warning: skipped objects that are neither Pod nor Event: ["Job" "POD"]`+"\n", got.stderr)
+}
+
 func TestExplainLive(t *testing.T) {
 	for name, allowed := range map[string]bool{"with every right": true, "with pods only": false} {
 		t.Run(name, func(t *testing.T) {

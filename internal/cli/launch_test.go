@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
 )
 
 const podFile = "apiVersion: v1\nkind: Pod\nmetadata: {name: train, namespace: ml}\nspec: {containers: [{name: main, image: a.invalid}]}"
@@ -140,6 +143,31 @@ func TestLaunchResumesABrokenWatch(t *testing.T) {
 	assert.Zero(t, got.code)
 	assert.Contains(t, got.stdout, "PULLING")
 	assert.Regexp(t, `(?s)may be out of date.*Reconnected`, got.stderr)
+}
+
+func TestLaunchSurvivesAServerThatDiesMidStream(t *testing.T) {
+	cuts := make(chan string, 3)
+	cuts <- ""                       // between messages
+	cuts <- "\x00\x00"               // in a message's prefix
+	cuts <- "\x00\x00\x00\x00\x09ab" // in its body
+	close(cuts)
+	_, handler := musterv1connect.NewClusterServiceHandler(server{launch: accept, watch: sends(train(7, musterv1.State_STATE_UP))})
+	dying := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == musterv1connect.ClusterServiceWatchClustersProcedure {
+			if cut, dies := <-cuts; dies {
+				w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
+				_, err := io.WriteString(w, cut)
+				assert.NoError(t, errors.Join(err, http.NewResponseController(w).Flush()))
+				panic(http.ErrAbortHandler)
+			}
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	defer dying.Close()
+
+	got := launch(t.Context(), "--server", dying.URL)
+	assert.Zero(t, got.code, got.stderr)
+	assert.Equal(t, 1, strings.Count(got.stderr, "warning: lost the server"))
 }
 
 func TestLaunchStopsAtARefusedWatch(t *testing.T) {

@@ -31,15 +31,20 @@ func documents(r io.Reader, limit int64) ([]json.RawMessage, error) {
 	}
 
 	// Not all JSON is YAML: the YAML parser refuses surrogate pairs and concatenated objects.
-	docs, err := splitJSON(data)
-	if err != nil {
+	docs, jsonErr := splitJSON(data)
+	if jsonErr != nil {
 		docs, err = splitYAML(data)
 	}
-	if err == nil && len(docs) == 0 {
-		err = errors.New("the file is empty")
+	switch {
+	case errors.Is(err, errNotYAML) && bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
+		return nil, fmt.Errorf("not valid JSON: %w", jsonErr)
+	case err == nil && len(docs) == 0:
+		return nil, errors.New("the file is empty")
 	}
 	return docs, err
 }
+
+var errNotYAML = errors.New("not valid YAML")
 
 func splitJSON(data []byte) (docs []json.RawMessage, err error) {
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
@@ -47,7 +52,12 @@ func splitJSON(data []byte) (docs []json.RawMessage, err error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, err
+			// The decoder's offset does not count from the start of the file, and Unmarshal's does.
+			start, end := decoder.InputOffset(), int64(len(data))
+			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data[start:], &doc)); ok {
+				end = start + syntax.Offset
+			}
+			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:max(0, end-1)], []byte("\n")), err)
 		}
 		docs = append(docs, doc)
 	}
@@ -59,7 +69,8 @@ func splitYAML(data []byte) (docs []json.RawMessage, err error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%w: %s (common causes: a tab, a no-break space, a pasted ``` line, an unquoted ': ')",
+				errNotYAML, strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		retagAsKubectl(&node)
 		var tree any

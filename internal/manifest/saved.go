@@ -20,7 +20,10 @@ const MaxSavedBytes = 128 << 20
 // Saved holds the output of `kubectl get pods,events`.
 type Saved struct {
 	// Pods are in the order of the file.
-	Pods   []*corev1.Pod
+	Pods []*corev1.Pod
+	// Skipped counts the objects of each other kind.
+	Skipped map[string]int
+
 	events map[types.NamespacedName][]*corev1.Event
 }
 
@@ -31,7 +34,7 @@ func ReadSaved(r io.Reader) (*Saved, error) {
 	if err != nil {
 		return nil, err
 	}
-	saved := &Saved{events: map[types.NamespacedName][]*corev1.Event{}}
+	saved := &Saved{Skipped: map[string]int{}, events: map[types.NamespacedName][]*corev1.Event{}}
 	for _, doc := range docs {
 		var list struct {
 			metav1.TypeMeta
@@ -81,6 +84,8 @@ func (s *Saved) add(object json.RawMessage, kind metav1.TypeMeta) error {
 			return err
 		}
 		s.addEvent(event)
+	default:
+		s.Skipped[kind.Kind]++
 	}
 	return nil
 }

@@ -50,11 +50,11 @@ func TestReadSaved(t *testing.T) {
 
 func TestReadSavedRefuses(t *testing.T) {
 	for want, file := range map[string]string{
-		"the file is empty":                 "",
-		"not valid YAML or JSON":            list(savedPod)[:70],
-		"kubectl get pods,events -o json":   "NAME   READY   STATUS\na      0/1     Pending\n",
-		"items[1]: not a Kubernetes object": list(savedPod, "1"),
-		"status.phase":                      `{"kind": "Pod", "status": {"phase": 1}}`,
+		"the file is empty":                      "",
+		"not valid JSON: line 1: unexpected EOF": list(savedPod)[:70],
+		"kubectl get pods,events -o json":        "NAME   READY   STATUS\na      0/1     Pending\n",
+		"items[1]: not a Kubernetes object":      list(savedPod, "1"),
+		"status.phase":                           `{"kind": "Pod", "status": {"phase": 1}}`,
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := ReadSaved(strings.NewReader(file))

@@ -111,7 +111,7 @@ func TestValidateLaunchRefusesContainers(t *testing.T) {
 		{"resources: {limits: {nvidia.com/gpu: true}}", `resources.limits["nvidia.com/gpu"]`, "must be a quantity"},
 		{"imagePullPolicy: always", "imagePullPolicy", `did you mean "Always"?`},
 		{"imagePullPolicy: sometimes", "imagePullPolicy", "use one of Always, IfNotPresent, Never"},
-		{"restartPolicy: Alwyas", "restartPolicy", `did you mean "Always"?`},
+		{"restartPolicy: Alawys", "restartPolicy", `did you mean "Always"?`},
 	} {
 		t.Run(tc.fields, func(t *testing.T) {
 			got := onlyProblem(t, withTemplate(t, "{spec: {containers: [{name: main, image: a.invalid, "+tc.fields+"}]}}"))
@@ -127,7 +127,7 @@ func TestValidateLaunchRefusesTemplates(t *testing.T) {
 		{"{}", "spec.containers", "required"},
 		{"{spec: []}", "spec", "must be a map, not a list"},
 		{"{" + containers + "}", "containers", `put it under "spec"?`},
-		{"{spec: {contianers: []}}", "spec.contianers", `did you mean "containers"?`},
+		{"{spec: {contaienrs: []}}", "spec.contaienrs", `did you mean "containers"?`},
 		{"{spec: {containers: [{name: a}]}}", "spec.containers[0].image", "required"},
 		{"{spec: {containers: [{name: a, imgae: a.invalid}]}}", "spec.containers[0].imgae", `did you mean "image"?`},
 		{"{spec: {containers: [{name: Main, image: a.invalid}]}}", "spec.containers[0].name", "lower-case"},
