@@ -69,7 +69,7 @@ func splitYAML(data []byte) (docs []json.RawMessage, err error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%w: %s (common causes: a tab, a no-break space, a pasted ``` line, an unquoted ': ')",
+			return nil, fmt.Errorf("%w: %s (common causes: a tab, a no-break space, a ``` or // line, an unquoted ': ')",
 				errNotYAML, strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		retagAsKubectl(&node)
