@@ -38,7 +38,8 @@ type Report struct {
 	// Vague means that the text with the failure's cause is unavailable, so an earlier diagnosis
 	// of the same pod may be more exact.
 	Vague bool
-	// Retrying means that a retry is in flight, so this is no moment to give up.
+	// Retrying means that a retry is in flight, so this is no moment to give up over the failure.
+	// It lasts as long as a repeated pull does, so it must not hold off the stage's own timeout.
 	Retrying bool
 	// LastFailure is when the latest try failed, if that is known.
 	LastFailure time.Time
@@ -63,7 +64,8 @@ type inspection struct {
 	loss      *loss
 	now       time.Time
 	recheckAt time.Time
-	retrying  bool
+	// retrying means that a failed pull has started again.
+	retrying bool
 }
 
 func inspect(pod *corev1.Pod, events []*corev1.Event, now time.Time) *inspection {

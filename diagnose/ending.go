@@ -53,12 +53,13 @@ func (in *inspection) byItself(c *container, exit *corev1.ContainerStateTerminat
 	switch {
 	case in.loss == nil:
 		return true
-	case vanished(exit), len(c.stops()) > 0:
-		return false
 	case in.loss.afterEnd:
 		return true
+	case vanished(exit), !exit.FinishedAt.Time.Before(in.loss.began):
+		return false
 	default:
-		return exit.FinishedAt.Time.Before(in.loss.began)
+		// The time of the loss can be too late by as long as the pod took to stop.
+		return c.stops().newest().last.Before(in.loss.began.Add(-in.stopTime()))
 	}
 }
 

@@ -43,9 +43,7 @@ func (in *inspection) crashProblem(c *container) *problem {
 	case !c.init && c.waiting().Reason == reasonInitializing:
 		return nil // The whole pod is starting over.
 	case state.Running != nil:
-		in.retrying = in.retrying || !c.status.Ready && !c.started()
 		looping := c.status.RestartCount >= 2 && in.now.Sub(exit.FinishedAt.Time) < recentCrash
-		// An init container is never ready while it runs.
 		if vanished(exit) || c.status.Ready && !looping || !in.before(state.Running.StartedAt.Add(recoveryTime)) {
 			return nil
 		}

@@ -81,7 +81,8 @@ func (in *inspection) findLoss() *loss {
 			exit := c.status.State.Terminated
 			return exit != nil && !c.restartsAfter(exit.ExitCode) && !exit.FinishedAt.Time.Before(l.began)
 		})
-		if stopped || in.terminal() {
+		// The kubelet says PodFailed as soon as it begins to stop the containers.
+		if stopped || in.terminal() || in.condition(corev1.PodReady).Reason == "PodFailed" {
 			return l
 		}
 		return nil
@@ -105,33 +106,27 @@ func (in *inspection) kubeletLoss() *loss {
 	status := in.pod.Status
 	var began time.Time
 	if in.is(corev1.DisruptionTarget) {
-		began = in.condition(corev1.DisruptionTarget).LastTransitionTime.Time
+		// The condition is written only after the containers have stopped.
+		began = in.condition(corev1.DisruptionTarget).LastTransitionTime.Add(-in.stopTime())
 	}
-	// The condition is written only after the containers have stopped.
-	began = earliest(began, in.events.with(status.Reason).newest().first)
+	if announced := in.events.with(status.Reason); len(announced) > 0 {
+		began = announced[0].first
+	}
 	switch {
 	case status.Reason == "DeadlineExceeded":
 		return overDeadline.saying(in.deadline(), status.Message)
 	case !in.terminal():
 		return nil
 	case status.Reason == "Evicted":
-		return eviction(status.Message).saying(began, status.Message).inexact(in)
+		return eviction(status.Message).saying(began, status.Message)
 	case status.Reason == "Preempting":
-		return preempted.saying(began, status.Message).inexact(in)
+		return preempted.saying(began, status.Message)
 	case status.Reason == "Terminated", status.Reason == "Shutdown", status.Reason == "NodeShutdown", status.Reason == "NodeLost":
-		return nodeLost.saying(began, status.Message).inexact(in)
+		return nodeLost.saying(began, status.Message)
 	case rejection.MatchString(status.Reason), strings.HasPrefix(status.Message, "Pod was rejected"):
 		return rejected.saying(began, status.Reason, status.Message)
 	}
 	return nil
-}
-
-// inexact moves the start of a loss back to the earliest that the kubelet could have begun to stop the pod.
-func (l *loss) inexact(in *inspection) *loss {
-	if !l.began.IsZero() && len(in.events.with(in.pod.Status.Reason)) == 0 {
-		l.began = l.began.Add(-in.stopTime())
-	}
-	return l
 }
 
 func eviction(words string) loss {
@@ -178,78 +173,9 @@ func disruptionOf(c corev1.PodCondition) loss {
 }
 
 func (in *inspection) deadline() time.Time {
-	start, seconds := in.pod.Status.StartTime, in.pod.Spec.ActiveDeadlineSeconds
-	if start == nil || seconds == nil {
+	start, limit := in.pod.Status.StartTime, in.pod.Spec.ActiveDeadlineSeconds
+	if start == nil || limit == nil {
 		return time.Time{}
 	}
-	return start.Add(time.Duration(*seconds) * time.Second)
-}
-
-// deletionBegan returns when the pod was first deleted, and whether it had certainly ended by then.
-func (in *inspection) deletionBegan() (began time.Time, afterEnd bool) {
-	pod := in.pod
-	began = pod.DeletionTimestamp.Time
-	grace := pod.DeletionGracePeriodSeconds
-	if grace == nil {
-		return began.Add(-in.gracePeriod()), false
-	}
-	if *grace > 0 || !in.terminal() {
-		return began.Add(-time.Duration(*grace) * time.Second), false
-	}
-	// A pod that has ended is deleted with no grace. So is one that the kubelet has just stopped,
-	// and that second delete can overwrite the time of the first. Deletion raises the generation,
-	// which tells the two apart.
-	switch observed := pod.Status.ObservedGeneration; {
-	case observed == 0:
-		return began, false
-	case observed < pod.Generation:
-		return began, true
-	default:
-		return began.Add(-in.stopTime()), false
-	}
-}
-
-func (in *inspection) gracePeriod() time.Duration {
-	if seconds := in.pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
-		return time.Duration(*seconds) * time.Second
-	}
-	return corev1.DefaultTerminationGracePeriodSeconds * time.Second
-}
-
-// stopTime is the longest that a kubelet takes to stop the pod and say so.
-func (in *inspection) stopTime() time.Duration {
-	return in.gracePeriod() + 5*time.Second
-}
-
-// nodeSilent reports whether the node controller has marked the pod unready. It touches nothing
-// else, whereas a kubelet always gives its reason.
-func (in *inspection) nodeSilent() bool {
-	status := in.pod.Status
-	if status.Phase == corev1.PodUnknown || status.Reason == "NodeLost" {
-		return true
-	}
-	ready := in.condition(corev1.PodReady)
-	return status.Phase == corev1.PodRunning && ready.Status == corev1.ConditionFalse &&
-		ready.Reason != "ReadinessGatesNotReady" && len(in.closedGates()) == 0 &&
-		in.condition(corev1.ContainersReady).Status != corev1.ConditionFalse &&
-		!in.anyContainer(func(c *container) bool { return !c.init && !c.status.Ready })
-}
-
-// closedGates returns the readiness gates that are not yet true.
-func (in *inspection) closedGates() []string {
-	var closed []string
-	for _, gate := range in.pod.Spec.ReadinessGates {
-		if !in.is(gate.ConditionType) {
-			closed = append(closed, string(gate.ConditionType))
-		}
-	}
-	return closed
-}
-
-func (in *inspection) silentNodeProblem() *problem {
-	return &problem{
-		verdict: verdict{nodeLost.cause, transient, nodeLost.hint},
-		message: "The pod's node has stopped reporting, so the state of its containers is unknown.",
-		at:      in.condition(corev1.PodReady).LastTransitionTime.Time,
-	}
+	return start.Add(seconds(*limit))
 }

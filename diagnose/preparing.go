@@ -22,7 +22,7 @@ const (
 var diskFull = when(`no space left on device|disk quota exceeded`, musterv1.Cause_CAUSE_NODE_DISK_FULL, blocked,
 	"Free disk space on the node, give it a larger disk, or use a smaller image.")
 
-var cacheSync = `failed to sync \w+ cache|object \S+ not registered`
+const cacheSync = `failed to sync \w+ cache|object \S+ not registered`
 
 var volumeRules = []rule{
 	diskFull,
@@ -149,6 +149,9 @@ func (in *inspection) stillFails(volume string, e, newest event) bool {
 		}
 		// This one is said once, however long it lasts.
 		return strings.Contains(e.message, "Multi-Attach") || in.recent(newest)
+	}
+	if volume == "" && in.events.with("SuccessfulAttachVolume").newest().last.After(e.last) {
+		return false
 	}
 	// A successful mount has no Event. But a Secret or ConfigMap fails at once and the delay only
 	// doubles, so it has arrived if it misses its turn while other Events get through.

@@ -75,11 +75,21 @@ func (c *container) fatalProbe(exit *corev1.ContainerStateTerminated) string {
 		if len(kills) > 0 && (signalled || exit.ExitCode == 0 && c.restartsAfter(0)) && c.events.occurrences() >= spamBurst {
 			return kind
 		}
-		if signalled && c.userProbe(kind) && c.exhaustedProbe(kind, exit) {
+		if c.userProbe(kind) && (c.stoppedAfter(kind) || signalled && c.exhaustedProbe(kind, exit)) {
 			return kind
 		}
 	}
 	return ""
+}
+
+// stoppedAfter reports whether the kubelet stopped the container right after a probe had failed.
+// Under restartPolicy Never it stops the whole pod, and its Event does not mention the probe.
+func (c *container) stoppedAfter(kind string) bool {
+	stops, failures := c.stops(), c.probeFailures(kind)
+	if len(stops) == 0 || failures.occurrences() < threshold(c.probe(kind)) {
+		return false
+	}
+	return c.policy == corev1.RestartPolicyNever && !failures[0].last.Before(stops[0].first.Add(-2*time.Second))
 }
 
 // exhaustedProbe reports whether a probe had failed often enough, just before an exit, to cause it.
@@ -97,8 +107,8 @@ func (in *inspection) readinessProblem(c *container) *problem {
 		return nil
 	}
 	probe := c.spec.ReadinessProbe
-	first := latest(c.status.State.Running.StartedAt.Add(time.Duration(probe.InitialDelaySeconds)*time.Second), c.startupPassedBy())
-	if in.before(first.Add(period(probe) * time.Duration(threshold(probe)))) {
+	chance := seconds(int64(period(probe).Seconds()) * int64(threshold(probe)))
+	if in.before(c.readinessBegan().Add(chance)) {
 		return nil
 	}
 	words, output := c.probeEvidence(readiness)
@@ -111,24 +121,42 @@ func (in *inspection) readinessProblem(c *container) *problem {
 	}
 }
 
-// startupPassedBy estimates when the readiness probe began, which the status does not record.
-func (c *container) startupPassedBy() time.Time {
+// readinessBegan returns the latest that the readiness probe can have begun. The status does not
+// record when a startup probe passed.
+func (c *container) readinessBegan() time.Time {
+	start := c.status.State.Running.StartedAt.Time
+	began := start.Add(seconds(c.spec.ReadinessProbe.InitialDelaySeconds))
+	probe := c.spec.StartupProbe
+	if probe == nil {
+		return began
+	}
 	failures := c.probeFailures(startup)
-	if c.spec.StartupProbe == nil || len(failures) == 0 {
-		return time.Time{}
-	}
-	passed := failures[0].last.Add(period(c.spec.StartupProbe))
-	if failures.occurrences() >= spamBurst/2 && c.probeFailures(readiness).newest().last.Before(failures[0].last) {
+	lastTry := latest(start.Add(seconds(probe.InitialDelaySeconds)), failures.newest().last)
+	passed := lastTry.Add(period(probe) + seconds(probe.TimeoutSeconds))
+	if failures.occurrences() >= spamBurst/2 {
 		// The spam filter may have dropped the later failures.
-		return passed.Add(spamInterval)
+		passed = passed.Add(spamInterval)
 	}
-	return passed
+	for _, e := range c.probeFailures(readiness) {
+		if !e.last.Before(lastTry) {
+			passed = earliest(passed, latest(e.first, lastTry))
+		}
+	}
+	return latest(began, passed)
+}
+
+func seconds[N int32 | int64](n N) time.Duration {
+	const century = 100 * 365 * 24 * 60 * 60 // A Duration overflows at about three.
+	return time.Duration(min(int64(n), century)) * time.Second
 }
 
 func period(probe *corev1.Probe) time.Duration {
-	return time.Duration(cmp.Or(probe.PeriodSeconds, 10)) * time.Second
+	return seconds(cmp.Or(probe.PeriodSeconds, 10))
 }
 
 func threshold(probe *corev1.Probe) int {
-	return int(cmp.Or(probe.FailureThreshold, 3))
+	if probe.FailureThreshold < 1 {
+		return 3
+	}
+	return int(probe.FailureThreshold)
 }

@@ -27,7 +27,7 @@ var pullRules = []rule{
 		"The kubelet limits how many pulls start each second, and will try again. To allow more, raise its registryPullQPS."),
 	diskFull,
 	// Go reports a proxy's refusal as a bare status text after the URL.
-	when(`proxyconnect |proxy authentication required|(head|get|post) _: (forbidden|bad gateway|service unavailable|gateway time-?out)($|[^:])`,
+	when(`proxyconnect |proxy authentication required|(head|get|post) _: (forbidden|internal server error|bad gateway|service unavailable|gateway time-?out)($|[^:])`,
 		musterv1.Cause_CAUSE_IMAGE_NETWORK, blocked,
 		"The proxy that the node's container runtime uses is unreachable or refuses the request. Check the runtime's HTTPS_PROXY and NO_PROXY: spec.proxy does not reach image pulls."),
 	when(`server gave http response to https client|does not look like a tls handshake`,

@@ -81,8 +81,12 @@ func (in *inspection) awaited(stage musterv1.Stage) wait {
 func (in *inspection) awaitedReadiness() wait {
 	for _, c := range in.containers {
 		if c.inSetup() {
+			what := fmt.Sprintf("the setup script of %s to finish", c)
+			if c.userProbe(startup) && !c.started() {
+				what += ", and its startup probe to pass"
+			}
 			return wait{
-				what: fmt.Sprintf("the setup script of %s to finish", c), container: c,
+				what: what, container: c,
 				hint: "Read its output to see where it is stuck. A program that keeps running belongs in `run`." + downloadHint,
 			}
 		}
