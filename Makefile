@@ -11,7 +11,7 @@ PKGS ?= ./...
 # Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
 GO_TEST = go test -race -count=1 -parallel=16 $(TESTFLAGS) $(PKGS)
 
-.PHONY: help build test test-unit lint generate check-generated tools demo node-up node-down bin/testnode
+.PHONY: help build test test-unit lint generate check-generated tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -49,14 +49,16 @@ endif
 
 demo: ## Bring one gang up and diagnose three broken ones; on a local node, or with KUBECONFIG=FILE [IMAGE=BUSYBOX]
 ifeq ($(DEMO_KUBECONFIG),)
-	@$(MAKE) --no-print-directory bin/testnode
-	@bin/testnode install
+	@$(MAKE) --no-print-directory node-install
 	go build -o bin/ ./cmd/muster ./hack/demo
 	bin/testnode run bin/demo
 else
 	go build -o bin/ ./cmd/muster ./hack/demo
 	bin/demo -kubeconfig '$(DEMO_KUBECONFIG)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)')
 endif
+
+node-install: bin/testnode ## Fetch the local node's programs; test, demo and node-up do so when they must
+	@bin/testnode install
 
 node-up: bin/testnode ## Start the local node, keep it up, and print the path of its kubeconfig
 	@bin/testnode up

@@ -38,7 +38,8 @@ var sources = []source{
 }
 
 // programEnv makes the installed programs, and the libraries that came with them, usable.
-func (n node) programEnv() []string {
+// Other programs are looked for in the system's directories, and then in morePath.
+func (n node) programEnv(morePath ...string) []string {
 	path := []string{n.programs("etcd"), n.programs("conda", "bin")}
 	system := []string{"/usr/sbin", "/usr/bin", "/sbin", "/bin"}
 	for _, dir := range system {
@@ -49,7 +50,7 @@ func (n node) programEnv() []string {
 		found, _ := filepath.Glob(n.programs("debian", dir, "*-linux-gnu*")) // The pattern is well formed.
 		libraries = append(libraries, found...)
 	}
-	return []string{"PATH=" + strings.Join(append(path, system...), ":"), "LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
+	return []string{"PATH=" + strings.Join(slices.Concat(path, system, morePath), ":"), "LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
 }
 
 // install fetches what is missing, from all sources at once.

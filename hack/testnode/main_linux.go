@@ -67,8 +67,10 @@ func dispatch(args []string) error {
 		return cannotStart(`it needs root (sudo env "PATH=$PATH" make ...)`)
 	}
 	// Caught until the end, so that a second Ctrl-C cannot cut the clean-up short.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// Nor can a reader of the output that has gone away.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return command(ctx)
 }
 
@@ -84,7 +86,11 @@ func (n node) exec(args []string) error {
 	if err != nil {
 		return err
 	}
-	argv := []string{"nsenter", "--all", "--target", strconv.Itoa(pid), "--wd=.", "env", "KUBECONFIG=" + n.kubeconfig()}
-	argv = append(append(argv, n.programEnv()...), args...)
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	argv := []string{"nsenter", "--all", "--target", strconv.Itoa(pid), "env", "--chdir", dir, "KUBECONFIG=" + n.kubeconfig()}
+	argv = append(append(argv, n.programEnv(os.Getenv("PATH"))...), args...)
 	return syscall.Exec(nsenter, argv, os.Environ())
 }
