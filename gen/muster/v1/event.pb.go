@@ -513,7 +513,7 @@ func (x *CreatedPod) GetUid() string {
 	return ""
 }
 
-// Refused records what keeps the launcher from creating or starting the gang.
+// Refused records what keeps the launcher from creating, starting or stopping the gang.
 type Refused struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The refusal; unset once it has cleared.

@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/storev1"
+)
+
+func (r *Record) created(at moment, created *musterv1.Created, change *Change) bool {
+	if !r.Live() {
+		return false
+	}
+	for _, pod := range created.GetPods() {
+		slot := r.slot(pod.GetRank())
+		if slot == nil || slot.Uid != "" || slot.Generation != pod.GetGeneration() || pod.GetUid() == "" {
+			continue
+		}
+		r.edit(at, pod.GetRank(), func() { slot.Name, slot.Uid = pod.GetName(), pod.GetUid() })
+		change.Ranks = append(change.Ranks, pod.GetRank())
+	}
+	if len(change.Ranks) == 0 {
+		return false
+	}
+	r.stored.CreationSequence = at.sequence
+	if r.tally.recorded == r.Status().Desired {
+		r.stored.Started = true
+		r.stored.Refusal, r.stored.RefusalSightings = nil, nil
+	}
+	change.Work = true
+	return true
+}
+
+func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
+	stopping := r.stored.Stopping && !r.Released()
+	if !r.Live() && !stopping || at.missed(r.stored.CreationSequence) || refusal == nil && r.stored.Refusal == nil {
+		return false
+	}
+	r.stored.CreationSequence = at.sequence
+	r.stored.Refusal = refusal
+	if refusal == nil {
+		r.stored.RefusalSightings = nil
+		return true
+	}
+	r.stored.RefusalSightings = sighted(r.stored.RefusalSightings, refusal.GetCause(), at.time)
+	if refusal.GetClass() == musterv1.Class_CLASS_PERMANENT && r.timed() {
+		r.fail(refusal, musterv1.Stage_STAGE_CREATING)
+	}
+	return true
+}
+
+// rollback forgets a partly created gang. It keeps the refusal's clock: losing a race is no progress.
+func (r *Record) rollback(at moment) bool {
+	if !r.Live() || r.stored.Started {
+		return false
+	}
+	r.stored.Attempt++
+	r.stored.CreationSequence = at.sequence
+	for rank, slot := range r.stored.Slots {
+		r.stored.Slots[rank] = &storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence}
+	}
+	r.recount()
+	return true
+}

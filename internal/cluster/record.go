@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/storev1"
+)
+
+// Record is the state of one launch. The messages that its methods return are never changed
+// afterwards, so a caller may keep them, and must not change them.
+type Record struct {
+	stored *storev1.Record
+	tally  tally
+}
+
+// Status returns the public status.
+func (r *Record) Status() *musterv1.Cluster { return r.stored.Status }
+
+// UID identifies the launch.
+func (r *Record) UID() string { return r.stored.Status.Uid }
+
+// Attempt is the current try at creating the gang.
+func (r *Record) Attempt() uint32 { return r.stored.Attempt }
+
+// Live reports whether the cluster has neither ended nor been asked to stop.
+func (r *Record) Live() bool {
+	return !r.stored.Stopping && r.stored.Failure == nil && r.stored.Status.EndTime == nil
+}
+
+// Released reports whether the cluster has ended and its pods are gone.
+func (r *Record) Released() bool { return r.stored.ReleaseSequence != 0 }
+
+// Releasing reports whether any pod of the cluster that still exists must be deleted.
+func (r *Record) Releasing() bool {
+	keeps := r.stored.KeepOnFailure && r.stored.Started
+	return r.Released() || r.stored.Stopping || r.stored.Failure != nil && !keeps
+}
+
+func (r *Record) wasUp() bool { return r.stored.Status.UpTime != nil }
+
+// slot returns nil for a rank outside the gang.
+func (r *Record) slot(rank int32) *storev1.Slot {
+	if rank < 0 || int(rank) >= len(r.stored.Slots) {
+		return nil
+	}
+	return r.stored.Slots[rank]
+}
+
+func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
+	change := Change{Record: r, Before: r.Status()}
+	wasLive, applied := r.Live(), false
+	current := event.GetAttempt() == r.stored.Attempt
+	switch kind := event.GetKind().(type) {
+	case *musterv1.Event_Terminate:
+		applied, change.Work = r.terminate(at), true
+	case *musterv1.Event_Released:
+		applied = r.release(at)
+	case *musterv1.Event_Created:
+		applied = current && r.created(at, kind.Created, &change)
+	case *musterv1.Event_Refused:
+		applied = current && r.refused(at, kind.Refused.GetDiagnosis())
+	case *musterv1.Event_Rollback:
+		applied, change.Work = current && r.rollback(at), true
+	case *musterv1.Event_Observed:
+		applied = current && r.observed(at, kind.Observed, &change)
+	case *musterv1.Event_Deadline:
+		applied = current && r.deadline(at, kind.Deadline)
+	}
+	if !applied {
+		return Change{}, false
+	}
+	r.publish(at)
+	change.Work = change.Work || wasLive != r.Live()
+	return change, true
+}
+
+func (r *Record) terminate(at moment) bool {
+	if r.stored.Stopping {
+		return false
+	}
+	r.stored.Stopping, r.stored.Refusal, r.stored.CreationSequence = true, nil, at.sequence
+	return true
+}
+
+func (r *Record) release(at moment) bool {
+	if r.Live() || r.Released() {
+		return false
+	}
+	r.stored.ReleaseSequence = at.sequence
+	r.stored.Spec, r.stored.Slots, r.stored.Refusal = nil, nil, nil
+	r.recount()
+	return true
+}
+
+func (r *Record) fail(diagnosis *musterv1.Diagnosis, stage musterv1.Stage) {
+	r.stored.Failure = withGiveUpTime(diagnosis, 0)
+	if !r.wasUp() {
+		r.stored.FailureStage = stage
+	}
+}

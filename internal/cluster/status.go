@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// publish works out the status after an event, and gives it a new revision if it differs.
+func (r *Record) publish(at moment) {
+	before := r.stored.Status
+	next := shallowCopy(before)
+	next.Revision, next.State = at.sequence, r.state()
+	next.Current, next.Ready, next.Diagnosis = r.tally.current, 0, r.stored.Failure
+	next.Stage = r.stored.FailureStage
+	stuckIn := next.Stage
+
+	switch next.State {
+	case musterv1.State_STATE_INIT, musterv1.State_STATE_DEGRADED:
+		next.Ready, next.Stage = r.tally.ready, r.tally.slowestStage()
+		next.Diagnosis, stuckIn = r.leadingDiagnosis()
+	case musterv1.State_STATE_UP:
+		next.Ready = r.tally.ready
+		if next.UpTime == nil {
+			next.UpTime = timestamp(at.time)
+		}
+	case musterv1.State_STATE_TERMINATING:
+		next.Diagnosis = cmp.Or(r.stored.Failure, r.stored.Refusal)
+	case musterv1.State_STATE_SUCCEEDED, musterv1.State_STATE_FAILED, musterv1.State_STATE_TERMINATED:
+		if next.EndTime == nil {
+			next.EndTime = timestamp(at.time)
+		}
+	}
+	next.Conditions = r.conditions(before, next, stuckIn, at.time)
+	if differs(before, next) {
+		r.stored.Status = next
+	}
+}
+
+func (r *Record) state() musterv1.State {
+	status := r.stored.Status
+	switch {
+	case r.stored.Stopping && r.Released():
+		return musterv1.State_STATE_TERMINATED
+	case r.stored.Stopping:
+		return musterv1.State_STATE_TERMINATING
+	case r.stored.Failure != nil:
+		return musterv1.State_STATE_FAILED
+	case status.State == musterv1.State_STATE_SUCCEEDED, r.tally.completed == status.Desired:
+		return musterv1.State_STATE_SUCCEEDED
+	case r.tally.up() == status.Desired:
+		return musterv1.State_STATE_UP
+	case r.wasUp():
+		return musterv1.State_STATE_DEGRADED
+	default:
+		return musterv1.State_STATE_INIT
+	}
+}
+
+// leadingDiagnosis also returns the stage in which the problem holds its pod.
+func (r *Record) leadingDiagnosis() (*musterv1.Diagnosis, musterv1.Stage) {
+	if refusal := r.stored.Refusal; refusal != nil {
+		return withGiveUpTime(refusal, r.refusalDue()), musterv1.Stage_STAGE_CREATING
+	}
+	leader, ok := r.tally.leadingProblem()
+	if !ok {
+		return nil, musterv1.Stage_STAGE_UNSPECIFIED
+	}
+	slot := r.stored.Slots[leader.rank]
+	var due int64
+	if slot.State.GetDiagnosis() != nil {
+		due = r.slotDue(slot)
+	}
+	return withGiveUpTime(diagnosisOf(slot), due), stageOf(slot.State)
+}
+
+// differs skips the fields that only change along with these.
+func differs(a, b *musterv1.Cluster) bool {
+	return a.State != b.State || a.Stage != b.Stage || a.Current != b.Current || a.Ready != b.Ready ||
+		!proto.Equal(a.Diagnosis, b.Diagnosis) || !slices.Equal(a.Conditions, b.Conditions)
+}
+
+func shallowCopy(status *musterv1.Cluster) *musterv1.Cluster {
+	return &musterv1.Cluster{
+		Namespace: status.Namespace, Name: status.Name, Uid: status.Uid, Revision: status.Revision,
+		State: status.State, Stage: status.Stage,
+		Desired: status.Desired, Current: status.Current, Ready: status.Ready,
+		CreateTime: status.CreateTime, UpTime: status.UpTime, EndTime: status.EndTime,
+		Diagnosis: status.Diagnosis, Conditions: status.Conditions,
+		Labels: status.Labels, Annotations: status.Annotations,
+	}
+}
+
+// WithoutLogTail returns a status as it is shown to readers who may not read logs.
+func WithoutLogTail(status *musterv1.Cluster) *musterv1.Cluster {
+	if status.GetDiagnosis().GetLogTail() == "" {
+		return status
+	}
+	status = shallowCopy(status)
+	status.Diagnosis = proto.CloneOf(status.Diagnosis)
+	status.Diagnosis.LogTail = ""
+	return status
+}
