@@ -1,0 +1,13 @@
+// Command muster launches gangs of pods on Kubernetes, and says whether they are up and why not.
+package main
+
+import (
+	"os"
+
+	"github.com/podmuster/muster/internal/cli"
+	"github.com/podmuster/muster/internal/daemon"
+)
+
+func main() {
+	os.Exit(cli.Main(daemon.Context(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr, daemon.Serve()))
+}

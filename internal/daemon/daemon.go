@@ -1,0 +1,129 @@
+// Package daemon holds the command lines of the servers: launcher, watcher, statusd and `muster serve`.
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/podmuster/muster/internal/httpserver"
+	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/launcher"
+	"github.com/podmuster/muster/services/statusd"
+	"github.com/podmuster/muster/services/watcher"
+)
+
+// apiAddress is where the command line looks for the API by default.
+const apiAddress = "127.0.0.1:7420"
+
+// Context ends at the first SIGINT or SIGTERM. A second one ends the process.
+func Context() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+// Main runs a server's command and exits.
+func Main(command *cobra.Command) {
+	command.SilenceUsage = true
+	if command.ExecuteContext(Context()) != nil {
+		os.Exit(1)
+	}
+}
+
+// Launcher returns the command of the launcher.
+func Launcher() *cobra.Command {
+	var kubernetes kubeFlags
+	var timeouts timeoutFlags
+	command := standalone(launcher.Name, "Create and release the pods of Muster's clusters", "127.0.0.1:7421",
+		monitored(func(ctx context.Context, env services.Env) error {
+			config, err := kubernetes.config()
+			if err != nil {
+				return err
+			}
+			return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: config, Timeouts: timeouts.message()})
+		}))
+	kubernetes.register(command.Flags())
+	timeouts.register(command.Flags())
+	return command
+}
+
+// Watcher returns the command of the watcher.
+func Watcher() *cobra.Command {
+	var kubernetes kubeFlags
+	command := standalone(watcher.Name, "Classify the pods of Muster's clusters into events", "127.0.0.1:7422",
+		monitored(func(ctx context.Context, env services.Env) error {
+			config, err := kubernetes.config()
+			if err != nil {
+				return err
+			}
+			return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: config})
+		}))
+	kubernetes.register(command.Flags())
+	return command
+}
+
+// Statusd returns the command of statusd.
+func Statusd() *cobra.Command {
+	return standalone(statusd.Name, "Serve the status of Muster's clusters", apiAddress,
+		func(ctx context.Context, env services.Env, listener net.Listener) error {
+			return statusd.Run(ctx, statusd.Config{Env: env, Listener: listener})
+		})
+}
+
+type server func(context.Context, services.Env, net.Listener) error
+
+// standalone returns the command of a program that runs one service.
+func standalone(name, short, address string, run server) *cobra.Command {
+	var logging logFlags
+	var broker natsFlags
+	command := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			logger := logging.logger()
+			listener, err := listen(command.Context(), address)
+			if err != nil {
+				return err
+			}
+			conn, err := broker.connect(name, logger)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			logger.Info("listening", zap.Stringer("address", listener.Addr()))
+			return run(command.Context(), services.Env{NATS: conn, Logger: logger, Monitor: services.NewMonitor(name)}, listener)
+		},
+	}
+	command.Flags().StringVar(&address, "listen", address, "address to serve on")
+	broker.register(command.Flags(), "nats://127.0.0.1:4222", "NATS server URLs, separated by commas")
+	logging.register(command.Flags())
+	return command
+}
+
+// monitored serves the monitor's endpoints beside a service that has no API.
+func monitored(run func(context.Context, services.Env) error) server {
+	return func(ctx context.Context, env services.Env, listener net.Listener) error {
+		mux := http.NewServeMux()
+		env.Monitor.Mount(mux)
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return httpserver.Serve(ctx, listener, mux, env.Logger) })
+		group.Go(func() error { return run(ctx, env) })
+		return group.Wait()
+	}
+}
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	return listener, nil
+}

@@ -1,0 +1,109 @@
+package daemon
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/podmuster/muster/internal/embedded"
+	"github.com/podmuster/muster/internal/httpserver"
+	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/launcher"
+	"github.com/podmuster/muster/services/statusd"
+	"github.com/podmuster/muster/services/watcher"
+)
+
+type serveFlags struct {
+	address, natsAddress, data string
+
+	logging    logFlags
+	broker     natsFlags
+	kubernetes kubeFlags
+	timeouts   timeoutFlags
+}
+
+// Serve returns the command that runs all three services in one process.
+func Serve() *cobra.Command {
+	var f serveFlags
+	command := &cobra.Command{
+		Use: "serve", Short: "Run the launcher, the watcher and statusd, with an embedded NATS server", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return f.serve(command.Context()) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.address, "listen", apiAddress, "loopback address of the API")
+	flags.StringVar(&f.natsAddress, "nats-listen", "127.0.0.1:4222", "loopback address of the embedded NATS server")
+	flags.StringVar(&f.data, "data", "", "folder for the event log (default: one for each Kubernetes cluster, in your config folder)")
+	f.broker.register(flags, "", "use these NATS servers instead of an embedded one")
+	f.kubernetes.register(flags)
+	f.timeouts.register(flags)
+	f.logging.register(flags)
+	command.MarkFlagsMutuallyExclusive("nats", "nats-listen")
+	command.MarkFlagsMutuallyExclusive("nats", "data")
+	return command
+}
+
+func (f *serveFlags) serve(ctx context.Context) error {
+	logger := f.logging.logger()
+	kubernetes, err := f.kubernetes.config()
+	if err != nil {
+		return err
+	}
+	listener, err := listen(ctx, f.address)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }()
+	if err := httpserver.RequireLoopback(listener.Addr()); err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+
+	var options []nats.Option
+	if f.broker.url == "" {
+		data, err := f.dataFolder(kubernetes.Host)
+		if err != nil {
+			return err
+		}
+		server, err := embedded.Start(data, f.natsAddress, logger.Named("nats"))
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+		logger.Info("started NATS", zap.String("url", server.ClientURL()), zap.String("data", data))
+		options = append(options, nats.InProcessServer(server))
+	}
+	conn, err := f.broker.connect("serve", logger, options...)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	logger.Info("listening", zap.Stringer("address", listener.Addr()), zap.String("kubernetes", kubernetes.Host))
+	env := services.Env{NATS: conn, Logger: logger, Monitor: services.NewMonitor(launcher.Name, watcher.Name, statusd.Name)}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: kubernetes, Timeouts: f.timeouts.message()})
+	})
+	group.Go(func() error { return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes}) })
+	group.Go(func() error { return statusd.Run(ctx, statusd.Config{Env: env, Listener: listener}) })
+	return group.Wait()
+}
+
+// dataFolder differs by API server: read against another Kubernetes, a log would find all its pods lost.
+func (f *serveFlags) dataFolder(apiServer string) (string, error) {
+	if f.data != "" {
+		return f.data, nil
+	}
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("give --data: %w", err)
+	}
+	digest := sha256.Sum256([]byte(apiServer))
+	return filepath.Join(config, "muster", fmt.Sprintf("%x", digest[:6])), nil
+}

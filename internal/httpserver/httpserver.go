@@ -1,0 +1,46 @@
+// Package httpserver serves HTTP/1.1 and cleartext HTTP/2 for as long as a context lasts.
+package httpserver
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// drainTime is how long the requests in hand get to finish.
+const drainTime = 20 * time.Second
+
+// Serve returns once the context has ended and the requests in hand have been answered.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, logger *zap.Logger) error {
+	server := &http.Server{
+		Handler: handler, Protocols: &http.Protocols{}, ErrorLog: zap.NewStdLog(logger),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+// RequireLoopback refuses an address that other machines can reach.
+func RequireLoopback(address net.Addr) error {
+	if tcp, ok := address.(*net.TCPAddr); !ok || !tcp.IP.IsLoopback() {
+		return fmt.Errorf("%s is not a loopback address: callers are not authenticated, so anyone who reached it could create pods; use 127.0.0.1", address)
+	}
+	return nil
+}

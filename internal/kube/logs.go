@@ -1,0 +1,41 @@
+package kube
+
+import (
+	"context"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+)
+
+const (
+	logTimeout = 5 * time.Second
+	tailLines  = 40
+	tailBytes  = 16 << 10
+)
+
+// LogTail returns the end of a container's output, or as much of it as arrived before an error.
+func LogTail(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string, previous bool) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	// limitBytes would cut off the end, and one line of a progress bar can be megabytes long.
+	options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(tailLines))}
+	stream, err := client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = stream.Close() }()
+	var tail lastBytes
+	_, err = io.Copy(&tail, stream)
+	return string(tail), err
+}
+
+// lastBytes keeps the last tailBytes written to it.
+type lastBytes []byte
+
+func (b *lastBytes) Write(p []byte) (int, error) {
+	*b = append(*b, p...)
+	*b = (*b)[max(len(*b)-tailBytes, 0):]
+	return len(p), nil
+}

@@ -1,0 +1,169 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/spec"
+)
+
+// releaseWait covers the moment between a cluster's last pod going and the log saying so.
+const releaseWait = 2 * time.Second
+
+// desk turns requests into intents. It answers from the fold's verdict, since another launcher may be racing it.
+type desk struct {
+	fleet    *projection.Projection
+	timeouts *musterv1.Timeouts
+	logger   *zap.Logger
+}
+
+func (d *desk) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.Cluster, error) {
+	if err := spec.ValidateLaunch(request); err != nil {
+		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
+	}
+	launch := d.intent(request)
+	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
+	if err := d.fleet.Sync(ctx); err != nil {
+		return nil, err
+	}
+	d.awaitRelease(ctx, key, launch)
+
+	event := &musterv1.Event{
+		Namespace: key.Namespace, Name: key.Name, ClusterUid: string(uuid.NewUUID()),
+		Kind: &musterv1.Event_Launch{Launch: launch},
+	}
+	// The fold drops a launch if the name changed hands meanwhile; then it is judged afresh.
+	for tries := 0; ; tries++ {
+		var status *musterv1.Cluster
+		var err error
+		d.fleet.View(func(fleet *cluster.Fleet) {
+			event.BasedOn = fleet.Sequence()
+			status, err = answer(fleet, key, event)
+		})
+		if status.GetUid() == event.ClusterUid {
+			d.logger.Info("launched", named(status), zap.Int32("pods", status.GetDesired()))
+		}
+		if status != nil || err != nil {
+			return status, err
+		}
+		if tries == 3 {
+			return nil, &intake.Failure{Code: connect.CodeAborted, Err: fmt.Errorf("other launches keep taking the name %s; try again", key)}
+		}
+		if err := d.fleet.Commit(ctx, event); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (d *desk) intent(request *musterv1.LaunchClusterRequest) *musterv1.Launch {
+	clusterSpec := spec.WithDefaults(request.GetSpec())
+	annotations := maps.Clone(request.GetAnnotations())
+	// It holds a copy of the spec, and annotations are part of the status that everyone may read.
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	return &musterv1.Launch{
+		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.Timeouts(clusterSpec.GetTimeouts(), d.timeouts),
+		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(),
+	}
+}
+
+func (d *desk) awaitRelease(ctx context.Context, key cluster.Key, launch *musterv1.Launch) {
+	ctx, cancel := context.WithTimeout(ctx, releaseWait)
+	defer cancel()
+	// If the time runs out, the verdict says that the name is still in use.
+	_ = d.fleet.Until(ctx, func(fleet *cluster.Fleet) bool {
+		verdict, holder := fleet.Admit(key, launch)
+		return verdict != cluster.Taken || holder.Live()
+	})
+}
+
+// answer returns nothing if the launch has yet to be logged.
+func answer(fleet *cluster.Fleet, key cluster.Key, event *musterv1.Event) (*musterv1.Cluster, error) {
+	if own := fleet.ByUID(event.GetClusterUid()); own != nil {
+		return own.Status(), nil
+	}
+	switch verdict, holder := fleet.Admit(key, event.GetLaunch()); verdict {
+	case cluster.Answered:
+		return holder.Status(), nil
+	case cluster.Taken:
+		return nil, nameInUse(holder, whyTaken(holder))
+	case cluster.RequestReused:
+		failure := nameInUse(holder, "was launched with this request ID and another spec")
+		failure.NameInUse.Releasing = false
+		return nil, failure
+	default:
+		return nil, nil
+	}
+}
+
+func whyTaken(holder *cluster.Record) string {
+	status := holder.Status()
+	state := strings.TrimPrefix(status.GetState().String(), "STATE_")
+	down := fmt.Sprintf("`muster down %s -n %s`", status.GetName(), status.GetNamespace())
+	switch {
+	case holder.Live():
+		return fmt.Sprintf("is %s with another spec; choose another name, or stop it with %s", state, down)
+	case holder.Releasing():
+		return fmt.Sprintf("is %s, and its name is free once its pods are gone", state)
+	default:
+		return fmt.Sprintf("is %s, and its pods are kept; free the name with %s", state, down)
+	}
+}
+
+func nameInUse(holder *cluster.Record, why string) *intake.Failure {
+	return &intake.Failure{
+		Code:      connect.CodeAlreadyExists,
+		Err:       fmt.Errorf("cluster %s %s", cluster.KeyOf(holder.Status()), why),
+		NameInUse: &musterv1.NameInUse{Cluster: cluster.WithoutLogTail(holder.Status()), Releasing: holder.Releasing()},
+	}
+}
+
+func (d *desk) Terminate(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error) {
+	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
+		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
+	}
+	if err := d.fleet.Sync(ctx); err != nil {
+		return nil, err
+	}
+	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
+	status, sequence := d.latest(key)
+	switch {
+	case status == nil:
+		return nil, &intake.Failure{Code: connect.CodeNotFound, Err: fmt.Errorf("cluster %s not found", key)}
+	case request.GetUid() != "" && request.GetUid() != status.GetUid():
+		return nil, &intake.Failure{Code: connect.CodeFailedPrecondition, Err: fmt.Errorf("cluster %s has another UID, %s", key, status.GetUid())}
+	case status.GetState() == musterv1.State_STATE_TERMINATING, status.GetState() == musterv1.State_STATE_TERMINATED:
+		return status, nil
+	}
+	event := cluster.NewEvent(status, 0, sequence)
+	event.Kind = &musterv1.Event_Terminate{Terminate: &musterv1.Terminate{}}
+	if err := d.fleet.Commit(ctx, event); err != nil {
+		return nil, err
+	}
+	d.logger.Info("asked to stop", named(status))
+	if status, _ = d.latest(key); status.GetUid() != event.GetClusterUid() {
+		return nil, &intake.Failure{Code: connect.CodeAborted, Err: errors.New("the cluster has ended, and a new one has taken its name")}
+	}
+	return status, nil
+}
+
+func (d *desk) latest(key cluster.Key) (status *musterv1.Cluster, sequence uint64) {
+	d.fleet.View(func(fleet *cluster.Fleet) {
+		if record := fleet.Latest(key); record != nil {
+			status, sequence = record.Status(), fleet.Sequence()
+		}
+	})
+	return status, sequence
+}

@@ -1,0 +1,107 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/podmeta"
+)
+
+// callsAtOnce bounds the requests in flight for one cluster.
+const callsAtOnce = 16
+
+// refresh reads the plan again. It reports false, and keeps the old plan, if the cluster is unknown.
+func (p *pass) refresh() bool {
+	var plan *cluster.Plan
+	p.fleet.View(func(fleet *cluster.Fleet) { plan = fleet.Plan(p.uid) })
+	if plan != nil {
+		p.plan = plan
+	}
+	return plan != nil
+}
+
+// stillWanted lets a long run of calls stop as soon as the plan is out of date.
+func (p *pass) stillWanted() (wanted bool) {
+	p.fleet.View(func(fleet *cluster.Fleet) {
+		record := fleet.ByUID(p.uid)
+		wanted = record != nil && record.Live() && record.Attempt() == p.plan.Attempt
+	})
+	return wanted
+}
+
+func (p *pass) namespace() string { return p.plan.Status.GetNamespace() }
+
+func (p *pass) podAPI() typedcorev1.PodInterface { return p.client.CoreV1().Pods(p.namespace()) }
+
+// event returns an event based on the plan, with its kind still to be set.
+func (p *pass) event() *musterv1.Event {
+	return cluster.NewEvent(p.plan.Status, p.plan.Attempt, p.plan.Sequence)
+}
+
+func (p *pass) commit(ctx context.Context, event *musterv1.Event) error {
+	if err := p.fleet.Commit(ctx, event); err != nil {
+		return err
+	}
+	p.refresh()
+	return nil
+}
+
+func (p *pass) blueprint() (*blueprint.Blueprint, error) {
+	if p.drawn != nil {
+		return p.drawn, nil
+	}
+	var spec musterv1.ClusterSpec
+	if err := proto.Unmarshal(p.plan.Spec, &spec); err != nil {
+		return nil, fmt.Errorf("read the stored spec: %w", err)
+	}
+	var err error
+	p.drawn, err = blueprint.New(p.plan.Status, &spec, p.plan.Timeouts)
+	return p.drawn, err
+}
+
+// cachedPods leaves out copies in other namespaces: whoever made those, they are not the cluster's.
+func (p *pass) cachedPods() []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, pod := range p.pods.Group(p.uid) {
+		if pod.Namespace == p.namespace() {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+func (p *pass) livePods(ctx context.Context) ([]*corev1.Pod, error) {
+	list, err := kube.Call(ctx, func(ctx context.Context) (*corev1.PodList, error) {
+		return p.podAPI().List(ctx, metav1.ListOptions{LabelSelector: podmeta.LabelClusterUID + "=" + p.uid})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kube.Pointers(list.Items), nil
+}
+
+// inParallel starts no more calls once one has failed, but lets those in flight finish, so that their
+// outcome is known.
+func inParallel[T any](items []T, call func(index int, item T) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(callsAtOnce)
+	for i, item := range items {
+		group.Go(func() error {
+			if failed.Err() != nil {
+				return nil
+			}
+			return call(i, item)
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,143 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/quota"
+	"github.com/podmuster/muster/internal/work"
+)
+
+func (p *pass) mayHaveQuotas() bool {
+	return p.quotas.Current() != nil || len(p.quotas.Group(p.namespace())) > 0
+}
+
+// stillOverQuota answers from the cache alone, so that a gang that waits makes no calls.
+// Giving up needs a fresh refusal, so it reports false once the wait is over.
+func (p *pass) stillOverQuota() bool {
+	if p.plan.Refusal == nil || p.memo.demand == nil || p.quotas.Current() != nil || p.plan.RefusalWait.Over(time.Now()) {
+		return false
+	}
+	if !p.plan.Started && len(p.cachedPods()) > 0 {
+		return false
+	}
+	refusal := quota.Check(p.quotas.Group(p.namespace()), p.memo.demand)
+	if refusal == nil || !diagnose.Same(refusal, p.plan.Refusal) {
+		return false
+	}
+	p.memo.refusals = 0
+	return true
+}
+
+// checkQuotas refuses unless all of the missing pods fit, by a live read.
+func (p *pass) checkQuotas(ctx context.Context, plans *blueprint.Blueprint, missing []podmeta.Place) error {
+	p.line.join(p.namespace(), p.uid)
+	list, err := kube.Call(ctx, func(ctx context.Context) (*corev1.ResourceQuotaList, error) {
+		return p.client.CoreV1().ResourceQuotas(p.namespace()).List(ctx, metav1.ListOptions{})
+	})
+	// Without the right to read quotas, creating the pods finds them out.
+	if apierrors.IsForbidden(err) || err == nil && len(list.Items) == 0 {
+		return nil
+	}
+	if err != nil {
+		return refusedBy(err)
+	}
+
+	var demand []quota.Demand
+	var podRefusal error
+	for _, group := range plans.Groups() {
+		places := slices.DeleteFunc(slices.Clone(missing), func(place podmeta.Place) bool { return !group.Has(place.Rank) })
+		pod := plans.Pod(podmeta.Place{Rank: group.FirstRank})
+		quota.DefaultRequests(pod)
+		// A dry run shows the pod as it will be charged, after LimitRanges and webhooks.
+		if len(places) > 0 {
+			admitted, err := p.createPod(ctx, plans.Pod(places[0]), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			switch {
+			case err == nil:
+				pod = admitted
+			case diagnosisIn(err).GetClass() == musterv1.Class_CLASS_WAITING:
+				podRefusal = cmp.Or(podRefusal, err)
+			default:
+				return err
+			}
+		}
+		demand = append(demand, quota.Demand{Pod: pod, Existing: int64(int(group.Replicas) - len(places)), Missing: int64(len(places))})
+	}
+	p.memo.demand = demand
+	if diagnosis := quota.Check(kube.Pointers(list.Items), demand); diagnosis != nil {
+		return &refusal{diagnosis}
+	}
+	return podRefusal
+}
+
+// quotaLine holds the gangs that want quota, by namespace, and lets one of them create at a time.
+type quotaLine struct {
+	mu         sync.Mutex
+	namespaces map[string]*namespaceLine
+}
+
+type namespaceLine struct {
+	turn sync.Mutex
+	// users counts those who hold or await the turn.
+	users int
+	// waiting holds cluster UIDs in order of arrival.
+	waiting []string
+}
+
+func (l *quotaLine) edit(namespace string, change func(*namespaceLine)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.namespaces == nil {
+		l.namespaces = map[string]*namespaceLine{}
+	}
+	line := cmp.Or(l.namespaces[namespace], &namespaceLine{})
+	change(line)
+	l.namespaces[namespace] = line
+	if line.users == 0 && len(line.waiting) == 0 {
+		delete(l.namespaces, namespace)
+	}
+}
+
+func (l *quotaLine) takeTurn(namespace string) (done func()) {
+	var turn *sync.Mutex
+	l.edit(namespace, func(line *namespaceLine) { line.users++; turn = &line.turn })
+	turn.Lock()
+	return func() {
+		turn.Unlock()
+		l.edit(namespace, func(line *namespaceLine) { line.users-- })
+	}
+}
+
+func (l *quotaLine) join(namespace, uid string) {
+	l.edit(namespace, func(line *namespaceLine) {
+		if !slices.Contains(line.waiting, uid) {
+			line.waiting = append(line.waiting, uid)
+		}
+	})
+}
+
+func (l *quotaLine) leave(namespace, uid string) {
+	l.edit(namespace, func(line *namespaceLine) {
+		line.waiting = slices.DeleteFunc(line.waiting, func(other string) bool { return other == uid })
+	})
+}
+
+func (l *quotaLine) wake(namespace string, queue work.Queue) {
+	l.edit(namespace, func(line *namespaceLine) {
+		for _, uid := range line.waiting {
+			queue.Add(uid)
+		}
+	})
+}

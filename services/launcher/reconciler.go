@@ -1,0 +1,142 @@
+package launcher
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/quota"
+	"github.com/podmuster/muster/internal/work"
+)
+
+// reconciler makes Kubernetes match the projection. Its queue holds cluster UIDs.
+type reconciler struct {
+	client   kubernetes.Interface
+	fleet    *projection.Projection
+	queue    work.Queue
+	logger   *zap.Logger
+	pods     *kube.Cache[*corev1.Pod]
+	services *kube.Cache[*corev1.Service]
+	quotas   *kube.Cache[*corev1.ResourceQuota]
+	line     quotaLine
+
+	mu    sync.Mutex
+	memos map[string]*memo
+	// unlabelled holds, by cluster UID, pods that left the watch without being deleted.
+	unlabelled map[string][]*corev1.Pod
+}
+
+// memo is what one pass over a cluster leaves for the next. Losing it costs only repeated calls.
+type memo struct {
+	// notBefore and refusals pace the retries after a refusal.
+	notBefore time.Time
+	refusals  int
+	// demand is what the gang was last found to need from quotas.
+	demand []quota.Demand
+	// lifted and deleted hide the cache's lag behind our own writes.
+	lifted, deleted map[types.UID]bool
+}
+
+func newReconciler(client kubernetes.Interface, fleet *projection.Projection, queue work.Queue, logger *zap.Logger) (*reconciler, error) {
+	r := &reconciler{
+		client: client, fleet: fleet, queue: queue, logger: logger,
+		memos: map[string]*memo{}, unlabelled: map[string][]*corev1.Pod{},
+	}
+	var err error
+	if r.pods, err = kube.NewCache(client.CoreV1().Pods(""), &corev1.Pod{}, kube.Watch[*corev1.Pod]{
+		Resource: "pods", LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
+		Group: func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
+		Changed: func(before, after *corev1.Pod) {
+			if before == nil || isGated(after) || after.DeletionTimestamp != nil {
+				queue.Add(podmeta.ClusterUID(after))
+			}
+		},
+		Removed: r.podRemoved,
+	}); err != nil {
+		return nil, err
+	}
+	if r.services, err = kube.NewCache(client.CoreV1().Services(""), &corev1.Service{}, kube.Watch[*corev1.Service]{
+		Resource: "services", LabelSelector: podmeta.LabelClusterUID,
+		Group:   func(service *corev1.Service) string { return podmeta.ClusterUID(service) },
+		Changed: func(_, service *corev1.Service) { queue.Add(podmeta.ClusterUID(service)) },
+		Removed: func(service *corev1.Service, _ bool) { queue.Add(podmeta.ClusterUID(service)) },
+	}); err != nil {
+		return nil, err
+	}
+	r.quotas, err = kube.NewCache(client.CoreV1().ResourceQuotas(""), &corev1.ResourceQuota{}, kube.Watch[*corev1.ResourceQuota]{
+		Resource: "resourcequotas",
+		Group:    func(quota *corev1.ResourceQuota) string { return quota.Namespace },
+		Changed:  func(_, quota *corev1.ResourceQuota) { r.line.wake(quota.Namespace, queue) },
+		Removed:  func(quota *corev1.ResourceQuota, _ bool) { r.line.wake(quota.Namespace, queue) },
+	})
+	return r, err
+}
+
+func trimPod(pod *corev1.Pod) {
+	pod.Spec = corev1.PodSpec{SchedulingGates: pod.Spec.SchedulingGates}
+	pod.Status.Conditions = nil
+}
+
+func (r *reconciler) podRemoved(pod *corev1.Pod, _ bool) {
+	uid := podmeta.ClusterUID(pod)
+	if pod.DeletionTimestamp == nil {
+		r.mu.Lock()
+		r.unlabelled[uid] = append(r.unlabelled[uid], pod)
+		r.mu.Unlock()
+	}
+	r.queue.Add(uid)
+}
+
+func (r *reconciler) reconcile(ctx context.Context, uid string) error {
+	p := &pass{reconciler: r, uid: uid}
+	// Objects of a cluster that this log does not know are left alone: they may be another Muster's.
+	if !p.refresh() {
+		r.forget(uid)
+		return nil
+	}
+	p.memo = r.memoOf(uid)
+	if err := p.relabel(ctx); err != nil {
+		return err
+	}
+	if p.plan.Live {
+		return p.maintain(ctx)
+	}
+	r.line.leave(p.namespace(), uid)
+	return p.release(ctx)
+}
+
+func (r *reconciler) memoOf(uid string) *memo {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memos[uid] == nil {
+		r.memos[uid] = &memo{lifted: map[types.UID]bool{}, deleted: map[types.UID]bool{}}
+	}
+	return r.memos[uid]
+}
+
+func (r *reconciler) forget(uid string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.memos, uid)
+	delete(r.unlabelled, uid)
+}
+
+// pass is one look at one cluster.
+type pass struct {
+	*reconciler
+	uid  string
+	plan *cluster.Plan
+	memo *memo
+	// drawn is the blueprint, once it has been needed.
+	drawn *blueprint.Blueprint
+}

@@ -1,0 +1,100 @@
+package statusd
+
+import (
+	"sync"
+
+	"github.com/google/btree"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cluster"
+)
+
+const (
+	// supersededKept is how many outdated statuses stay, so that a watcher that keeps up sees every step.
+	supersededKept = 4096
+	// batchSize bounds what one watcher holds at a time.
+	batchSize = 256
+)
+
+// feed holds each cluster's latest status, and the most recently outdated ones, in order of revision.
+// A watcher is only a position in it, so a slow one holds up nobody and costs no more than a fast one.
+type feed struct {
+	mu       sync.RWMutex
+	statuses *btree.BTreeG[entry]
+	latest   map[cluster.Key]*musterv1.Cluster
+	// superseded is a queue of the revisions to drop next.
+	superseded []uint64
+	head       uint64
+	// grown is closed and replaced by each add.
+	grown chan struct{}
+}
+
+type entry struct {
+	revision uint64
+	status   *musterv1.Cluster
+}
+
+func newFeed() *feed {
+	return &feed{
+		statuses: btree.NewG(32, func(a, b entry) bool { return a.revision < b.revision }),
+		latest:   map[cluster.Key]*musterv1.Cluster{}, grown: make(chan struct{}),
+	}
+}
+
+func (f *feed) add(status *musterv1.Cluster) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	key := cluster.KeyOf(status)
+	if outdated := f.latest[key]; outdated != nil {
+		f.superseded = append(f.superseded, outdated.GetRevision())
+	}
+	if len(f.superseded) > supersededKept {
+		f.statuses.Delete(entry{revision: f.superseded[0]})
+		f.superseded = f.superseded[1:]
+	}
+	f.latest[key], f.head = status, max(f.head, status.GetRevision())
+	f.statuses.ReplaceOrInsert(entry{status.GetRevision(), status})
+	close(f.grown)
+	f.grown = make(chan struct{})
+}
+
+// cursor is a watcher's position.
+type cursor struct {
+	after uint64
+	// history is the revision up to which outdated statuses are of no interest.
+	history uint64
+}
+
+// cursor starts with the current statuses, or resumes after a revision.
+func (f *feed) cursor(after uint64) cursor {
+	if after != 0 {
+		return cursor{after: after}
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return cursor{history: f.head}
+}
+
+var alreadyClosed = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// next moves a cursor on. The channel is closed when there is more.
+func (f *feed) next(position *cursor) ([]*musterv1.Cluster, <-chan struct{}) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var batch []*musterv1.Cluster
+	f.statuses.AscendGreaterOrEqual(entry{revision: position.after + 1}, func(e entry) bool {
+		position.after = e.revision
+		if e.revision > position.history || f.latest[cluster.KeyOf(e.status)] == e.status {
+			batch = append(batch, e.status)
+		}
+		return len(batch) < batchSize
+	})
+	if len(batch) == batchSize {
+		return batch, alreadyClosed
+	}
+	return batch, f.grown
+}

@@ -1,0 +1,30 @@
+package statusd
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// refuseWebPages keeps other sites' pages in the user's browser from calling an endpoint that has no
+// authentication. A browser names the page's origin on every POST. A page that points its own DNS name
+// at loopback passes as the same origin, but then its name is in the Host header.
+func refuseWebPages(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch origin := r.Header.Get("Origin"); {
+		case !isLoopbackHost(r.Host):
+			http.Error(w, "this server answers only to localhost and loopback addresses", http.StatusForbidden)
+		case origin != "" && origin != "http://"+r.Host:
+			http.Error(w, "this server does not answer other sites' pages", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func isLoopbackHost(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}

@@ -1,0 +1,107 @@
+package statusd
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/labels"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/spec"
+)
+
+const (
+	defaultPageSize = 500
+	maxPageSize     = 1000
+	// maxPageBytes keeps a page under the 4 MiB that gRPC clients accept by default.
+	maxPageBytes = 3 << 20
+)
+
+// filter selects clusters. An empty field selects all.
+type filter struct {
+	namespace, name string
+	selector        labels.Selector
+	states          []musterv1.State
+}
+
+func newFilter(namespace, name, selector string, states []musterv1.State) (filter, error) {
+	f := filter{namespace: namespace, name: name, states: states}
+	var problems []error
+	if namespace != "" {
+		problems = append(problems, spec.ValidateNamespace(namespace))
+	}
+	if name != "" {
+		problems = append(problems, spec.ValidateName(name))
+	}
+	var err error
+	if f.selector, err = labels.Parse(selector); err != nil {
+		problems = append(problems, fmt.Errorf("labelSelector: %w", err))
+	}
+	return f, errors.Join(problems...)
+}
+
+func (f filter) matches(status *musterv1.Cluster) bool {
+	return (f.namespace == "" || f.namespace == status.GetNamespace()) &&
+		(f.name == "" || f.name == status.GetName()) &&
+		(len(f.states) == 0 || slices.Contains(f.states, status.GetState())) &&
+		f.selector.Matches(labels.Set(status.GetLabels()))
+}
+
+func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRequest) (*musterv1.ListClustersResponse, error) {
+	wanted, err := newFilter(request.GetNamespace(), "", request.GetLabelSelector(), request.GetStates())
+	if err != nil {
+		return nil, invalid(err)
+	}
+	if request.GetPageSize() < 0 {
+		return nil, invalid(errors.New("pageSize: must not be negative"))
+	}
+	from, err := pageStart(request)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	if err := a.reach(ctx, request.GetMinRevision()); err != nil {
+		return nil, err
+	}
+	size, bytes := int(min(cmp.Or(request.GetPageSize(), defaultPageSize), maxPageSize)), 0
+	page := &musterv1.ListClustersResponse{}
+	a.fleet.View(func(fleet *cluster.Fleet) {
+		page.Revision = fleet.Sequence()
+		fleet.Ascend(from, func(record *cluster.Record) bool {
+			status := record.Status()
+			switch {
+			case wanted.namespace != "" && status.GetNamespace() != wanted.namespace:
+				return false
+			case !wanted.matches(status):
+			case len(page.Clusters) == size || bytes > maxPageBytes:
+				page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(cluster.KeyOf(status).String()))
+				return false
+			default:
+				page.Clusters = append(page.Clusters, status)
+				bytes += proto.Size(status)
+			}
+			return true
+		})
+	})
+	return page, nil
+}
+
+// pageStart reads the token, which is the key that the page starts at. So whatever changes between
+// pages, no cluster is listed twice, and none that exists throughout is missed.
+func pageStart(request *musterv1.ListClustersRequest) (cluster.Key, error) {
+	if request.GetPageToken() == "" {
+		return cluster.Key{Namespace: request.GetNamespace()}, nil
+	}
+	token, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	namespace, name, ok := strings.Cut(string(token), "/")
+	if err != nil || !ok || request.GetNamespace() != "" && request.GetNamespace() != namespace {
+		return cluster.Key{}, errors.New("pageToken: not a token from this list")
+	}
+	return cluster.Key{Namespace: namespace, Name: name}, nil
+}

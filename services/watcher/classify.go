@@ -1,0 +1,107 @@
+package watcher
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/text"
+	"github.com/podmuster/muster/internal/work"
+)
+
+// maxStep bounds the one field of a state that a user's text sets and diagnose does not bound.
+const maxStep = 512
+
+// sighting is a pod as Kubernetes shows it. One that is gone has its last state, if that was seen.
+type sighting struct {
+	pod    *corev1.Pod
+	events []*corev1.Event
+	gone   bool
+}
+
+// finding is a sighting, classified.
+type finding struct {
+	sighting
+	slot   cluster.Slot
+	report diagnose.Report
+	state  *musterv1.PodState
+}
+
+func classify(slot cluster.Slot, seen sighting, now time.Time) finding {
+	f := finding{sighting: seen, slot: slot}
+	known := slot.State
+	if seen.pod != nil && !known.GetCompleted() && !known.GetEnded() {
+		f.report = diagnose.Pod(seen.pod, seen.events, now)
+		f.state = stateOf(f.report, seen.pod.Spec.NodeName)
+	} else if f.state = proto.CloneOf(known); known == nil {
+		f.state = &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING}
+	}
+
+	state, before := f.state, known.GetDiagnosis()
+	sameContainer := before != nil && before.GetContainer() == state.GetDiagnosis().GetContainer()
+	if f.report.Vague && sameContainer && known.GetStage() == state.Stage || diagnose.Same(before, state.Diagnosis) {
+		state.Diagnosis = before
+	}
+	if seen.gone {
+		state.Gone, state.Ready, state.Up = true, false, state.Completed
+		if !state.Completed && !state.Ended {
+			state.Ended, state.Diagnosis = true, diagnose.Vanished(slot.Name, state.Node, restartPolicy(slot))
+		}
+	}
+	return f
+}
+
+func stateOf(report diagnose.Report, node string) *musterv1.PodState {
+	return &musterv1.PodState{
+		Stage: report.Stage, Step: text.Head(report.Step, maxStep), Progress: report.Progress, Node: node,
+		Initialized: report.Initialized, Ready: report.Ready, Up: report.Up, Completed: report.Completed, Ended: report.Ended,
+		Diagnosis: report.Diagnosis, EndTime: timestampOrNil(report.EndTime), ScaleUpTime: timestampOrNil(report.ScaleUpTime),
+	}
+}
+
+func timestampOrNil(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
+}
+
+func restartPolicy(slot cluster.Slot) corev1.RestartPolicy {
+	if slot.Replaceable {
+		return corev1.RestartPolicyAlways
+	}
+	return corev1.RestartPolicyNever
+}
+
+// isNews reports whether the projection lacks what was found. It takes a new pod to be behind its gate.
+func (f finding) isNews() bool {
+	if f.slot.State == nil {
+		return f.state.Stage != musterv1.Stage_STAGE_CREATING || f.state.Diagnosis != nil || f.gone
+	}
+	return !proto.Equal(f.slot.State, f.state)
+}
+
+// overdue returns the wait that has run out, if one has; otherwise when one may.
+func (f finding) overdue(now time.Time) (wait cluster.Wait, next time.Time) {
+	stage, problem := f.slot.StageWait, f.slot.ProblemWait
+	if stage.Over(now) {
+		return stage, time.Time{}
+	}
+	next = problem.Until
+	if problem.Over(now) {
+		// The kubelet retries slowly, so the problem may be fixed already. It gets one more try.
+		failedAgain := !f.report.LastFailure.Before(problem.Until.Truncate(time.Second))
+		switch next = problem.Until.Add(problem.Limit); {
+		case f.report.Retrying:
+			next = time.Time{}
+		case failedAgain || !now.Before(next):
+			return problem, time.Time{}
+		}
+	}
+	return cluster.Wait{}, work.Sooner(stage.Until, next)
+}
