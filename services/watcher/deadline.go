@@ -33,7 +33,7 @@ func (r *round) giveUp(ctx context.Context, slot cluster.Slot) error {
 		return r.tell(ctx, []finding{f})
 	}
 	wait, _ := f.overdue(now)
-	if trusted := r.trustedFrom(wait); !wait.Over(now) || now.Before(trusted) {
+	if trusted := trustedFrom(wait, r.started, r.pods.Recovered()); !wait.Over(now) || now.Before(trusted) {
 		r.lookAgain(slot, now.Add(max(trusted.Sub(now), cacheLag)))
 		return nil
 	}
@@ -51,11 +51,10 @@ func (r *round) giveUp(ctx context.Context, slot cluster.Slot) error {
 }
 
 // trustedFrom is when what Kubernetes shows may be held against a pod.
-func (r *round) trustedFrom(wait cluster.Wait) time.Time {
-	back := r.pods.Recovered()
+func trustedFrom(wait cluster.Wait, started, recovered time.Time) time.Time {
 	// The time ran out while nobody was looking, and the API server may have been down too.
-	if wait.Until.Before(r.started) && back.Before(r.started) {
-		back = r.started
+	if wait.Until.Before(started) && recovered.Before(started) {
+		recovered = started
 	}
-	return back.Add(recoveryTime)
+	return recovered.Add(recoveryTime)
 }
