@@ -44,6 +44,20 @@ func TestPullsFailAsNamed(t *testing.T) {
 	}
 }
 
+func TestSlowAndFlakyPullsSucceedInTheEnd(t *testing.T) {
+	t.Parallel()
+	// The kubelet retries a failed pull after ten seconds.
+	for repo, atLeast := range map[string]time.Duration{"slow/8/": 8 * time.Second, "flaky/1/": 10 * time.Second} {
+		t.Run(repo, func(t *testing.T) {
+			t.Parallel()
+			namespace, began := node.Namespace(t), time.Now()
+			pod := create(t, namespace, corev1.Container{Image: node.Image(repo + namespace), Command: []string{"true"}})
+			assert.Equal(t, "Completed", awaitEnd(t, pod).Reason)
+			assert.GreaterOrEqual(t, time.Since(began), atLeast)
+		})
+	}
+}
+
 func TestImageWithoutShell(t *testing.T) {
 	t.Parallel()
 	namespace := node.Namespace(t)
