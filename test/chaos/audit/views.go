@@ -1,0 +1,64 @@
+package audit
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/podmuster/muster/internal/cluster"
+)
+
+func (a *auditor) checkView(view View) {
+	last := map[cluster.Key]uint64{}
+	var previous uint64
+	for _, seen := range view.Sightings {
+		revision := seen.Status.GetRevision()
+		if seen.Status != nil {
+			want := a.truth.byRevision[revision]
+			if view.NoLogTail {
+				want = cluster.WithoutLogTail(want)
+			}
+			a.always(ViewsAgree, proto.Equal(seen.Status, want) && cluster.KeyOf(want) == seen.Key,
+				"%s saw %s as {%v}, and the fold has {%v}", view.Name, seen.Key, seen.Status, want)
+		}
+		if seen.AsOf != 0 {
+			least := a.truth.revisionAt(seen.Key, seen.AsOf)
+			a.always(NoStepBack, revision >= least, "%s saw %s at revision %d as of %d, when it had %d", view.Name, seen.Key, revision, seen.AsOf, least)
+		}
+		switch view.Order {
+		case PerName:
+			a.always(NoStepBack, revision >= last[seen.Key], "%s saw %s at revision %d after %d", view.Name, seen.Key, revision, last[seen.Key])
+		case Rising:
+			a.always(NoStepBack, revision > previous, "%s saw revision %d after %d", view.Name, revision, previous)
+		}
+		last[seen.Key], previous = revision, revision
+	}
+	if !view.Converges {
+		return
+	}
+	for _, key := range a.truth.names {
+		if final := a.truth.fleet.Latest(key).Status().GetRevision(); final > view.Since {
+			a.atLast(ViewsConverge, last[key] == final, "%s has %s at revision %d, not %d", view.Name, key, last[key], final)
+		}
+	}
+}
+
+// checkTransitions wants the fold's changes of state, once each and in the order of the log.
+func (a *auditor) checkTransitions() {
+	due := a.truth.transitions
+	for i, got := range a.Transitions {
+		if !a.always(TransitionsOnce, i < len(due), "message %d, at revision %d, is one too many", i+1, got.Status.GetRevision()) {
+			return
+		}
+		want := cluster.WithoutLogTail(due[i])
+		state := strings.ToLower(strings.TrimPrefix(want.GetState().String(), "STATE_"))
+		subject := strings.Join([]string{"muster.transitions", want.GetNamespace(), want.GetName(), state}, ".")
+		// After one message that is out of place, all are.
+		if !a.always(TransitionsOnce, got.Subject == subject && got.Status.GetRevision() == want.GetRevision(),
+			"message %d is %s at revision %d, not %s at %d", i+1, got.Subject, got.Status.GetRevision(), subject, want.GetRevision()) {
+			return
+		}
+		a.always(ViewsAgree, proto.Equal(got.Status, want), "transition %d is {%v}, and the fold has {%v}", i+1, got.Status, want)
+	}
+	a.atLast(TransitionsOnce, len(a.Transitions) == len(due), "the stream has %d of %d changes of state", len(a.Transitions), len(due))
+}
