@@ -14,6 +14,10 @@ type Env struct {
 	Logger *zap.Logger
 	// Monitor may be nil.
 	Monitor *Monitor
+	// Replicas is how many NATS servers hold each stream. It is raised, and never lowered; 0 means 1.
+	Replicas int
+	// MaxLogBytes sets the size of the event log. 0 leaves it as it is: 1 GiB when new.
+	MaxLogBytes int64
 }
 
 // For returns the Env of the named service, with nothing optional left nil.

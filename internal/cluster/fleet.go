@@ -3,10 +3,17 @@
 package cluster
 
 import (
+	"iter"
+	"time"
+
 	"github.com/google/btree"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
+
+// FoldVersion is the version of the rules that this release writes its events for. A release that would
+// fold an event differently must raise it, and keep the old rules for events of the old version.
+const FoldVersion = 1
 
 // Key names a cluster.
 type Key struct {
@@ -30,9 +37,15 @@ func KeyOf(status *musterv1.Cluster) Key {
 
 // Fleet is the state of every cluster at one sequence of the log. It is not safe for concurrent use.
 type Fleet struct {
+	epoch    string
 	sequence uint64
-	byUID    map[string]*Record
-	names    *btree.BTreeG[*lineage]
+	// version is the highest fold version of any event, and lastTime the time of the latest.
+	version  uint32
+	lastTime int64
+	// expiredThrough is the highest release sequence of any expired cluster.
+	expiredThrough uint64
+	byUID          map[string]*Record
+	names          *btree.BTreeG[*lineage]
 }
 
 // lineage is every launch under one name, oldest first. All but the last are released.
@@ -53,8 +66,39 @@ func NewFleet() *Fleet {
 	}
 }
 
+// Epoch names the log that the fleet follows.
+func (f *Fleet) Epoch() string { return f.epoch }
+
+// SetEpoch ties the fleet to a log. The fold does not depend on it.
+func (f *Fleet) SetEpoch(epoch string) { f.epoch = epoch }
+
+// LastTime is the time of the latest event, or zero.
+func (f *Fleet) LastTime() time.Time {
+	if f.lastTime == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, f.lastTime)
+}
+
+// Launches yields every launch, also those whose name a later one has taken, by key and then by age.
+func (f *Fleet) Launches() iter.Seq[*Record] {
+	return func(yield func(*Record) bool) {
+		f.names.Ascend(func(name *lineage) bool {
+			for _, record := range name.launches {
+				if !yield(record) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
 // Sequence is that of the last event folded.
 func (f *Fleet) Sequence() uint64 { return f.sequence }
+
+// Names is the number of names in use.
+func (f *Fleet) Names() int { return f.names.Len() }
 
 // ByUID returns a launch, even one whose name a later launch has taken, or nil.
 func (f *Fleet) ByUID(uid string) *Record { return f.byUID[uid] }
@@ -81,6 +125,10 @@ type Change struct {
 	Ranks []int32
 	// Work is set if the launcher may have something new to do.
 	Work bool
+	// Expired is set if the cluster has been removed from the fleet.
+	Expired bool
+	// Time is the event's.
+	Time time.Time
 }
 
 // Apply folds the event at a sequence. It reports false, and changes nothing but the sequence, if the
@@ -94,8 +142,18 @@ func (f *Fleet) Apply(sequence uint64, event *musterv1.Event) (Change, bool) {
 		return Change{}, false
 	}
 	at := moment{sequence: sequence, basedOn: event.GetBasedOn(), time: event.GetTime().AsTime().UnixNano()}
+	f.version, f.lastTime = max(f.version, event.GetFoldVersion()), max(f.lastTime, at.time)
+	change, applied := f.route(at, event)
+	change.Time = event.GetTime().AsTime()
+	return change, applied
+}
+
+func (f *Fleet) route(at moment, event *musterv1.Event) (Change, bool) {
 	if event.GetLaunch() != nil {
 		return f.launch(at, event)
+	}
+	if event.GetExpired() != nil {
+		return f.expire(event.GetClusterUid())
 	}
 	record := f.Latest(Key{event.GetNamespace(), event.GetName()})
 	if record == nil || record.UID() != event.GetClusterUid() {

@@ -63,20 +63,44 @@ func (f *Fleet) launch(at moment, event *musterv1.Event) (Change, bool) {
 	}
 	name, known := f.names.Get(&lineage{key: key})
 	// A launch decided while the name was still in use must not start when it turns up late.
-	if known && at.missed(name.latest().stored.ReleaseSequence) {
+	if at.missed(f.expiredThrough) || known && at.missed(name.latest().stored.ReleaseSequence) {
 		return Change{}, false
 	}
 	record := newRecord(at, event)
 	if record == nil {
 		return Change{}, false
 	}
-	if !known {
-		name = &lineage{key: key}
-		f.names.ReplaceOrInsert(name)
+	f.insert(record)
+	return Change{Record: record, Work: true}, true
+}
+
+// insert makes a record the latest under its name.
+func (f *Fleet) insert(record *Record) {
+	name := &lineage{key: KeyOf(record.Status())}
+	if existing, ok := f.names.Get(name); ok {
+		name = existing
 	}
 	name.launches = append(name.launches, record)
+	f.names.ReplaceOrInsert(name)
 	f.byUID[record.UID()] = record
-	return Change{Record: record, Work: true}, true
+}
+
+// expire forgets a released cluster, and any before it under its name, which would otherwise show again.
+func (f *Fleet) expire(uid string) (Change, bool) {
+	record := f.byUID[uid]
+	if record == nil || !record.Released() {
+		return Change{}, false
+	}
+	name, _ := f.names.Get(&lineage{key: KeyOf(record.Status())})
+	count := slices.Index(name.launches, record) + 1
+	for _, old := range name.launches[:count] {
+		delete(f.byUID, old.UID())
+	}
+	if name.launches = slices.Delete(name.launches, 0, count); len(name.launches) == 0 {
+		f.names.Delete(name)
+	}
+	f.expiredThrough = max(f.expiredThrough, record.stored.ReleaseSequence)
+	return Change{Record: record, Before: record.Status(), Expired: true}, true
 }
 
 // maxSlots keeps a malformed event from exhausting memory. It is part of the fold, so it cannot

@@ -25,6 +25,7 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 		}
 		change.Ranks = append(change.Ranks, pod.GetRank())
 		r.edit(at, pod.GetRank(), func() {
+			slot.ResourceVersion = pod.GetResourceVersion()
 			if !live {
 				r.observedAfterEnd(slot, state)
 				return
@@ -136,5 +137,5 @@ func vacate(slot *storev1.Slot, now int64, upFor time.Duration) {
 	slot.Losses++
 	slot.Loss, slot.ReplaceTime = slot.State.GetDiagnosis(), now+int64(delay)
 	slot.Generation++
-	slot.Name, slot.Uid, slot.State, slot.InitSpent = "", "", nil, 0
+	slot.Name, slot.Uid, slot.ResourceVersion, slot.State, slot.InitSpent = "", "", "", nil, 0
 }

@@ -53,7 +53,7 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 	case *musterv1.Event_Terminate:
 		applied, change.Work = r.terminate(at), true
 	case *musterv1.Event_Released:
-		applied = r.release(at)
+		applied, change.Work = r.release(at), true
 	case *musterv1.Event_Created:
 		applied = current && r.created(at, kind.Created, &change)
 	case *musterv1.Event_Refused:
@@ -85,7 +85,7 @@ func (r *Record) release(at moment) bool {
 	if r.Live() || r.Released() {
 		return false
 	}
-	r.stored.ReleaseSequence = at.sequence
+	r.stored.ReleaseSequence, r.stored.ReleaseTime = at.sequence, at.time
 	r.stored.Spec, r.stored.Slots, r.stored.Refusal = nil, nil, nil
 	r.recount()
 	return true

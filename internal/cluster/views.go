@@ -16,7 +16,8 @@ type Slot struct {
 	// ReplaceTime is when a vacant place may be filled.
 	ReplaceTime time.Time
 	// State is nil until the pod is first observed.
-	State *musterv1.PodState
+	State           *musterv1.PodState
+	ResourceVersion string
 	// StageWait and ProblemWait are the timeouts that run for the pod.
 	StageWait, ProblemWait Wait
 }
@@ -29,7 +30,7 @@ func (r *Record) Slot(rank int32) (Slot, bool) {
 	}
 	diagnosis := slot.State.GetDiagnosis()
 	return Slot{
-		Rank: rank, Generation: slot.Generation, Name: slot.Name, UID: slot.Uid, State: slot.State,
+		Rank: rank, Generation: slot.Generation, Name: slot.Name, UID: slot.Uid, State: slot.State, ResourceVersion: slot.ResourceVersion,
 		Replaceable: slot.Replaceable, ReplaceTime: time.Unix(0, slot.ReplaceTime),
 		StageWait:   waitUntil(r.stageDue(slot), r.stageLimit(slot.State)),
 		ProblemWait: waitUntil(r.problemDue(diagnosis, slot.Sightings), r.problemLimit(diagnosis)),
@@ -49,6 +50,7 @@ type Plan struct {
 	// Started is set once the whole gang is recorded.
 	Started                   bool
 	Live, Releasing, Released bool
+	ReleaseTime               time.Time
 	Refusal                   *musterv1.Diagnosis
 	RefusalWait               Wait
 }
@@ -67,7 +69,8 @@ func (f *Fleet) Plan(uid string) *Plan {
 		Sequence: f.sequence, Status: r.Status(), Attempt: r.stored.Attempt,
 		Spec: r.stored.Spec, Timeouts: r.stored.Timeouts, Slots: slots,
 		Started: r.stored.Started, Live: r.Live(), Releasing: r.Releasing(), Released: r.Released(),
-		Refusal: r.stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), r.problemLimit(r.stored.Refusal)),
+		ReleaseTime: time.Unix(0, r.stored.ReleaseTime),
+		Refusal:     r.stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), r.problemLimit(r.stored.Refusal)),
 	}
 }
 

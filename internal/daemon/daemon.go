@@ -42,17 +42,17 @@ func Main(command *cobra.Command) {
 // Launcher returns the command of the launcher.
 func Launcher() *cobra.Command {
 	var kubernetes kubeFlags
-	var timeouts timeoutFlags
+	var options launcherFlags
 	command := standalone(launcher.Name, "Create and release the pods of Muster's clusters", "127.0.0.1:7421",
 		monitored(func(ctx context.Context, env services.Env) error {
 			config, err := kubernetes.config()
 			if err != nil {
 				return err
 			}
-			return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: config, Timeouts: timeouts.message()})
+			return launcher.Run(ctx, options.config(env, config))
 		}))
 	kubernetes.register(command.Flags())
-	timeouts.register(command.Flags())
+	options.register(command.Flags())
 	return command
 }
 
@@ -73,10 +73,13 @@ func Watcher() *cobra.Command {
 
 // Statusd returns the command of statusd.
 func Statusd() *cobra.Command {
-	return standalone(statusd.Name, "Serve the status of Muster's clusters", apiAddress,
+	var options statusdFlags
+	command := standalone(statusd.Name, "Serve the status of Muster's clusters", apiAddress,
 		func(ctx context.Context, env services.Env, listener net.Listener) error {
-			return statusd.Run(ctx, statusd.Config{Env: env, Listener: listener})
+			return statusd.Run(ctx, options.config(env, listener))
 		})
+	options.register(command.Flags())
+	return command
 }
 
 type server func(context.Context, services.Env, net.Listener) error
@@ -99,11 +102,11 @@ func standalone(name, short, address string, run server) *cobra.Command {
 			}
 			defer conn.Close()
 			logger.Info("listening", zap.Stringer("address", listener.Addr()))
-			return run(command.Context(), services.Env{NATS: conn, Logger: logger, Monitor: services.NewMonitor(name)}, listener)
+			return run(command.Context(), broker.env(conn, logger, name), listener)
 		},
 	}
 	command.Flags().StringVar(&address, "listen", address, "address to serve on")
-	broker.register(command.Flags(), "nats://127.0.0.1:4222", "NATS server URLs, separated by commas")
+	broker.register(command.Flags(), defaultNATS, natsUsage)
 	logging.register(command.Flags())
 	return command
 }

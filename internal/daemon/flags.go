@@ -1,8 +1,10 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"time"
 
@@ -19,6 +21,9 @@ import (
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kubeconfig"
 	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/launcher"
+	"github.com/podmuster/muster/services/statusd"
 )
 
 type logFlags struct {
@@ -64,18 +69,24 @@ func (f *kubeFlags) config() (*rest.Config, error) {
 		return nil, err
 	}
 	config.QPS, config.Burst = f.qps, f.burst
+	// client-go takes these only from the environment, and by default would trust a dead connection for 45 s.
+	for _, name := range []string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS", "HTTP2_PING_TIMEOUT_SECONDS"} {
+		if err := os.Setenv(name, cmp.Or(os.Getenv(name), "5")); err != nil {
+			return nil, err
+		}
+	}
 	return config, nil
 }
 
-// timeoutFlags are the operator's defaults for a spec's timeouts.
-type timeoutFlags struct {
-	timeouts *musterv1.Timeouts
+type launcherFlags struct {
+	timeouts  *musterv1.Timeouts
+	retention *durationpb.Duration
 }
 
-func (f *timeoutFlags) register(flags *pflag.FlagSet) {
-	f.timeouts = spec.DefaultTimeouts()
+func (f *launcherFlags) register(flags *pflag.FlagSet) {
+	f.timeouts, f.retention = spec.DefaultTimeouts(), durationpb.New(launcher.DefaultRetention)
 	add := func(name string, value *durationpb.Duration) {
-		flags.Var(timeoutValue{value}, "timeout-"+name, fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", name))
+		flags.Var(durationValue{value, 0}, "timeout-"+name, fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", name))
 	}
 	add("blocked", f.timeouts.Blocked)
 	add("transient", f.timeouts.Transient)
@@ -83,24 +94,41 @@ func (f *timeoutFlags) register(flags *pflag.FlagSet) {
 	add("pull", f.timeouts.Pull)
 	add("init", f.timeouts.Init)
 	add("setup", f.timeouts.Setup)
+	flags.Var(durationValue{f.retention, time.Second}, "retention", "how long a cluster is remembered after its pods are gone")
 }
 
-func (f *timeoutFlags) message() *musterv1.Timeouts { return f.timeouts }
+func (f *launcherFlags) config(env services.Env, kubernetes *rest.Config) launcher.Config {
+	return launcher.Config{Env: env, Kubernetes: kubernetes, Timeouts: f.timeouts, Retention: f.retention.AsDuration()}
+}
 
-type timeoutValue struct {
+type statusdFlags struct {
+	snapshotInterval *durationpb.Duration
+}
+
+func (f *statusdFlags) register(flags *pflag.FlagSet) {
+	f.snapshotInterval = durationpb.New(statusd.DefaultSnapshotInterval)
+	flags.Var(durationValue{f.snapshotInterval, time.Second}, "snapshot-interval", "time between snapshots while events come")
+}
+
+func (f *statusdFlags) config(env services.Env, listener net.Listener) statusd.Config {
+	return statusd.Config{Env: env, Listener: listener, SnapshotInterval: f.snapshotInterval.AsDuration()}
+}
+
+type durationValue struct {
 	duration *durationpb.Duration
+	least    time.Duration
 }
 
-func (v timeoutValue) String() string { return v.duration.AsDuration().String() }
-func (timeoutValue) Type() string     { return "duration" }
+func (v durationValue) String() string { return v.duration.AsDuration().String() }
+func (durationValue) Type() string     { return "duration" }
 
-func (v timeoutValue) Set(text string) error {
+func (v durationValue) Set(text string) error {
 	parsed, err := time.ParseDuration(text)
 	if err != nil {
 		return err
 	}
-	if parsed < 0 || parsed > spec.MaxTimeout {
-		return fmt.Errorf("must be between 0s and %s", spec.MaxTimeout)
+	if parsed < v.least || parsed > spec.MaxTimeout {
+		return fmt.Errorf("must be between %s and %s", v.least, spec.MaxTimeout)
 	}
 	value := durationpb.New(parsed)
 	v.duration.Seconds, v.duration.Nanos = value.Seconds, value.Nanos

@@ -14,7 +14,6 @@ import (
 
 	"github.com/podmuster/muster/internal/embedded"
 	"github.com/podmuster/muster/internal/httpserver"
-	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"
@@ -26,7 +25,8 @@ type serveFlags struct {
 	logging    logFlags
 	broker     natsFlags
 	kubernetes kubeFlags
-	timeouts   timeoutFlags
+	launcher   launcherFlags
+	statusd    statusdFlags
 }
 
 // Serve returns the command that runs all three services in one process.
@@ -42,7 +42,8 @@ func Serve() *cobra.Command {
 	flags.StringVar(&f.data, "data", "", "folder for the event log (default: one for each Kubernetes cluster, in your config folder)")
 	f.broker.register(flags, "", "use these NATS servers instead of an embedded one")
 	f.kubernetes.register(flags)
-	f.timeouts.register(flags)
+	f.launcher.register(flags)
+	f.statusd.register(flags)
 	f.logging.register(flags)
 	command.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	command.MarkFlagsMutuallyExclusive("nats", "data")
@@ -85,13 +86,11 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	defer conn.Close()
 
 	logger.Info("listening", zap.Stringer("address", listener.Addr()), zap.String("kubernetes", kubernetes.Host))
-	env := services.Env{NATS: conn, Logger: logger, Monitor: services.NewMonitor(launcher.Name, watcher.Name, statusd.Name)}
+	env := f.broker.env(conn, logger, launcher.Name, watcher.Name, statusd.Name)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: kubernetes, Timeouts: f.timeouts.message()})
-	})
+	group.Go(func() error { return launcher.Run(ctx, f.launcher.config(env, kubernetes)) })
 	group.Go(func() error { return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes}) })
-	group.Go(func() error { return statusd.Run(ctx, statusd.Config{Env: env, Listener: listener}) })
+	group.Go(func() error { return statusd.Run(ctx, f.statusd.config(env, listener)) })
 	return group.Wait()
 }
 

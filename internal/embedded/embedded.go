@@ -4,6 +4,7 @@ package embedded
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -41,6 +42,8 @@ func Start(folder, address string, logger *zap.Logger) (*Server, error) {
 	nats, err := server.NewServer(&server.Options{
 		Host: tcp.IP.String(), Port: tcp.Port, NoSigs: true,
 		JetStream: true, StoreDir: folder, SyncAlways: true,
+		// By default NATS refuses a stream whose limit exceeds the free space, which would keep a fullish disk from starting.
+		JetStreamMaxStore: math.MaxInt64 / 2,
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start NATS: %w", err), lock.Close())

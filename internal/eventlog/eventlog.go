@@ -2,20 +2,21 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/streams"
 )
 
 const (
@@ -25,103 +26,150 @@ const (
 	// epochKey is the stream's metadata entry that tells it from a recreated one, which reuses sequences.
 	epochKey = "muster.epoch"
 
-	callTimeout = 5 * time.Second
+	defaultMaxBytes = 1 << 30
 )
-
-// ErrOldServer means that the NATS server would silently ignore settings that Muster relies on.
-var ErrOldServer = errors.New("NATS 2.12 or later is required")
 
 // Log appends to and reads the stream.
 type Log struct {
-	js jetstream.JetStream
+	client   *streams.Client
+	maxBytes int64
+	// sized is set once maxBytes has been applied, so that services whose flags differ do not fight.
+	sized atomic.Bool
 }
 
-// New does no I/O.
-func New(conn *nats.Conn) (*Log, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(callTimeout))
-	return &Log{js: js}, err
+// New does no I/O. A maxBytes of 0 leaves the size of an existing log as it is.
+func New(client *streams.Client, maxBytes int64) *Log {
+	return &Log{client: client, maxBytes: maxBytes}
 }
 
-// JetStream is the client that the log uses.
-func (l *Log) JetStream() jetstream.JetStream { return l.js }
+// NewEpoch returns a name that no log has had.
+func NewEpoch() string { return rand.Text() }
 
 // Extent says which part of which log the stream holds.
 type Extent struct {
-	Epoch       string
-	First, Last uint64
+	Epoch           string
+	First, Last     uint64
+	Bytes, MaxBytes int64
+}
+
+// Fullness is the share of its size that the log takes up.
+func (e Extent) Fullness() float64 { return max(float64(e.Bytes)/float64(cmp.Or(e.MaxBytes, -1)), 0) }
+
+func (l *Log) config(epoch string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:        StreamName,
+		Description: "Muster's intents and observations",
+		Subjects:    []string{subjectPrefix + ">"},
+		// A full log refuses writes. Anything that dropped old ones would lose state.
+		MaxBytes: cmp.Or(l.maxBytes, defaultMaxBytes),
+		Discard:  jetstream.DiscardNew,
+		Metadata: map[string]string{epochKey: epoch},
+	}
+}
+
+func (l *Log) open(ctx context.Context) (jetstream.Stream, Extent, error) {
+	stream, err := l.client.Open(ctx, l.config(NewEpoch()))
+	if err != nil {
+		return nil, Extent{}, err
+	}
+	if config := stream.CachedInfo().Config; l.maxBytes != 0 && l.maxBytes != config.MaxBytes && !l.sized.Load() {
+		// NATS would make the log fit by dropping its oldest events.
+		if held := stream.CachedInfo().State.Bytes; held > uint64(l.maxBytes)/2 && l.maxBytes < config.MaxBytes {
+			return stream, extentOf(stream), nil
+		}
+		config.MaxBytes = l.maxBytes
+		if stream, err = l.client.UpdateStream(ctx, config); err != nil {
+			return nil, Extent{}, fmt.Errorf("resize %s: %w", StreamName, err)
+		}
+	}
+	l.sized.Store(true)
+	return stream, extentOf(stream), nil
+}
+
+func extentOf(stream jetstream.Stream) Extent {
+	info := stream.CachedInfo()
+	return Extent{
+		// A stream that someone else made has no epoch of ours, but it has a birth date.
+		Epoch: cmp.Or(info.Config.Metadata[epochKey], info.Created.UTC().Format(time.RFC3339Nano)),
+		First: info.State.FirstSeq, Last: info.State.LastSeq, Bytes: int64(info.State.Bytes), MaxBytes: info.Config.MaxBytes,
+	}
 }
 
 // Extent creates the stream if it is missing.
 func (l *Log) Extent(ctx context.Context) (Extent, error) {
-	if err := l.checkServer(); err != nil {
-		return Extent{}, err
-	}
-	stream, err := l.js.Stream(ctx, StreamName)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = l.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name:        StreamName,
-			Description: "Muster's intents and observations",
-			Subjects:    []string{subjectPrefix + ">"},
-			Storage:     jetstream.FileStorage,
-			Discard:     jetstream.DiscardNew,
-			Metadata:    map[string]string{epochKey: rand.Text()},
-		})
-		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			stream, err = l.js.Stream(ctx, StreamName)
-		}
-	}
-	if err != nil {
-		return Extent{}, fmt.Errorf("open stream %s: %w", StreamName, err)
-	}
-	info := stream.CachedInfo()
-	return Extent{Epoch: info.Config.Metadata[epochKey], First: info.State.FirstSeq, Last: info.State.LastSeq}, nil
+	_, extent, err := l.open(ctx)
+	return extent, err
 }
 
-func (l *Log) checkServer() error {
-	found, err := version.ParseGeneric(l.js.Conn().ConnectedServerVersion())
-	if err != nil {
-		return nats.ErrDisconnected
+// Trim removes the events up to a sequence, unless the log is no longer of that epoch.
+func (l *Log) Trim(ctx context.Context, epoch string, through uint64) error {
+	stream, extent, err := l.open(ctx)
+	if err != nil || extent.Epoch != epoch || extent.First > through {
+		return err
 	}
-	if found.LessThan(version.MajorMinor(2, 12)) {
-		return fmt.Errorf("%w, and the server is %s", ErrOldServer, found)
-	}
-	return nil
+	return streams.Trim(ctx, stream, "", through+1)
 }
 
-// Append stamps an event with the time and stores it. After an error the event may yet be stored,
-// which is harmless: the fold drops what no longer applies.
+// ErrInUse means that there is a log with events in its past.
+var ErrInUse = errors.New("stream " + StreamName + " is in use")
+
+// Unused returns ErrInUse if there is a log that has ever held an event.
+func (l *Log) Unused(ctx context.Context) error {
+	extent, err := l.Extent(ctx)
+	if err == nil && extent.Last > 0 {
+		return ErrInUse
+	}
+	return err
+}
+
+// Begin replaces an unused log with one of a new epoch, whose first event will come after a sequence.
+func (l *Log) Begin(ctx context.Context, epoch string, after uint64) error {
+	if err := l.Unused(ctx); err != nil {
+		return err
+	}
+	if err := l.client.DeleteStream(ctx, StreamName); err != nil {
+		return fmt.Errorf("replace %s: %w", StreamName, err)
+	}
+	config := l.config(epoch)
+	config.FirstSeq = after + 1
+	stream, err := l.client.Open(ctx, config)
+	if err == nil && extentOf(stream).Epoch != epoch {
+		return fmt.Errorf("a running service has recreated %s; stop the services and try again", StreamName)
+	}
+	return err
+}
+
+// Append stores an event. After an error it may yet be stored, which is harmless: the fold drops what
+// no longer applies.
 func (l *Log) Append(ctx context.Context, event *musterv1.Event) (uint64, error) {
-	event.Time = timestamppb.Now()
 	data, err := proto.Marshal(event)
 	if err != nil {
 		return 0, fmt.Errorf("encode event: %w", err)
 	}
-	subject := subjectPrefix + strings.Join([]string{event.GetNamespace(), event.GetName(), Kind(event)}, ".")
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	ack, err := l.js.Publish(ctx, subject, data)
-	if err != nil {
-		return 0, fmt.Errorf("append to %s: %w", subject, err)
-	}
-	return ack.Sequence, nil
+	subject := subjectPrefix + strings.Join([]string{event.GetNamespace(), event.GetName(), kind(event)}, ".")
+	return l.client.Put(ctx, &nats.Msg{Subject: subject, Data: data})
 }
 
-// Kind is the last token of an event's subject.
-func Kind(event *musterv1.Event) string {
+// kind is the last token of an event's subject.
+func kind(event *musterv1.Event) string {
 	message := event.ProtoReflect()
 	return string(message.WhichOneof(message.Descriptor().Oneofs().ByName("kind")).Name())
 }
 
 // Follow passes on each event from a sequence onwards, until the context ends or something fails.
-// An entry that is not an event arrives as nil.
+// An entry that is not an event arrives as nil. Entries that have been trimmed are skipped in silence.
 func (l *Log) Follow(ctx context.Context, from uint64, handle func(sequence uint64, event *musterv1.Event) error) error {
-	consumer, err := l.js.OrderedConsumer(ctx, StreamName, jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, InactiveThreshold: time.Minute,
+	creating, cancel := streams.Bounded(ctx)
+	defer cancel()
+	consumer, err := l.client.OrderedConsumer(creating, StreamName, jetstream.OrderedConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
+		// The caller starts afresh after a failure, which also checks that this is still the same log.
+		InactiveThreshold: time.Minute, MaxResetAttempts: 1,
 	})
 	if err != nil {
 		return fmt.Errorf("follow %s: %w", StreamName, err)
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(8 << 20))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2000, 8<<20))
 	if err != nil {
 		return fmt.Errorf("follow %s: %w", StreamName, err)
 	}

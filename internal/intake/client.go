@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/nats-io/nats.go"
@@ -20,28 +21,27 @@ type Client struct {
 
 // Launch implements Handler.
 func (c Client) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.Cluster, error) {
-	return c.ask(ctx, launchSubject, request)
+	return c.ask(ctx, verbLaunch, request)
 }
 
 // Terminate implements Handler.
 func (c Client) Terminate(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error) {
-	return c.ask(ctx, terminateSubject, request)
+	return c.ask(ctx, verbTerminate, request)
 }
 
-func (c Client) ask(ctx context.Context, subject string, request proto.Message) (*musterv1.Cluster, error) {
+func (c Client) ask(ctx context.Context, verb string, request proto.Message) (*musterv1.Cluster, error) {
 	data, err := proto.Marshal(request)
 	if err != nil {
 		return nil, &Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
-	if !c.Conn.IsConnected() {
-		return nil, errors.New("NATS is unreachable; nothing was changed")
+	launcher, err := c.rollCall(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w; nothing was changed", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	// A little longer than the launcher tries, so that its own error arrives.
+	ctx, cancel := context.WithTimeout(ctx, timeout+time.Second)
 	defer cancel()
-	answer, err := c.Conn.RequestWithContext(ctx, subject, data)
-	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, errors.New("no launcher is running; nothing was changed")
-	}
+	answer, err := c.Conn.RequestWithContext(ctx, launcher+"."+verb, data)
 	if err != nil {
 		return nil, fmt.Errorf("the launcher did not answer, and may yet carry out the request: %w", err)
 	}
@@ -53,4 +53,24 @@ func (c Client) ask(ctx context.Context, subject string, request proto.Message) 
 		return nil, &Failure{Code: connect.Code(reply.GetCode()), Err: errors.New(reply.GetError()), NameInUse: reply.GetNameInUse()}
 	}
 	return reply.GetCluster(), nil
+}
+
+const rollCallTimeout = 2 * time.Second
+
+// rollCall returns the subject of a launcher that is awake.
+func (c Client) rollCall(ctx context.Context) (string, error) {
+	if !c.Conn.IsConnected() {
+		return "", errors.New("NATS is unreachable")
+	}
+	ctx, cancel := context.WithTimeout(ctx, rollCallTimeout)
+	defer cancel()
+	answer, err := c.Conn.RequestWithContext(ctx, rollCallSubject, nil)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return "", errors.New("no launcher is running")
+	case err != nil:
+		return "", fmt.Errorf("no launcher answers: %w", err)
+	default:
+		return string(answer.Data), nil
+	}
 }

@@ -1,10 +1,17 @@
 // Package intake carries launch and terminate requests from statusd to a launcher, over NATS.
+//
+// A launcher that is paused stays subscribed, and would act on old requests when it wakes. So statusd
+// first asks who is there, and sends the request to the first that answers. The answer is a subject
+// that holds the launcher's own clock, and that is good for a few seconds only.
 package intake
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -18,11 +25,16 @@ import (
 )
 
 const (
-	launchSubject    = "muster.launcher.launch"
-	terminateSubject = "muster.launcher.terminate"
+	rollCallSubject = "muster.launchers"
+	// A request goes to muster.launcher.<id>.<clock>.<verb>.
+	requestPrefix = "muster.launcher."
+	verbLaunch    = "launch"
+	verbTerminate = "terminate"
 
-	timeout    = 15 * time.Second
+	timeout    = 12 * time.Second
 	concurrent = 64
+	// handicap lets a launcher in good order answer a roll call first.
+	handicap = 250 * time.Millisecond
 )
 
 // Failure is a request that the launcher turned down.
@@ -40,45 +52,73 @@ type Handler interface {
 	Terminate(context.Context, *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error)
 }
 
-// Serve answers requests until the context ends, and then finishes those in hand. It calls
-// listening once NATS has the subscription.
-func Serve(ctx context.Context, conn *nats.Conn, handler Handler, logger *zap.Logger, listening func()) error {
-	subscription, err := conn.QueueSubscribeSync("muster.launcher.*", "launchers")
-	if err != nil {
-		return fmt.Errorf("subscribe to requests: %w", err)
+// Server takes requests for a Handler.
+type Server struct {
+	handler Handler
+	logger  *zap.Logger
+	// prefix begins the subjects of this server's requests, whose clock counts from born.
+	prefix             string
+	born               time.Time
+	rollCall, requests *nats.Subscription
+}
+
+// Listen subscribes. While trouble returns an error, any other launcher is preferred.
+func Listen(conn *nats.Conn, handler Handler, trouble func() error, logger *zap.Logger) (*Server, error) {
+	s := &Server{handler: handler, logger: logger, prefix: requestPrefix + rand.Text() + ".", born: time.Now()}
+	var err error
+	if s.requests, err = conn.SubscribeSync(s.prefix + "*.*"); err != nil {
+		return nil, fmt.Errorf("subscribe to requests: %w", err)
 	}
+	if s.rollCall, err = conn.Subscribe(rollCallSubject, func(call *nats.Msg) {
+		// The caller times out if this is lost.
+		answer := func() { _ = call.Respond(fmt.Append(nil, s.prefix, int64(time.Since(s.born)))) }
+		if trouble() == nil {
+			answer()
+		} else {
+			time.AfterFunc(handicap, answer)
+		}
+	}); err != nil {
+		return nil, fmt.Errorf("subscribe to requests: %w", err)
+	}
+	return s, nil
+}
+
+// Serve answers requests until the context ends, and then finishes those in hand.
+func (s *Server) Serve(ctx context.Context) error {
+	receiving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	// Unsubscribing fails only if the connection is closed, which has the same effect.
+	defer func() { _ = s.requests.Unsubscribe() }()
+	defer context.AfterFunc(ctx, func() {
+		_ = s.rollCall.Unsubscribe()
+		// Those whose roll call we have just answered are about to send.
+		time.AfterFunc(handicap, stop)
+	})()
+
 	var inHand errgroup.Group
 	inHand.SetLimit(concurrent)
-	if err := conn.Flush(); err != nil {
-		logger.Warn("NATS has yet to confirm the subscription", zap.Error(err))
-	}
-	listening()
 	for {
-		request, err := subscription.NextMsgWithContext(ctx)
+		request, err := s.requests.NextMsgWithContext(receiving)
 		switch {
+		case err == nil:
+			inHand.Go(func() error {
+				if err := s.respond(context.WithoutCancel(ctx), request); err != nil {
+					s.logger.Warn("cannot answer a request", zap.Error(err))
+				}
+				return nil
+			})
 		case ctx.Err() != nil:
-			// The connection may be closed already, which ends the subscription too.
-			_ = subscription.Unsubscribe()
 			return inHand.Wait()
 		case errors.Is(err, nats.ErrSlowConsumer):
-			logger.Warn("dropped requests that came too fast")
-			continue
-		case err != nil:
+			s.logger.Warn("dropped requests that came too fast")
+		default:
 			return errors.Join(fmt.Errorf("receive requests: %w", err), inHand.Wait())
 		}
-		inHand.Go(func() error {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
-			defer cancel()
-			if err := respond(ctx, handler, request); err != nil {
-				logger.Warn("cannot answer a request", zap.Error(err))
-			}
-			return nil
-		})
 	}
 }
 
-func respond(ctx context.Context, handler Handler, request *nats.Msg) error {
-	status, err := dispatch(ctx, handler, request)
+func (s *Server) respond(ctx context.Context, request *nats.Msg) error {
+	status, err := s.dispatch(ctx, request)
 	reply := &storev1.Reply{Cluster: status}
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		reply.Code, reply.Error, reply.NameInUse = uint32(failure.Code), failure.Error(), failure.NameInUse
@@ -92,14 +132,22 @@ func respond(ctx context.Context, handler Handler, request *nats.Msg) error {
 	return request.Respond(data)
 }
 
-func dispatch(ctx context.Context, handler Handler, request *nats.Msg) (*musterv1.Cluster, error) {
-	switch request.Subject {
-	case launchSubject:
-		return decodeAndCall(ctx, request.Data, &musterv1.LaunchClusterRequest{}, handler.Launch)
-	case terminateSubject:
-		return decodeAndCall(ctx, request.Data, &musterv1.TerminateClusterRequest{}, handler.Terminate)
+func (s *Server) dispatch(ctx context.Context, request *nats.Msg) (*musterv1.Cluster, error) {
+	clock, verb, _ := strings.Cut(strings.TrimPrefix(request.Subject, s.prefix), ".")
+	issued, err := strconv.ParseInt(clock, 10, 64)
+	deadline := s.born.Add(time.Duration(issued) + timeout)
+	if err != nil || time.Now().After(deadline) {
+		return nil, errors.New("the request reached the launcher too late; nothing was changed")
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	switch verb {
+	case verbLaunch:
+		return decodeAndCall(ctx, request.Data, &musterv1.LaunchClusterRequest{}, s.handler.Launch)
+	case verbTerminate:
+		return decodeAndCall(ctx, request.Data, &musterv1.TerminateClusterRequest{}, s.handler.Terminate)
 	default:
-		return nil, &Failure{Code: connect.CodeUnimplemented, Err: fmt.Errorf("this launcher does not serve %q", request.Subject)}
+		return nil, &Failure{Code: connect.CodeUnimplemented, Err: fmt.Errorf("this launcher does not serve %q", verb)}
 	}
 }
 

@@ -4,7 +4,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,10 +44,7 @@ type Watch[T Object] struct {
 type Cache[T Object] struct {
 	resource string
 	informer cache.SharedIndexInformer
-
-	mu        sync.Mutex
-	failure   error
-	recovered time.Time
+	contact  contact
 }
 
 const groupIndex = "group"
@@ -60,20 +56,12 @@ func NewCache[T Object, L runtime.Object](source Source[L], example T, w Watch[T
 		options.LabelSelector, options.FieldSelector = w.LabelSelector, w.FieldSelector
 		return options
 	}
-	// The informer retries a refused connection in silence, so the calls themselves are observed.
 	c.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := source.List(ctx, narrow(options))
-			c.note(err)
-			return list, err
+			return persist(ctx, &c.contact, func() (L, error) { return source.List(ctx, narrow(options)) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			changes, err := source.Watch(ctx, narrow(options))
-			// A server without streaming lists refuses this watch, and the informer lists instead.
-			if options.SendInitialEvents == nil || err == nil || !isRejection(err) {
-				c.note(err)
-			}
-			return changes, err
+			return persist(ctx, &c.contact, func() (watch.Interface, error) { return source.Watch(ctx, narrow(options)) })
 		},
 	}, example, 0, cache.Indexers{groupIndex: func(object any) ([]string, error) {
 		return []string{w.Group(object.(T))}, nil
@@ -120,33 +108,17 @@ func (w Watch[T]) handler() cache.ResourceEventHandler {
 	}
 }
 
-func (c *Cache[T]) note(err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err == nil && c.failure != nil {
-		c.recovered = time.Now()
-	}
-	c.failure = err
-}
-
 // Run keeps the cache current until the context ends.
 func (c *Cache[T]) Run(ctx context.Context) error {
 	c.informer.RunWithContext(ctx)
 	return nil
 }
 
-// AwaitSync reports false if the context ends before the first list is in.
-func (c *Cache[T]) AwaitSync(ctx context.Context) bool {
-	return cache.WaitForCacheSync(ctx.Done(), c.informer.HasSynced)
-}
-
 // Current says why the cache may be out of date, or returns nil.
 func (c *Cache[T]) Current() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case c.failure != nil:
-		return fmt.Errorf("cannot watch %s: %w", c.resource, c.failure)
+	switch err := c.contact.lost(); {
+	case err != nil:
+		return fmt.Errorf("cannot watch %s: %w", c.resource, err)
 	case !c.informer.HasSynced():
 		return fmt.Errorf("still listing %s", c.resource)
 	default:
@@ -155,11 +127,7 @@ func (c *Cache[T]) Current() error {
 }
 
 // Recovered is when the watch last came back after a failure; zero if it never failed.
-func (c *Cache[T]) Recovered() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.recovered
-}
+func (c *Cache[T]) Recovered() time.Time { return c.contact.recovered() }
 
 // Get returns an object that must not be changed.
 func (c *Cache[T]) Get(namespace, name string) (T, bool) {
@@ -179,3 +147,6 @@ func (c *Cache[T]) Group(key string) []T {
 	}
 	return typed
 }
+
+// Groups returns the keys that have objects, in no order.
+func (c *Cache[T]) Groups() []string { return c.informer.GetIndexer().ListIndexFuncValues(groupIndex) }

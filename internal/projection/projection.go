@@ -2,6 +2,7 @@
 package projection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,104 +10,118 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/eventlog"
+	"github.com/podmuster/muster/internal/snapshot"
+	"github.com/podmuster/muster/internal/streams"
 )
 
 const (
-	retryDelay  = 500 * time.Millisecond
-	foldTimeout = 10 * time.Second
+	foldTimeout = 8 * time.Second
+	// staleAfter is how long the projection counts as current after it last had the whole log.
+	staleAfter = 4 * time.Second
 )
 
-// ErrCatchingUp means that the projection has yet to reach the end that the log had at the start.
-var ErrCatchingUp = errors.New("still reading the event log")
+var (
+	errCatchingUp = errors.New("still reading the event log")
+	errBehind     = errors.New("behind the event log")
+)
+
+// Listener is called with the fleet locked, so it must be quick and must not call the projection.
+type Listener interface {
+	// Reset gets a fleet that replaces all that came before: the first, a snapshot's, or a new log's.
+	Reset(*cluster.Fleet)
+	// Changed gets each event that applies after that.
+	Changed(cluster.Change)
+}
 
 // Projection is the fold of the log so far.
 type Projection struct {
-	log      *eventlog.Log
-	logger   *zap.Logger
-	onChange func(cluster.Change)
-	caughtUp chan struct{}
+	log       *eventlog.Log
+	snapshots *snapshot.Store
+	logger    *zap.Logger
+	listener  Listener
 
 	mu    sync.RWMutex
 	fleet *cluster.Fleet
-	// advanced is closed and replaced whenever the fleet's sequence rises.
+	// extent is the log's, when it was last asked.
+	extent eventlog.Extent
+	// goal is an end of the log that the fleet has yet to reach, if it has a time.
+	goal mark
+	// confirmed is the last time at which the log held nothing that the fleet now lacks; zero until it is ready.
+	confirmed time.Time
+	trouble   error
+	// advanced is closed and replaced whenever any of the above changes.
 	advanced chan struct{}
 }
 
-// New returns an empty projection. onChange is called for each event that applies, with the fleet locked,
-// so it must be quick and must not call the projection.
-func New(log *eventlog.Log, logger *zap.Logger, onChange func(cluster.Change)) *Projection {
+// mark is the end of the log at a time.
+type mark struct {
+	sequence uint64
+	time     time.Time
+}
+
+// New returns an empty projection. maxLogBytes is as for eventlog.New.
+func New(client *streams.Client, maxLogBytes int64, logger *zap.Logger, listener Listener) *Projection {
 	return &Projection{
-		log: log, logger: logger, onChange: onChange,
-		caughtUp: make(chan struct{}), fleet: cluster.NewFleet(), advanced: make(chan struct{}),
+		log: eventlog.New(client, maxLogBytes), snapshots: snapshot.New(client), logger: logger, listener: listener,
+		fleet: cluster.NewFleet(), advanced: make(chan struct{}),
 	}
 }
 
-// Run follows the log, through outages, until the context ends.
-func (p *Projection) Run(ctx context.Context) error {
-	markCaughtUp := sync.OnceFunc(func() { close(p.caughtUp) })
-	for {
-		err := p.follow(ctx, markCaughtUp)
-		if errors.Is(err, eventlog.ErrOldServer) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(retryDelay):
-			p.logger.Warn("cannot follow the event log; trying again", zap.Error(err))
-		}
-	}
-}
+// Log is the log that the projection follows.
+func (p *Projection) Log() *eventlog.Log { return p.log }
 
-func (p *Projection) follow(ctx context.Context, markCaughtUp func()) error {
-	extent, err := p.log.Extent(ctx)
-	if err != nil {
-		return err
-	}
-	if p.Sequence() >= extent.Last {
-		markCaughtUp()
-	}
-	return p.log.Follow(ctx, p.Sequence()+1, func(sequence uint64, event *musterv1.Event) error {
-		p.apply(sequence, event)
-		if sequence >= extent.Last {
-			markCaughtUp()
-		}
-		return nil
-	})
-}
-
-func (p *Projection) apply(sequence uint64, event *musterv1.Event) {
+// update makes a change under the lock, and wakes those who wait for one.
+func (p *Projection) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if change, applied := p.fleet.Apply(sequence, event); applied {
-		p.onChange(change)
+	change()
+	if !p.goal.time.IsZero() && p.fleet.Sequence() >= p.goal.sequence {
+		p.confirmed, p.goal, p.trouble = p.goal.time, mark{}, nil
 	}
 	close(p.advanced)
 	p.advanced = make(chan struct{})
 }
 
-// Ready returns ErrCatchingUp until the projection may be read.
+// Ready says why the fleet may not be read yet: it shows the distant past until it has caught up once.
 func (p *Projection) Ready() error {
-	select {
-	case <-p.caughtUp:
-		return nil
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if p.confirmed.IsZero() {
+		return cmp.Or(p.trouble, errCatchingUp)
+	}
+	return nil
+}
+
+// Current says why the fleet may lack events that are more than a few seconds old.
+func (p *Projection) Current() error {
+	_, err := p.Confirmed()
+	return err
+}
+
+// Confirmed is Current, with the last time at which the fleet had the whole log.
+func (p *Projection) Confirmed() (time.Time, error) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	switch {
+	case p.confirmed.IsZero():
+		return p.confirmed, cmp.Or(p.trouble, errCatchingUp)
+	case time.Since(p.confirmed) > staleAfter:
+		return p.confirmed, cmp.Or(p.trouble, errBehind)
 	default:
-		return ErrCatchingUp
+		return p.confirmed, nil
 	}
 }
 
-// AwaitReady reports false if the context ended first.
-func (p *Projection) AwaitReady(ctx context.Context) bool {
-	select {
-	case <-p.caughtUp:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// Extent is the log's, as of about a second ago.
+func (p *Projection) Extent() eventlog.Extent {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.extent
 }
 
 // View lends out the fleet. Neither it nor its records may be used after read returns.
@@ -123,11 +138,11 @@ func (p *Projection) Sequence() uint64 {
 	return p.fleet.Sequence()
 }
 
-// Until waits for a condition on the fleet, which it checks after each event.
+// Until waits until the fleet is ready and a condition holds, which it checks after each event.
 func (p *Projection) Until(ctx context.Context, holds func(*cluster.Fleet) bool) error {
 	for {
 		p.mu.RLock()
-		done, advanced := holds(p.fleet), p.advanced
+		done, advanced := !p.confirmed.IsZero() && holds(p.fleet), p.advanced
 		p.mu.RUnlock()
 		if done {
 			return nil
@@ -135,12 +150,18 @@ func (p *Projection) Until(ctx context.Context, holds func(*cluster.Fleet) bool)
 		select {
 		case <-advanced:
 		case <-ctx.Done():
-			return ctx.Err()
+			return cmp.Or(p.Current(), ctx.Err())
 		}
 	}
 }
 
-// Await waits until the event at a sequence has been folded.
+// AwaitCurrent waits until Current is nil. Whoever acts on the fleet calls it first, so that a process
+// that has been paused or cut off catches up before it does anything.
+func (p *Projection) AwaitCurrent(ctx context.Context) error {
+	return p.Until(ctx, func(*cluster.Fleet) bool { return time.Since(p.confirmed) <= staleAfter })
+}
+
+// Await waits until the fleet is ready and has folded the event at a sequence.
 func (p *Projection) Await(ctx context.Context, sequence uint64) error {
 	if err := p.Until(ctx, func(fleet *cluster.Fleet) bool { return fleet.Sequence() >= sequence }); err != nil {
 		return fmt.Errorf("the log is folded up to revision %d, not yet %d: %w", p.Sequence(), sequence, err)
@@ -148,24 +169,30 @@ func (p *Projection) Await(ctx context.Context, sequence uint64) error {
 	return nil
 }
 
-// Sync waits until everything that is in the log now has been folded.
-func (p *Projection) Sync(ctx context.Context) error {
+// Sync waits until everything that is in the log now has been folded, and returns the log's extent.
+func (p *Projection) Sync(ctx context.Context) (eventlog.Extent, error) {
 	ctx, cancel := context.WithTimeout(ctx, foldTimeout)
 	defer cancel()
 	extent, err := p.log.Extent(ctx)
 	if err != nil {
-		return err
+		return extent, err
 	}
-	return p.Await(ctx, extent.Last)
+	return extent, p.Until(ctx, func(fleet *cluster.Fleet) bool {
+		return fleet.Epoch() == extent.Epoch && fleet.Sequence() >= extent.Last
+	})
 }
 
-// Commit appends an event and waits until it has been folded. Only the fleet can tell whether it applied.
+// Commit stamps an event, appends it and waits until it has been folded. Only the fleet can tell whether it applied.
 func (p *Projection) Commit(ctx context.Context, event *musterv1.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, foldTimeout)
 	defer cancel()
+	event.Time, event.FoldVersion = timestamppb.Now(), cluster.FoldVersion
 	sequence, err := p.log.Append(ctx, event)
 	if err != nil {
 		return err
+	}
+	if sequence <= event.GetBasedOn() {
+		return errors.New("the event log has been replaced")
 	}
 	return p.Await(ctx, sequence)
 }

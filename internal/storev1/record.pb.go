@@ -58,7 +58,9 @@ type Record struct {
 	// The sequence at which its pods were known to be gone; 0 until then.
 	ReleaseSequence uint64 `protobuf:"varint,15,opt,name=release_sequence,json=releaseSequence,proto3" json:"release_sequence,omitempty"`
 	// The stage in which the launch failed.
-	FailureStage  v1.Stage `protobuf:"varint,16,opt,name=failure_stage,json=failureStage,proto3,enum=muster.v1.Stage" json:"failure_stage,omitempty"`
+	FailureStage v1.Stage `protobuf:"varint,16,opt,name=failure_stage,json=failureStage,proto3,enum=muster.v1.Stage" json:"failure_stage,omitempty"`
+	// When its pods were known to be gone.
+	ReleaseTime   int64 `protobuf:"varint,17,opt,name=release_time,json=releaseTime,proto3" json:"release_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *Record) GetFailureStage() v1.Stage {
 	return v1.Stage(0)
 }
 
+func (x *Record) GetReleaseTime() int64 {
+	if x != nil {
+		return x.ReleaseTime
+	}
+	return 0
+}
+
 // Slot is a place in the gang, with the pod that holds it.
 type Slot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -233,9 +242,11 @@ type Slot struct {
 	// Losses in quick succession.
 	Losses uint32 `protobuf:"varint,12,opt,name=losses,proto3" json:"losses,omitempty"`
 	// When a replacement may be created.
-	ReplaceTime   int64 `protobuf:"varint,13,opt,name=replace_time,json=replaceTime,proto3" json:"replace_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ReplaceTime int64 `protobuf:"varint,13,opt,name=replace_time,json=replaceTime,proto3" json:"replace_time,omitempty"`
+	// The pod's resourceVersion at the last observation.
+	ResourceVersion string `protobuf:"bytes,14,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Slot) Reset() {
@@ -359,6 +370,13 @@ func (x *Slot) GetReplaceTime() int64 {
 	return 0
 }
 
+func (x *Slot) GetResourceVersion() string {
+	if x != nil {
+		return x.ResourceVersion
+	}
+	return ""
+}
+
 // Sighting is the first sight of a cause.
 type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -418,7 +436,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x14muster/v1/spec.proto\"\x97\x05\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x14muster/v1/spec.proto\"\xba\x05\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -438,7 +456,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\afailure\x18\r \x01(\v2\x14.muster.v1.DiagnosisR\afailure\x12\x1a\n" +
 	"\bstopping\x18\x0e \x01(\bR\bstopping\x12)\n" +
 	"\x10release_sequence\x18\x0f \x01(\x04R\x0freleaseSequence\x125\n" +
-	"\rfailure_stage\x18\x10 \x01(\x0e2\x10.muster.v1.StageR\ffailureStage\"\xb6\x03\n" +
+	"\rfailure_stage\x18\x10 \x01(\x0e2\x10.muster.v1.StageR\ffailureStage\x12!\n" +
+	"\frelease_time\x18\x11 \x01(\x03R\vreleaseTime\"\xe1\x03\n" +
 	"\x04Slot\x12 \n" +
 	"\vreplaceable\x18\x01 \x01(\bR\vreplaceable\x12\x1e\n" +
 	"\n" +
@@ -457,7 +476,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	" \x03(\v2\x19.muster.store.v1.SightingR\tsightings\x12(\n" +
 	"\x04loss\x18\v \x01(\v2\x14.muster.v1.DiagnosisR\x04loss\x12\x16\n" +
 	"\x06losses\x18\f \x01(\rR\x06losses\x12!\n" +
-	"\freplace_time\x18\r \x01(\x03R\vreplaceTime\"F\n" +
+	"\freplace_time\x18\r \x01(\x03R\vreplaceTime\x12)\n" +
+	"\x10resource_version\x18\x0e \x01(\tR\x0fresourceVersion\"F\n" +
 	"\bSighting\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04timeB.Z,github.com/podmuster/muster/internal/storev1b\x06proto3"

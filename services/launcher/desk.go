@@ -23,6 +23,9 @@ import (
 // releaseWait covers the moment between a cluster's last pod going and the log saying so.
 const releaseWait = 2 * time.Second
 
+// launchesUpTo is how full the log may be for a launch. The rest is for stopping clusters and for their status.
+const launchesUpTo = 0.5
+
 // desk turns requests into intents. It answers from the fold's verdict, since another launcher may be racing it.
 type desk struct {
 	fleet    *projection.Projection
@@ -36,7 +39,8 @@ func (d *desk) Launch(ctx context.Context, request *musterv1.LaunchClusterReques
 	}
 	launch := d.intent(request)
 	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
-	if err := d.fleet.Sync(ctx); err != nil {
+	extent, err := d.fleet.Sync(ctx)
+	if err != nil {
 		return nil, err
 	}
 	d.awaitRelease(ctx, key, launch)
@@ -58,6 +62,11 @@ func (d *desk) Launch(ctx context.Context, request *musterv1.LaunchClusterReques
 		}
 		if status != nil || err != nil {
 			return status, err
+		}
+		if extent.Fullness() > launchesUpTo {
+			return nil, &intake.Failure{Code: connect.CodeResourceExhausted, Err: fmt.Errorf(
+				"the event log is %.0f%% full, and the rest is kept for running clusters; statusd trims it, so check that it can, or raise --max-log-bytes",
+				100*extent.Fullness())}
 		}
 		if tries == 3 {
 			return nil, &intake.Failure{Code: connect.CodeAborted, Err: fmt.Errorf("other launches keep taking the name %s; try again", key)}
@@ -134,7 +143,7 @@ func (d *desk) Terminate(ctx context.Context, request *musterv1.TerminateCluster
 	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
 		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
-	if err := d.fleet.Sync(ctx); err != nil {
+	if _, err := d.fleet.Sync(ctx); err != nil {
 		return nil, err
 	}
 	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}

@@ -3,9 +3,9 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -13,12 +13,12 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/eventlog"
 	"github.com/podmuster/muster/internal/intake"
 	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/lease"
 	"github.com/podmuster/muster/internal/projection"
 	"github.com/podmuster/muster/internal/spec"
-	"github.com/podmuster/muster/internal/work"
+	"github.com/podmuster/muster/internal/streams"
 	"github.com/podmuster/muster/services"
 )
 
@@ -35,7 +35,13 @@ type Config struct {
 	Kubernetes *rest.Config
 	// Timeouts are the operator's defaults for specs that leave them unset. It may be nil.
 	Timeouts *musterv1.Timeouts
+	// Retention is how long a cluster is remembered after its pods are gone, and how long one that
+	// succeeded keeps its pods. 0 means DefaultRetention.
+	Retention time.Duration
 }
+
+// DefaultRetention is a week.
+const DefaultRetention = 7 * 24 * time.Hour
 
 // Run runs a launcher until the context ends.
 func Run(ctx context.Context, config Config) error {
@@ -44,49 +50,45 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	log, err := eventlog.New(env.NATS)
+	js, err := streams.New(env.NATS, env.Replicas)
 	if err != nil {
 		return err
 	}
-	queue := work.NewQueue()
-	defer queue.ShutDown()
-	fleet := projection.New(log, env.Logger, func(change cluster.Change) {
-		if change.Work {
-			queue.Add(change.Record.UID())
-		}
-	})
-	r, err := newReconciler(client, fleet, queue, env.Logger)
+	r, err := newReconciler(client, cmp.Or(config.Retention, DefaultRetention), env.Logger)
 	if err != nil {
 		return err
 	}
-	desk := &desk{fleet: fleet, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), logger: env.Logger}
-
-	var listening atomic.Bool
-	env.Monitor.SetReadiness(Name, func() error {
-		if !listening.Load() {
-			return projection.ErrCatchingUp
-		}
-		return errors.Join(fleet.Ready(), r.pods.Current(), r.services.Current())
-	})
+	defer r.queue.ShutDown()
+	r.fleet = projection.New(js, env.MaxLogBytes, env.Logger, r)
+	trouble := func() error { return cmp.Or(r.fleet.Current(), r.pods.Current(), r.services.Current()) }
+	r.lease = lease.New(js, Name, env.Logger, trouble, func() { r.fleet.View(r.Reset) })
+	desk := &desk{fleet: r.fleet, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), logger: env.Logger}
+	// A standby takes requests too, and the caches need not be ready: a launch during an outage is
+	// accepted, and its status says why it waits.
+	requests, err := intake.Listen(env.NATS, desk, r.fleet.Current, env.Logger)
+	if err != nil {
+		return err
+	}
+	env.Monitor.SetReadiness(Name, trouble)
+	metrics := env.Monitor.Metrics(Name)
+	r.fleet.Register(metrics)
+	r.lease.Register(metrics)
+	r.registerOrphans(metrics)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{r.pods.Run, r.services.Run, r.quotas.Run} {
+	for _, run := range []func(context.Context) error{r.pods.Run, r.services.Run, r.quotas.Run, r.lease.Run} {
 		group.Go(func() error { return run(ctx) })
 	}
+	group.Go(func() error {
+		r.queue.Run(ctx, clustersAtOnce, env.Logger, r.reconcile)
+		return nil
+	})
 	// The projection outlives the desk, so that the requests in hand still get their verdicts.
 	folding, stopFolding := context.WithCancel(context.WithoutCancel(ctx))
-	group.Go(func() error { return fleet.Run(folding) })
+	group.Go(func() error { return r.fleet.Run(folding) })
 	group.Go(func() error {
 		defer stopFolding()
-		if !fleet.AwaitReady(ctx) {
-			return nil
-		}
-		// The caches need not be ready: a launch during an outage is accepted, and its status says why it waits.
-		group.Go(func() error {
-			queue.Run(ctx, clustersAtOnce, env.Logger, r.reconcile)
-			return nil
-		})
-		return intake.Serve(ctx, env.NATS, desk, env.Logger, func() { listening.Store(true) })
+		return requests.Serve(ctx)
 	})
 	return group.Wait()
 }

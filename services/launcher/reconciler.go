@@ -13,6 +13,7 @@ import (
 	"github.com/podmuster/muster/internal/blueprint"
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/lease"
 	"github.com/podmuster/muster/internal/podmeta"
 	"github.com/podmuster/muster/internal/projection"
 	"github.com/podmuster/muster/internal/quota"
@@ -21,19 +22,23 @@ import (
 
 // reconciler makes Kubernetes match the projection. Its queue holds cluster UIDs.
 type reconciler struct {
-	client   kubernetes.Interface
-	fleet    *projection.Projection
-	queue    work.Queue
-	logger   *zap.Logger
-	pods     *kube.Cache[*corev1.Pod]
-	services *kube.Cache[*corev1.Service]
-	quotas   *kube.Cache[*corev1.ResourceQuota]
-	line     quotaLine
+	client    kubernetes.Interface
+	fleet     *projection.Projection
+	lease     *lease.Lease
+	queue     work.Queue
+	retention time.Duration
+	logger    *zap.Logger
+	pods      *kube.Cache[*corev1.Pod]
+	services  *kube.Cache[*corev1.Service]
+	quotas    *kube.Cache[*corev1.ResourceQuota]
+	line      quotaLine
 
 	mu    sync.Mutex
 	memos map[string]*memo
 	// unlabelled holds, by cluster UID, pods that left the watch without being deleted.
 	unlabelled map[string][]*corev1.Pod
+	// reported holds the UIDs of the unknown clusters whose pods have been logged.
+	reported map[string]bool
 }
 
 // memo is what one pass over a cluster leaves for the next. Losing it costs only repeated calls.
@@ -47,10 +52,11 @@ type memo struct {
 	lifted, deleted map[types.UID]bool
 }
 
-func newReconciler(client kubernetes.Interface, fleet *projection.Projection, queue work.Queue, logger *zap.Logger) (*reconciler, error) {
+func newReconciler(client kubernetes.Interface, retention time.Duration, logger *zap.Logger) (*reconciler, error) {
+	queue := work.NewQueue()
 	r := &reconciler{
-		client: client, fleet: fleet, queue: queue, logger: logger,
-		memos: map[string]*memo{}, unlabelled: map[string][]*corev1.Pod{},
+		client: client, retention: retention, queue: queue, logger: logger,
+		memos: map[string]*memo{}, unlabelled: map[string][]*corev1.Pod{}, reported: map[string]bool{},
 	}
 	var err error
 	if r.pods, err = kube.NewCache(client.CoreV1().Pods(""), &corev1.Pod{}, kube.Watch[*corev1.Pod]{
@@ -97,11 +103,40 @@ func (r *reconciler) podRemoved(pod *corev1.Pod, _ bool) {
 	r.queue.Add(uid)
 }
 
-func (r *reconciler) reconcile(ctx context.Context, uid string) error {
+// Reset implements projection.Listener.
+func (r *reconciler) Reset(fleet *cluster.Fleet) {
+	for record := range fleet.Launches() {
+		r.queue.Add(record.UID())
+	}
+	for _, uid := range r.pods.Groups() {
+		r.queue.Add(uid)
+	}
+}
+
+// Changed implements projection.Listener.
+func (r *reconciler) Changed(change cluster.Change) {
+	if change.Work {
+		r.queue.Add(change.Record.UID())
+	}
+}
+
+// reconcile does nothing on a standby, whose first term begins with a look at everything.
+func (r *reconciler) reconcile(_ context.Context, uid string) error {
+	term, acting := r.lease.Term()
+	if acting && r.fleet.AwaitCurrent(term) == nil {
+		if err := r.look(term, uid); term.Err() == nil {
+			return err
+		}
+	}
+	r.forget(uid)
+	return nil
+}
+
+func (r *reconciler) look(ctx context.Context, uid string) error {
 	p := &pass{reconciler: r, uid: uid}
-	// Objects of a cluster that this log does not know are left alone: they may be another Muster's.
 	if !p.refresh() {
 		r.forget(uid)
+		r.reportOrphans(uid)
 		return nil
 	}
 	p.memo = r.memoOf(uid)

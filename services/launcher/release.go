@@ -52,21 +52,34 @@ func (p *pass) clear(ctx context.Context) error {
 		}
 	}
 	p.forget(p.uid)
-	if p.plan.Released {
+	event := p.event()
+	switch {
+	case !p.plan.Released:
+		event.Kind = &musterv1.Event_Released{Released: &musterv1.Released{}}
+	case p.outlivedRetention(p.plan.ReleaseTime):
+		event.Kind = &musterv1.Event_Expired{Expired: &musterv1.Expired{}}
+	default:
 		return nil
 	}
-	event := p.event()
-	event.Kind = &musterv1.Event_Released{Released: &musterv1.Released{}}
 	return p.commit(ctx, event)
+}
+
+// outlivedRetention arranges a pass for when it will be true.
+func (p *pass) outlivedRetention(since time.Time) bool {
+	if time.Since(since) >= p.retention {
+		return true
+	}
+	p.queue.AddAt(p.uid, since.Add(p.retention))
+	return false
 }
 
 // unwanted picks the pods that an ended cluster does not keep. One that succeeded keeps its pods for
 // their logs, unless an injected container would hold their resources for ever.
 func (p *pass) unwanted(pods []*corev1.Pod) []*corev1.Pod {
-	if p.plan.Releasing {
+	succeeded := p.plan.Status.GetState() == musterv1.State_STATE_SUCCEEDED
+	if p.plan.Releasing || succeeded && p.outlivedRetention(p.plan.Status.GetEndTime().AsTime()) {
 		return pods
 	}
-	succeeded := p.plan.Status.GetState() == musterv1.State_STATE_SUCCEEDED
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 		return !p.isStray(pod) && pod.DeletionTimestamp == nil && (!succeeded || !runsInjectedContainer(pod))
 	})

@@ -20,10 +20,11 @@ const catchUpWait = 5 * time.Second
 
 // api implements ClusterService.
 type api struct {
-	fleet    *projection.Projection
-	feed     *feed
-	launcher intake.Handler
-	stopping <-chan struct{}
+	fleet     *projection.Projection
+	feed      *feed
+	freshness *freshness
+	launcher  intake.Handler
+	stopping  <-chan struct{}
 }
 
 func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {
@@ -35,8 +36,7 @@ func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchCluster
 	if err != nil {
 		return nil, launcherError(err)
 	}
-	a.follow(ctx, status)
-	return &musterv1.LaunchClusterResponse{Cluster: status}, nil
+	return &musterv1.LaunchClusterResponse{Cluster: status, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
 }
 
 func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.TerminateClusterResponse, error) {
@@ -47,49 +47,72 @@ func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateC
 	if err != nil {
 		return nil, launcherError(err)
 	}
-	a.follow(ctx, status)
-	return &musterv1.TerminateClusterResponse{Cluster: status}, nil
+	return &musterv1.TerminateClusterResponse{Cluster: status, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
 }
 
-// follow lets the caller's next read here see its write. The write stands even if this times out.
-func (a *api) follow(ctx context.Context, status *musterv1.Cluster) {
-	_ = a.reach(ctx, status.GetRevision())
+// follow lets the caller's next read here see its write, and returns the epoch. The write stands even
+// if this statusd cannot catch up; then the epoch is unknown.
+func (a *api) follow(ctx context.Context, status *musterv1.Cluster) string {
+	epoch, _ := a.reach(ctx, "", status.GetRevision())
+	return epoch
 }
 
 func (a *api) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
 	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
 		return nil, invalid(err)
 	}
-	if err := a.reach(ctx, request.GetMinRevision()); err != nil {
+	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return nil, err
 	}
 	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
-	response := &musterv1.GetClusterResponse{}
+	response := &musterv1.GetClusterResponse{Staleness: a.freshness.staleness()}
 	a.fleet.View(func(fleet *cluster.Fleet) {
+		response.Epoch = fleet.Epoch()
 		if record := fleet.Latest(key); record != nil {
 			response.Cluster = record.Status()
 		}
 	})
 	if response.Cluster == nil {
+		// The cluster may have been launched since this statusd was cut off.
+		if err := a.fleet.Current(); err != nil {
+			return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot tell whether cluster %s exists: %w", key, err))
+		}
 		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("cluster %s not found", key))
 	}
 	return response, nil
 }
 
-// reach waits until the projection may be read and has folded a revision.
-func (a *api) reach(ctx context.Context, revision uint64) error {
-	if a.fleet.Ready() == nil && a.fleet.Sequence() >= revision {
-		return nil
-	}
+// reach waits until the projection may be read and has folded a revision, and returns its epoch.
+// If an epoch is given, the revision must be of that one.
+func (a *api) reach(ctx context.Context, epoch string, revision uint64) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
-	if !a.fleet.AwaitReady(ctx) {
-		return connect.NewError(connect.CodeUnavailable, projection.ErrCatchingUp)
+	var ours string
+	var reached uint64
+	read := func(fleet *cluster.Fleet) bool {
+		ours, reached = fleet.Epoch(), fleet.Sequence()
+		return reached >= revision || epoch != "" && epoch != ours
 	}
-	if err := a.fleet.Await(ctx, revision); err != nil {
-		return connect.NewError(connect.CodeUnavailable, err)
+	err := a.fleet.Until(ctx, read)
+	if err == nil && epoch != "" && epoch != ours {
+		// It may be this statusd that has the old one.
+		if _, err = a.fleet.Sync(ctx); err == nil {
+			err = a.fleet.Until(ctx, read)
+		}
 	}
-	return nil
+	switch {
+	case err != nil:
+		return "", connect.NewError(connect.CodeUnavailable, fmt.Errorf("this server is at revision %d, and %d was asked for: %w", reached, revision, err))
+	case epoch != "" && epoch != ours:
+		return "", errNewEpoch()
+	default:
+		return ours, nil
+	}
+}
+
+func errNewEpoch() error {
+	return connect.NewError(connect.CodeFailedPrecondition,
+		errors.New("the event log has been restored or recreated, so earlier revisions no longer count; read again without one"))
 }
 
 func invalid(err error) error { return connect.NewError(connect.CodeInvalidArgument, err) }

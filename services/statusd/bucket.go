@@ -2,16 +2,18 @@ package statusd
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
-	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/streams"
 	"github.com/podmuster/muster/internal/work"
 )
 
@@ -19,67 +21,147 @@ const (
 	bucketName     = "MUSTER_STATUS"
 	bucketSubjects = "$KV." + bucketName + "."
 	writesAtOnce   = 8
+	// raceDelay lets another replica's write land before it is read.
+	raceDelay = 20 * time.Millisecond
+	// bucketCheck is how often the bucket is checked for having been deleted or emptied.
+	bucketCheck = 2 * time.Second
 )
 
-// bucket copies statuses to the KV bucket, from which NATS republishes them on muster.status.>.
+// bucket makes the KV bucket match the fleet, and NATS republishes each write on muster.status.>.
+// It is output only. Any replica may write, but only over a lower revision.
 type bucket struct {
-	js     jetstream.JetStream
+	client *streams.Client
 	logger *zap.Logger
-	queue  work.Queue
-
-	mu     sync.Mutex
-	latest map[string]*musterv1.Cluster
+	// queue holds keys, as "<namespace>.<name>".
+	queue work.Queue
+	// audit is signalled when every key must be compared.
+	audit  chan struct{}
+	stream atomic.Pointer[jetstream.Stream]
 }
 
-func newBucket(js jetstream.JetStream, logger *zap.Logger) *bucket {
-	return &bucket{js: js, logger: logger, queue: work.NewQueue(), latest: map[string]*musterv1.Cluster{}}
+func newBucket(client *streams.Client, logger *zap.Logger) *bucket {
+	return &bucket{client: client, logger: logger, queue: work.NewQueue(), audit: make(chan struct{}, 1)}
 }
 
-func (b *bucket) add(status *musterv1.Cluster) {
-	key := status.GetNamespace() + "." + status.GetName()
-	b.mu.Lock()
-	b.latest[key] = status
-	b.mu.Unlock()
-	b.queue.Add(key)
-}
+func (b *bucket) touch(key cluster.Key) { b.queue.Add(key.Namespace + "." + key.Name) }
 
-// open creates the bucket if it is missing.
-func (b *bucket) open(ctx context.Context) (jetstream.KeyValue, error) {
-	kv, err := b.js.KeyValue(ctx, bucketName)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		return b.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: bucketName, Description: "The latest status of each Muster cluster",
-			RePublish: &jetstream.RePublish{Source: bucketSubjects + ">", Destination: "muster.status.>"},
-		})
+func (b *bucket) reset() {
+	select {
+	case b.audit <- struct{}{}:
+	default:
 	}
-	return kv, err
 }
 
-func (b *bucket) run(ctx context.Context) { b.queue.Run(ctx, writesAtOnce, b.logger, b.flush) }
+// open makes the stream that a KV client expects.
+func (b *bucket) open(ctx context.Context) (jetstream.Stream, error) {
+	stream, err := b.client.Open(ctx, jetstream.StreamConfig{
+		Name: "KV_" + bucketName, Description: "The latest status of each Muster cluster", Subjects: []string{bucketSubjects + ">"},
+		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowDirect: true,
+		RePublish: &jetstream.RePublish{Source: bucketSubjects + ">", Destination: "muster.status.>"},
+	})
+	if err == nil {
+		b.stream.Store(&stream)
+	}
+	return stream, err
+}
 
-// flush writes only over a lower revision, so that no reader sees one go back.
-func (b *bucket) flush(ctx context.Context, key string) error {
-	b.mu.Lock()
-	status := b.latest[key]
-	b.mu.Unlock()
-	kv, err := b.open(ctx)
+func (b *bucket) run(ctx context.Context, fleet *projection.Projection) error {
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	writing.Go(func() {
+		b.queue.Run(ctx, writesAtOnce, b.logger, func(ctx context.Context, key string) error { return b.flush(ctx, fleet, key) })
+	})
+	var created time.Time
+	var lastWrite uint64
+	for due := true; fleet.AwaitCurrent(ctx) == nil; {
+		// The projection reports an outage, so errors here only lead to another try.
+		if stream, err := b.open(ctx); err == nil {
+			info := stream.CachedInfo()
+			// While writes are under way, the counts may differ for a moment.
+			atRest := info.State.LastSeq == lastWrite && b.queue.Len() == 0
+			due = due || !info.Created.Equal(created) || atRest && info.State.Msgs != names(fleet)
+			created, lastWrite = info.Created, info.State.LastSeq
+			due = due && b.touchAll(ctx, fleet) != nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-b.audit:
+			due = true
+		case <-time.After(bucketCheck):
+		}
+	}
+	return nil
+}
+
+func names(fleet *projection.Projection) (count uint64) {
+	fleet.View(func(fleet *cluster.Fleet) { count = uint64(fleet.Names()) })
+	return count
+}
+
+// touchAll covers the keys in the fleet and those in the bucket, which may have expired or be another log's.
+func (b *bucket) touchAll(ctx context.Context, fleet *projection.Projection) error {
+	// Info changes the handle that it is called on, and the writers use theirs.
+	stream, err := b.client.Stream(ctx, "KV_"+bucketName)
 	if err != nil {
 		return err
 	}
-	var replaces uint64
-	switch entry, err := kv.Get(ctx, key); {
-	case err == nil:
-		var stored musterv1.Cluster
-		if proto.Unmarshal(entry.Value(), &stored) == nil && stored.GetRevision() >= status.GetRevision() {
-			return nil
-		}
-		replaces = entry.Revision()
-	case !errors.Is(err, jetstream.ErrKeyNotFound):
-		return fmt.Errorf("read %s: %w", bucketName, err)
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(bucketSubjects+">"))
+	if err != nil {
+		return err
 	}
-	data, err := proto.Marshal(cluster.WithoutLogTail(status))
+	for subject := range info.State.Subjects {
+		b.queue.Add(strings.TrimPrefix(subject, bucketSubjects))
+	}
+	fleet.View(func(fleet *cluster.Fleet) {
+		for record := range fleet.Launches() {
+			b.touch(cluster.KeyOf(record.Status()))
+		}
+	})
+	return nil
+}
+
+func (b *bucket) flush(ctx context.Context, fleet *projection.Projection, key string) error {
+	if err := fleet.AwaitCurrent(ctx); err != nil {
+		return err
+	}
+	if b.stream.Load() == nil {
+		if _, err := b.open(ctx); err != nil {
+			return err
+		}
+	}
+	stream, subject := *b.stream.Load(), bucketSubjects+key
+	stored, err := streams.Last(ctx, stream, subject)
+	if err != nil {
+		return err
+	}
+	var status *musterv1.Cluster
+	var epoch string
+	var folded uint64
+	fleet.View(func(fleet *cluster.Fleet) {
+		namespace, name, _ := strings.Cut(key, ".")
+		epoch, folded = fleet.Epoch(), fleet.Sequence()
+		if record := fleet.Latest(cluster.Key{Namespace: namespace, Name: name}); record != nil {
+			status = record.Status()
+		}
+	})
+	revision, err := stampedRevision(ctx, fleet, epoch, stored.Header)
+	switch {
+	case err != nil:
+		return err
+	case status == nil && stored.Sequence != 0 && revision <= folded:
+		// A delete marker would reach subscribers as an empty status.
+		return streams.Trim(ctx, stream, subject, stored.Sequence+1)
+	case status == nil, revision >= status.GetRevision():
+		return nil
+	}
+	message, err := stamped(subject, epoch, status)
 	if err == nil {
-		_, err = kv.Update(ctx, key, data, replaces)
+		_, err = b.client.Put(ctx, message, jetstream.WithExpectLastSequencePerSubject(stored.Sequence))
+	}
+	if streams.LostRace(err) {
+		b.queue.AddAfter(key, raceDelay)
+		return nil
 	}
 	return err
 }

@@ -20,12 +20,13 @@ const (
 // A watcher is only a position in it, so a slow one holds up nobody and costs no more than a fast one.
 type feed struct {
 	mu       sync.RWMutex
+	epoch    string
 	statuses *btree.BTreeG[entry]
 	latest   map[cluster.Key]*musterv1.Cluster
 	// superseded is a queue of the revisions to drop next.
 	superseded []uint64
 	head       uint64
-	// grown is closed and replaced by each add.
+	// grown is closed and replaced by each change.
 	grown chan struct{}
 }
 
@@ -41,38 +42,74 @@ func newFeed() *feed {
 	}
 }
 
+// reset starts afresh from a fleet. Watchers of the same log carry on, since a revision is still a position.
+func (f *feed) reset(fleet *cluster.Fleet) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.statuses.Clear(false)
+	clear(f.latest)
+	f.epoch, f.head, f.superseded = fleet.Epoch(), 0, nil
+	fleet.Ascend(cluster.Key{}, func(record *cluster.Record) bool {
+		f.insert(record.Status())
+		return true
+	})
+	f.wake()
+}
+
 func (f *feed) add(status *musterv1.Cluster) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	key := cluster.KeyOf(status)
+	f.retire(cluster.KeyOf(status))
+	f.insert(status)
+	f.wake()
+}
+
+// remove drops a cluster, unless another has taken its name.
+func (f *feed) remove(status *musterv1.Cluster) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if key := cluster.KeyOf(status); f.latest[key].GetUid() == status.GetUid() {
+		f.retire(key)
+	}
+}
+
+func (f *feed) insert(status *musterv1.Cluster) {
+	f.latest[cluster.KeyOf(status)], f.head = status, max(f.head, status.GetRevision())
+	f.statuses.ReplaceOrInsert(entry{status.GetRevision(), status})
+}
+
+func (f *feed) retire(key cluster.Key) {
 	if outdated := f.latest[key]; outdated != nil {
 		f.superseded = append(f.superseded, outdated.GetRevision())
+		delete(f.latest, key)
 	}
 	if len(f.superseded) > supersededKept {
 		f.statuses.Delete(entry{revision: f.superseded[0]})
 		f.superseded = f.superseded[1:]
 	}
-	f.latest[key], f.head = status, max(f.head, status.GetRevision())
-	f.statuses.ReplaceOrInsert(entry{status.GetRevision(), status})
+}
+
+func (f *feed) wake() {
 	close(f.grown)
 	f.grown = make(chan struct{})
 }
 
 // cursor is a watcher's position.
 type cursor struct {
+	epoch string
 	after uint64
 	// history is the revision up to which outdated statuses are of no interest.
 	history uint64
 }
 
 // cursor starts with the current statuses, or resumes after a revision.
-func (f *feed) cursor(after uint64) cursor {
+func (f *feed) cursor(epoch string, after uint64) cursor {
 	if after != 0 {
-		return cursor{after: after}
+		return cursor{epoch: epoch, after: after}
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return cursor{history: f.head}
+	return cursor{epoch: epoch, history: f.head}
 }
 
 var alreadyClosed = func() chan struct{} {
@@ -81,10 +118,13 @@ var alreadyClosed = func() chan struct{} {
 	return c
 }()
 
-// next moves a cursor on. The channel is closed when there is more.
+// next moves a cursor on. The channel is closed when there is more, and is nil if the log has been replaced.
 func (f *feed) next(position *cursor) ([]*musterv1.Cluster, <-chan struct{}) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
+	if f.epoch != position.epoch {
+		return nil, nil
+	}
 	var batch []*musterv1.Cluster
 	f.statuses.AscendGreaterOrEqual(entry{revision: position.after + 1}, func(e entry) bool {
 		position.after = e.revision

@@ -66,13 +66,13 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 	if err != nil {
 		return nil, invalid(err)
 	}
-	if err := a.reach(ctx, request.GetMinRevision()); err != nil {
+	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return nil, err
 	}
 	size, bytes := int(min(cmp.Or(request.GetPageSize(), defaultPageSize), maxPageSize)), 0
-	page := &musterv1.ListClustersResponse{}
+	page := &musterv1.ListClustersResponse{Staleness: a.freshness.staleness()}
 	a.fleet.View(func(fleet *cluster.Fleet) {
-		page.Revision = fleet.Sequence()
+		page.Revision, page.Epoch = fleet.Sequence(), fleet.Epoch()
 		fleet.Ascend(from, func(record *cluster.Record) bool {
 			status := record.Status()
 			switch {

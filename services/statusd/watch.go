@@ -14,26 +14,40 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 	if err != nil {
 		return invalid(err)
 	}
-	if err := a.reach(ctx, request.GetAfterRevision()); err != nil {
+	epoch, err := a.reach(ctx, request.GetEpoch(), request.GetAfterRevision())
+	if err != nil {
 		return err
 	}
-	position := a.feed.cursor(request.GetAfterRevision())
+	position := a.feed.cursor(epoch, request.GetAfterRevision())
 	// The headers tell the client that the watch has begun, even if there is nothing to send.
 	if err := stream.Send(nil); err != nil {
 		return err
 	}
+	// notice stays nil, and so is never ready, unless the client wants notices.
+	var notice <-chan struct{}
+	if request.GetNotices() {
+		notice = alreadyClosed
+	}
 	for {
 		statuses, more := a.feed.next(&position)
+		if more == nil {
+			return errNewEpoch()
+		}
 		for _, status := range statuses {
 			if !wanted.matches(status) {
 				continue
 			}
-			if err := stream.Send(&musterv1.WatchClustersResponse{Cluster: status}); err != nil {
+			if err := stream.Send(&musterv1.WatchClustersResponse{Cluster: status, Epoch: epoch, Staleness: a.freshness.staleness()}); err != nil {
 				return err
 			}
 		}
 		select {
 		case <-more:
+		case <-notice:
+			notice = a.freshness.changed()
+			if err := stream.Send(&musterv1.WatchClustersResponse{Epoch: epoch, Staleness: a.freshness.staleness()}); err != nil {
+				return err
+			}
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-a.stopping:

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/work"
 )
 
@@ -35,6 +36,12 @@ func newAgenda() *agenda {
 func (a *agenda) add(at place, deleted *corev1.Pod) {
 	a.note(at, deleted)
 	a.queue.Add(at.clusterUID)
+}
+
+func (a *agenda) addAll(status *musterv1.Cluster) {
+	for rank := range status.GetDesired() {
+		a.add(place{status.GetUid(), rank}, nil)
+	}
 }
 
 // note is add for a caller that arranges the look itself.

@@ -33,7 +33,7 @@ func (r *round) giveUp(ctx context.Context, slot cluster.Slot) error {
 		return r.tell(ctx, []finding{f})
 	}
 	wait, _ := f.overdue(now)
-	if trusted := trustedFrom(wait, r.started, r.pods.Recovered()); !wait.Over(now) || now.Before(trusted) {
+	if trusted := trustedFrom(wait, *r.started.Load(), r.pods.Recovered()); !wait.Over(now) || now.Before(trusted) {
 		r.lookAgain(slot, now.Add(max(trusted.Sub(now), cacheLag)))
 		return nil
 	}

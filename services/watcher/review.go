@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/cluster"
@@ -103,7 +104,7 @@ func (r *round) see(ctx context.Context, slot cluster.Slot, deleted *corev1.Pod)
 	if deleted != nil && string(deleted.UID) == slot.UID {
 		return sighting{pod: deleted, events: r.events.Group(slot.UID), gone: true}, true, nil
 	}
-	if pod, ok := r.pods.Get(r.status.GetNamespace(), slot.Name); ok && string(pod.UID) == slot.UID {
+	if pod, ok := r.pods.Get(r.status.GetNamespace(), slot.Name); ok && string(pod.UID) == slot.UID && !isBehind(pod, slot) {
 		return sighting{pod: pod, events: r.events.Group(slot.UID)}, true, nil
 	}
 	if slot.State == nil && !r.waited(slot, "missing", cacheLag, time.Now()) {
@@ -111,10 +112,16 @@ func (r *round) see(ctx context.Context, slot cluster.Slot, deleted *corev1.Pod)
 	}
 	seen, err := r.seeLive(ctx, slot)
 	if err == nil && !seen.gone {
-		// No watch covers it for now.
+		// The watch may not cover it.
 		r.lookAgain(slot, time.Now().Add(5*cacheLag))
 	}
 	return seen, true, err
+}
+
+// isBehind reports whether a cached pod is older than what a live read, or another watcher, has logged.
+func isBehind(pod *corev1.Pod, slot cluster.Slot) bool {
+	order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, slot.ResourceVersion)
+	return err == nil && order < 0
 }
 
 // holdBack hides a fatal exit for settleTime, and reports whether it is doing so.
@@ -159,6 +166,9 @@ func (r *round) tell(ctx context.Context, news []finding) error {
 		observed := &musterv1.Observed{}
 		for size := 0; len(news) > 0 && size < maxEventBytes; news = news[1:] {
 			pod := &musterv1.PodObservation{Rank: news[0].slot.Rank, Uid: news[0].slot.UID, State: news[0].state}
+			if seen := news[0].pod; seen != nil {
+				pod.ResourceVersion = seen.ResourceVersion
+			}
 			observed.Pods = append(observed.Pods, pod)
 			size += proto.Size(pod)
 		}

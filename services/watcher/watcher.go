@@ -3,23 +3,26 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/eventlog"
 	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/lease"
 	"github.com/podmuster/muster/internal/podmeta"
 	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/streams"
 	"github.com/podmuster/muster/services"
 )
 
@@ -43,8 +46,9 @@ type watcher struct {
 	pods   *kube.Cache[*corev1.Pod]
 	events *kube.Cache[*corev1.Event]
 	agenda *agenda
-	// started is when the watcher began to look.
-	started time.Time
+	lease  *lease.Lease
+	// started is when the present term began.
+	started atomic.Pointer[time.Time]
 	// firstSeen holds the start of each short wait; see round.waited.
 	firstSeen sync.Map
 }
@@ -56,36 +60,72 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	log, err := eventlog.New(env.NATS)
+	js, err := streams.New(env.NATS, env.Replicas)
 	if err != nil {
 		return err
 	}
 	w := &watcher{client: client, logger: env.Logger, agenda: newAgenda()}
 	defer w.agenda.close()
-	w.fleet = projection.New(log, env.Logger, w.projectionChanged)
 	if err := w.watch(); err != nil {
 		return err
 	}
-	env.Monitor.SetReadiness(Name, func() error { return errors.Join(w.fleet.Ready(), w.sighted()) })
+	w.fleet = projection.New(js, env.MaxLogBytes, env.Logger, w)
+	// statusd reads the trouble from the lease, and tells its clients.
+	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.sighted(), w.fleet.Current()) }, func() {
+		w.started.Store(new(time.Now()))
+		w.fleet.View(w.Reset)
+	})
+	w.started.Store(new(time.Now()))
+	env.Monitor.SetReadiness(Name, w.lease.Reported)
+	metrics := env.Monitor.Metrics(Name)
+	w.fleet.Register(metrics)
+	w.lease.Register(metrics)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.events.Run, w.agenda.runTimers} {
+	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.events.Run, w.agenda.runTimers, w.lease.Run} {
 		group.Go(func() error { return run(ctx) })
 	}
-	group.Go(func() error {
-		if w.fleet.AwaitReady(ctx) && w.pods.AwaitSync(ctx) && w.events.AwaitSync(ctx) {
-			w.started = time.Now()
-			w.agenda.queue.Run(ctx, clustersAtOnce, env.Logger, w.review)
-		}
-		return nil
-	})
+	w.agenda.queue.Run(ctx, clustersAtOnce, env.Logger, w.act)
 	return group.Wait()
 }
 
 // sighted says why the watcher cannot see the pods, or returns nil.
-func (w *watcher) sighted() error { return errors.Join(w.pods.Current(), w.events.Current()) }
+func (w *watcher) sighted() error { return cmp.Or(w.pods.Current(), w.events.Current()) }
 
-func (w *watcher) projectionChanged(change cluster.Change) {
+// act does nothing on a standby, whose first term begins with a look at everything.
+func (w *watcher) act(_ context.Context, uid string) error {
+	term, acting := w.lease.Term()
+	if acting && w.awaitSight(term) == nil && w.fleet.AwaitCurrent(term) == nil {
+		if err := w.review(term, uid); term.Err() == nil {
+			return err
+		}
+	}
+	due := w.agenda.take(uid)
+	// A new term may have put them there meanwhile.
+	if _, acting := w.lease.Term(); acting {
+		for rank, deleted := range due {
+			w.agenda.add(place{uid, rank}, deleted)
+		}
+	}
+	return nil
+}
+
+// awaitSight keeps an outdated cache from being written over what another watcher saw since.
+func (w *watcher) awaitSight(ctx context.Context) error {
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) { return w.sighted() == nil, nil })
+}
+
+// Reset implements projection.Listener.
+func (w *watcher) Reset(fleet *cluster.Fleet) {
+	for record := range fleet.Launches() {
+		if !record.Released() {
+			w.agenda.addAll(record.Status())
+		}
+	}
+}
+
+// Changed implements projection.Listener.
+func (w *watcher) Changed(change cluster.Change) {
 	for _, rank := range change.Ranks {
 		w.agenda.add(place{change.Record.UID(), rank}, nil)
 	}
@@ -128,15 +168,11 @@ func (w *watcher) podChanged(pod, deleted *corev1.Pod) {
 		return
 	}
 	// Someone removed the annotation, so any rank may be the pod's.
-	var size int32
 	w.fleet.View(func(fleet *cluster.Fleet) {
 		if record := fleet.ByUID(uid); record != nil {
-			size = record.Status().GetDesired()
+			w.agenda.addAll(record.Status())
 		}
 	})
-	for rank := range size {
-		w.agenda.add(place{uid, rank}, nil)
-	}
 }
 
 // trimPod drops the bulky parts, which are also those that may hold secrets.

@@ -38,6 +38,8 @@ type Event struct {
 	BasedOn uint64 `protobuf:"varint,5,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
 	// The writer's clock. Time enters the fold only here.
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
+	// The version of the fold's rules that the event is judged by. A reader that lacks them stops.
+	FoldVersion uint32 `protobuf:"varint,7,opt,name=fold_version,json=foldVersion,proto3" json:"fold_version,omitempty"`
 	// The field's name is the <kind> of the subject.
 	//
 	// Types that are valid to be assigned to Kind:
@@ -50,6 +52,7 @@ type Event struct {
 	//	*Event_Observed
 	//	*Event_Deadline
 	//	*Event_Released
+	//	*Event_Expired
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -125,6 +128,13 @@ func (x *Event) GetTime() *timestamppb.Timestamp {
 		return x.Time
 	}
 	return nil
+}
+
+func (x *Event) GetFoldVersion() uint32 {
+	if x != nil {
+		return x.FoldVersion
+	}
+	return 0
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -206,6 +216,15 @@ func (x *Event) GetReleased() *Released {
 	return nil
 }
 
+func (x *Event) GetExpired() *Expired {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Expired); ok {
+			return x.Expired
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -250,6 +269,11 @@ type Event_Released struct {
 	Released *Released `protobuf:"bytes,17,opt,name=released,proto3,oneof"`
 }
 
+type Event_Expired struct {
+	// From the launcher.
+	Expired *Expired `protobuf:"bytes,18,opt,name=expired,proto3,oneof"`
+}
+
 func (*Event_Launch) isEvent_Kind() {}
 
 func (*Event_Terminate) isEvent_Kind() {}
@@ -265,6 +289,8 @@ func (*Event_Observed) isEvent_Kind() {}
 func (*Event_Deadline) isEvent_Kind() {}
 
 func (*Event_Released) isEvent_Kind() {}
+
+func (*Event_Expired) isEvent_Kind() {}
 
 // Launch is the intent to start a cluster.
 type Launch struct {
@@ -650,9 +676,11 @@ type PodObservation struct {
 	// The pod's UID.
 	Uid string `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
 	// What was seen.
-	State         *PodState `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	State *PodState `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// The resourceVersion that it was seen at, by which a watcher can tell that its cache is older.
+	ResourceVersion string `protobuf:"bytes,4,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PodObservation) Reset() {
@@ -704,6 +732,13 @@ func (x *PodObservation) GetState() *PodState {
 		return x.State
 	}
 	return nil
+}
+
+func (x *PodObservation) GetResourceVersion() string {
+	if x != nil {
+		return x.ResourceVersion
+	}
+	return ""
 }
 
 // PodState is what Muster needs to know of a pod.
@@ -961,11 +996,48 @@ func (*Released) Descriptor() ([]byte, []int) {
 	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
+// Expired says that a released cluster has outlived the retention. It removes it from every view.
+type Expired struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Expired) Reset() {
+	*x = Expired{}
+	mi := &file_muster_v1_event_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Expired) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Expired) ProtoMessage() {}
+
+func (x *Expired) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Expired.ProtoReflect.Descriptor instead.
+func (*Expired) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
+}
+
 var File_muster_v1_event_proto protoreflect.FileDescriptor
 
 const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xd6\x04\n" +
+	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xa9\x05\n" +
 	"\x05Event\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -973,7 +1045,8 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"clusterUid\x12\x18\n" +
 	"\aattempt\x18\x04 \x01(\rR\aattempt\x12\x19\n" +
 	"\bbased_on\x18\x05 \x01(\x04R\abasedOn\x12.\n" +
-	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12+\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
+	"\ffold_version\x18\a \x01(\rR\vfoldVersion\x12+\n" +
 	"\x06launch\x18\n" +
 	" \x01(\v2\x11.muster.v1.LaunchH\x00R\x06launch\x124\n" +
 	"\tterminate\x18\v \x01(\v2\x14.muster.v1.TerminateH\x00R\tterminate\x12.\n" +
@@ -982,7 +1055,8 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\brollback\x18\x0e \x01(\v2\x13.muster.v1.RollbackH\x00R\brollback\x121\n" +
 	"\bobserved\x18\x0f \x01(\v2\x13.muster.v1.ObservedH\x00R\bobserved\x121\n" +
 	"\bdeadline\x18\x10 \x01(\v2\x13.muster.v1.DeadlineH\x00R\bdeadline\x121\n" +
-	"\breleased\x18\x11 \x01(\v2\x13.muster.v1.ReleasedH\x00R\breleasedB\x06\n" +
+	"\breleased\x18\x11 \x01(\v2\x13.muster.v1.ReleasedH\x00R\breleased\x12.\n" +
+	"\aexpired\x18\x12 \x01(\v2\x12.muster.v1.ExpiredH\x00R\aexpiredB\x06\n" +
 	"\x04kind\"\x9d\x03\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
@@ -1015,11 +1089,12 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"\bRollback\"9\n" +
 	"\bObserved\x12-\n" +
-	"\x04pods\x18\x01 \x03(\v2\x19.muster.v1.PodObservationR\x04pods\"a\n" +
+	"\x04pods\x18\x01 \x03(\v2\x19.muster.v1.PodObservationR\x04pods\"\x8c\x01\n" +
 	"\x0ePodObservation\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12)\n" +
-	"\x05state\x18\x03 \x01(\v2\x13.muster.v1.PodStateR\x05state\"\xb1\x03\n" +
+	"\x05state\x18\x03 \x01(\v2\x13.muster.v1.PodStateR\x05state\x12)\n" +
+	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xb1\x03\n" +
 	"\bPodState\x12&\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x1a\n" +
@@ -1040,7 +1115,8 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x122\n" +
 	"\tdiagnosis\x18\x03 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"\n" +
 	"\n" +
-	"\bReleasedB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
+	"\bReleased\"\t\n" +
+	"\aExpiredB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
 
 var (
 	file_muster_v1_event_proto_rawDescOnce sync.Once
@@ -1054,7 +1130,7 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 	return file_muster_v1_event_proto_rawDescData
 }
 
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_muster_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: muster.v1.Event
 	(*Launch)(nil),                // 1: muster.v1.Launch
@@ -1068,16 +1144,17 @@ var file_muster_v1_event_proto_goTypes = []any{
 	(*PodState)(nil),              // 9: muster.v1.PodState
 	(*Deadline)(nil),              // 10: muster.v1.Deadline
 	(*Released)(nil),              // 11: muster.v1.Released
-	nil,                           // 12: muster.v1.Launch.LabelsEntry
-	nil,                           // 13: muster.v1.Launch.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 15: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 16: muster.v1.Timeouts
-	(*Diagnosis)(nil),             // 17: muster.v1.Diagnosis
-	(Stage)(0),                    // 18: muster.v1.Stage
+	(*Expired)(nil),               // 12: muster.v1.Expired
+	nil,                           // 13: muster.v1.Launch.LabelsEntry
+	nil,                           // 14: muster.v1.Launch.AnnotationsEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 16: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 17: muster.v1.Timeouts
+	(*Diagnosis)(nil),             // 18: muster.v1.Diagnosis
+	(Stage)(0),                    // 19: muster.v1.Stage
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	14, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	15, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
 	2,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
 	3,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
@@ -1086,24 +1163,25 @@ var file_muster_v1_event_proto_depIdxs = []int32{
 	7,  // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
 	10, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
 	11, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
-	15, // 9: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	16, // 10: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	12, // 11: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	13, // 12: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	4,  // 13: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	17, // 14: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	8,  // 15: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	9,  // 16: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	18, // 17: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	17, // 18: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	14, // 19: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	14, // 20: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	17, // 21: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	12, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	16, // 10: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	17, // 11: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	13, // 12: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	14, // 13: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	4,  // 14: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	18, // 15: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	8,  // 16: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	9,  // 17: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	19, // 18: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	18, // 19: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	15, // 20: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	15, // 21: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	18, // 22: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1123,6 +1201,7 @@ func file_muster_v1_event_proto_init() {
 		(*Event_Observed)(nil),
 		(*Event_Deadline)(nil),
 		(*Event_Released)(nil),
+		(*Event_Expired)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1130,7 +1209,7 @@ func file_muster_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ package musterv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -117,7 +118,11 @@ func (x *LaunchClusterRequest) GetRequestId() string {
 type LaunchClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The new cluster, or the one that the request repeats.
-	Cluster       *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
+	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Set if the status may be out of date.
+	Staleness     *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +160,20 @@ func (*LaunchClusterResponse) Descriptor() ([]byte, []int) {
 func (x *LaunchClusterResponse) GetCluster() *Cluster {
 	if x != nil {
 		return x.Cluster
+	}
+	return nil
+}
+
+func (x *LaunchClusterResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *LaunchClusterResponse) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
 	}
 	return nil
 }
@@ -282,7 +301,11 @@ func (x *TerminateClusterRequest) GetUid() string {
 type TerminateClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster, TERMINATING or TERMINATED.
-	Cluster       *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
+	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Set if the status may be out of date.
+	Staleness     *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +347,20 @@ func (x *TerminateClusterResponse) GetCluster() *Cluster {
 	return nil
 }
 
+func (x *TerminateClusterResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *TerminateClusterResponse) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
+	}
+	return nil
+}
+
 // GetClusterRequest names a cluster.
 type GetClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -332,7 +369,9 @@ type GetClusterRequest struct {
 	// The cluster's name.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Wait until the server has folded the log up to this revision.
-	MinRevision   uint64 `protobuf:"varint,3,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	MinRevision uint64 `protobuf:"varint,3,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	// The epoch of that revision. If it is set and is not the log's, the call gives failed_precondition.
+	Epoch         string `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,11 +427,22 @@ func (x *GetClusterRequest) GetMinRevision() uint64 {
 	return 0
 }
 
+func (x *GetClusterRequest) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
 // GetClusterResponse holds one status.
 type GetClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The status.
-	Cluster       *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
+	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Set if the status may be out of date.
+	Staleness     *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,6 +484,20 @@ func (x *GetClusterResponse) GetCluster() *Cluster {
 	return nil
 }
 
+func (x *GetClusterResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *GetClusterResponse) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
+	}
+	return nil
+}
+
 // ListClustersRequest selects clusters.
 type ListClustersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -448,7 +512,9 @@ type ListClustersRequest struct {
 	// The next_page_token of the page before.
 	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Wait until the server has folded the log up to this revision.
-	MinRevision   uint64 `protobuf:"varint,6,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	MinRevision uint64 `protobuf:"varint,6,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	// The epoch of that revision. If it is set and is not the log's, the call gives failed_precondition.
+	Epoch         string `protobuf:"bytes,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -525,6 +591,13 @@ func (x *ListClustersRequest) GetMinRevision() uint64 {
 	return 0
 }
 
+func (x *ListClustersRequest) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
 // ListClustersResponse is one page of clusters.
 type ListClustersResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -533,7 +606,11 @@ type ListClustersResponse struct {
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The log sequence that this page reflects. A watch that resumes from the first page's misses no change.
-	Revision      uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
+	Epoch string `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Set if the status may be out of date.
+	Staleness     *Staleness `protobuf:"bytes,5,opt,name=staleness,proto3" json:"staleness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +666,20 @@ func (x *ListClustersResponse) GetRevision() uint64 {
 	return 0
 }
 
+func (x *ListClustersResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *ListClustersResponse) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
+	}
+	return nil
+}
+
 // WatchClustersRequest selects clusters to follow.
 type WatchClustersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -600,6 +691,10 @@ type WatchClustersRequest struct {
 	AfterRevision uint64 `protobuf:"varint,3,opt,name=after_revision,json=afterRevision,proto3" json:"after_revision,omitempty"`
 	// A Kubernetes label selector.
 	LabelSelector string `protobuf:"bytes,4,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
+	// The epoch of after_revision. If it is set and is not the log's, the call gives failed_precondition.
+	Epoch string `protobuf:"bytes,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Also send notices: responses with no cluster, at the start and whenever the staleness changes.
+	Notices       bool `protobuf:"varint,6,opt,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,11 +757,29 @@ func (x *WatchClustersRequest) GetLabelSelector() string {
 	return ""
 }
 
+func (x *WatchClustersRequest) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *WatchClustersRequest) GetNotices() bool {
+	if x != nil {
+		return x.Notices
+	}
+	return false
+}
+
 // WatchClustersResponse is one step of a watch.
 type WatchClustersResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A cluster's status. Revisions rise along the stream.
-	Cluster       *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// A cluster's status. Revisions rise along the stream. Unset in a notice.
+	Cluster *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
+	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Set if the status may be out of date.
+	Staleness     *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -708,11 +821,80 @@ func (x *WatchClustersResponse) GetCluster() *Cluster {
 	return nil
 }
 
+func (x *WatchClustersResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *WatchClustersResponse) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
+	}
+	return nil
+}
+
+// Staleness says that pods may have changed without the status showing it.
+type Staleness struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the status was last known to be current.
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	// Why it may not be now.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Staleness) Reset() {
+	*x = Staleness{}
+	mi := &file_muster_v1_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Staleness) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Staleness) ProtoMessage() {}
+
+func (x *Staleness) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Staleness.ProtoReflect.Descriptor instead.
+func (*Staleness) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Staleness) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Staleness) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_muster_v1_service_proto protoreflect.FileDescriptor
 
 const file_muster_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/service.proto\x12\tmuster.v1\x1a\x17muster/v1/cluster.proto\x1a\x14muster/v1/spec.proto\"\xa7\x03\n" +
+	"\x17muster/v1/service.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x14muster/v1/spec.proto\"\xa7\x03\n" +
 	"\x14LaunchClusterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -726,24 +908,31 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"E\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x01\n" +
 	"\x15LaunchClusterResponse\x12,\n" +
-	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\"W\n" +
+	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"W\n" +
 	"\tNameInUse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x1c\n" +
 	"\treleasing\x18\x02 \x01(\bR\treleasing\"]\n" +
 	"\x17TerminateClusterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
-	"\x03uid\x18\x03 \x01(\tR\x03uid\"H\n" +
+	"\x03uid\x18\x03 \x01(\tR\x03uid\"\x92\x01\n" +
 	"\x18TerminateClusterResponse\x12,\n" +
-	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\"h\n" +
+	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"~\n" +
 	"\x11GetClusterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +
-	"\fmin_revision\x18\x03 \x01(\x04R\vminRevision\"B\n" +
+	"\fmin_revision\x18\x03 \x01(\x04R\vminRevision\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\tR\x05epoch\"\x8c\x01\n" +
 	"\x12GetClusterResponse\x12,\n" +
-	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\"\xe3\x01\n" +
+	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\xf9\x01\n" +
 	"\x13ListClustersRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12%\n" +
 	"\x0elabel_selector\x18\x02 \x01(\tR\rlabelSelector\x12(\n" +
@@ -751,18 +940,28 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12!\n" +
-	"\fmin_revision\x18\x06 \x01(\x04R\vminRevision\"\x8a\x01\n" +
+	"\fmin_revision\x18\x06 \x01(\x04R\vminRevision\x12\x14\n" +
+	"\x05epoch\x18\a \x01(\tR\x05epoch\"\xd4\x01\n" +
 	"\x14ListClustersResponse\x12.\n" +
 	"\bclusters\x18\x01 \x03(\v2\x12.muster.v1.ClusterR\bclusters\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\"\x96\x01\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\tR\x05epoch\x122\n" +
+	"\tstaleness\x18\x05 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\xc6\x01\n" +
 	"\x14WatchClustersRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12%\n" +
 	"\x0eafter_revision\x18\x03 \x01(\x04R\rafterRevision\x12%\n" +
-	"\x0elabel_selector\x18\x04 \x01(\tR\rlabelSelector\"E\n" +
+	"\x0elabel_selector\x18\x04 \x01(\tR\rlabelSelector\x12\x14\n" +
+	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x18\n" +
+	"\anotices\x18\x06 \x01(\bR\anotices\"\x8f\x01\n" +
 	"\x15WatchClustersResponse\x12,\n" +
-	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster2\xb3\x03\n" +
+	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"U\n" +
+	"\tStaleness\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason2\xb3\x03\n" +
 	"\x0eClusterService\x12R\n" +
 	"\rLaunchCluster\x12\x1f.muster.v1.LaunchClusterRequest\x1a .muster.v1.LaunchClusterResponse\x12[\n" +
 	"\x10TerminateCluster\x12\".muster.v1.TerminateClusterRequest\x1a#.muster.v1.TerminateClusterResponse\x12I\n" +
@@ -783,7 +982,7 @@ func file_muster_v1_service_proto_rawDescGZIP() []byte {
 	return file_muster_v1_service_proto_rawDescData
 }
 
-var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_muster_v1_service_proto_goTypes = []any{
 	(*LaunchClusterRequest)(nil),     // 0: muster.v1.LaunchClusterRequest
 	(*LaunchClusterResponse)(nil),    // 1: muster.v1.LaunchClusterResponse
@@ -796,38 +995,46 @@ var file_muster_v1_service_proto_goTypes = []any{
 	(*ListClustersResponse)(nil),     // 8: muster.v1.ListClustersResponse
 	(*WatchClustersRequest)(nil),     // 9: muster.v1.WatchClustersRequest
 	(*WatchClustersResponse)(nil),    // 10: muster.v1.WatchClustersResponse
-	nil,                              // 11: muster.v1.LaunchClusterRequest.LabelsEntry
-	nil,                              // 12: muster.v1.LaunchClusterRequest.AnnotationsEntry
-	(*ClusterSpec)(nil),              // 13: muster.v1.ClusterSpec
-	(*Cluster)(nil),                  // 14: muster.v1.Cluster
-	(State)(0),                       // 15: muster.v1.State
+	(*Staleness)(nil),                // 11: muster.v1.Staleness
+	nil,                              // 12: muster.v1.LaunchClusterRequest.LabelsEntry
+	nil,                              // 13: muster.v1.LaunchClusterRequest.AnnotationsEntry
+	(*ClusterSpec)(nil),              // 14: muster.v1.ClusterSpec
+	(*Cluster)(nil),                  // 15: muster.v1.Cluster
+	(State)(0),                       // 16: muster.v1.State
+	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
 }
 var file_muster_v1_service_proto_depIdxs = []int32{
-	13, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
-	11, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
-	12, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
-	14, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
-	14, // 4: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
-	14, // 5: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
-	14, // 6: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
-	15, // 7: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
-	14, // 8: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
-	14, // 9: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
-	0,  // 10: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
-	3,  // 11: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
-	5,  // 12: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
-	7,  // 13: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
-	9,  // 14: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
-	1,  // 15: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
-	4,  // 16: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
-	6,  // 17: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
-	8,  // 18: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
-	10, // 19: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	14, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
+	12, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
+	13, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
+	15, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
+	11, // 4: muster.v1.LaunchClusterResponse.staleness:type_name -> muster.v1.Staleness
+	15, // 5: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
+	15, // 6: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
+	11, // 7: muster.v1.TerminateClusterResponse.staleness:type_name -> muster.v1.Staleness
+	15, // 8: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
+	11, // 9: muster.v1.GetClusterResponse.staleness:type_name -> muster.v1.Staleness
+	16, // 10: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
+	15, // 11: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
+	11, // 12: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
+	15, // 13: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
+	11, // 14: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
+	17, // 15: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
+	0,  // 16: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
+	3,  // 17: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
+	5,  // 18: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
+	7,  // 19: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
+	9,  // 20: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
+	1,  // 21: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
+	4,  // 22: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
+	6,  // 23: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
+	8,  // 24: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
+	10, // 25: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
+	21, // [21:26] is the sub-list for method output_type
+	16, // [16:21] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_service_proto_init() }
@@ -843,7 +1050,7 @@ func file_muster_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_service_proto_rawDesc), len(file_muster_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,151 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/embedded"
+	"github.com/podmuster/muster/internal/eventlog"
+	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/snapshot"
+	"github.com/podmuster/muster/internal/streams"
+)
+
+// foldPatience bounds the wait for the state of a backup.
+const foldPatience = 2 * time.Minute
+
+// storeFlags find the streams: on running NATS servers, or in the folder of a `muster serve` that is stopped.
+type storeFlags struct {
+	broker natsFlags
+	data   string
+}
+
+func (f *storeFlags) command(use, short string, run func(*cobra.Command, *streams.Client, string) error) *cobra.Command {
+	command := &cobra.Command{
+		Use: use, Short: short, Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			options := []nats.Option{nats.RetryOnFailedConnect(false)}
+			if f.data != "" {
+				server, err := embedded.Start(f.data, "127.0.0.1:0", zap.NewNop())
+				if err != nil {
+					return err
+				}
+				defer server.Stop()
+				options = append(options, nats.InProcessServer(server))
+			}
+			conn, err := f.broker.connect(command.Name(), zap.NewNop(), options...)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			client, err := streams.New(conn, f.broker.replicas)
+			if err != nil {
+				return err
+			}
+			return run(command, client, args[0])
+		},
+	}
+	f.broker.register(command.Flags(), defaultNATS, natsUsage)
+	command.Flags().StringVar(&f.data, "data", "", "the --data of a muster serve that is not running, instead of --nats")
+	command.MarkFlagsMutuallyExclusive("nats", "data")
+	return command
+}
+
+// Backup returns the command that saves the state of every cluster to a file.
+func Backup() *cobra.Command {
+	return new(storeFlags).command("backup FILE", "Save the state of every cluster to a file",
+		func(command *cobra.Command, client *streams.Client, file string) error {
+			// Reading the log would create it, and an empty backup of the wrong place would look like a good one.
+			if _, err := client.Stream(command.Context(), eventlog.StreamName); err != nil {
+				return fmt.Errorf("find the event log: %w", err)
+			}
+			fleet, err := foldAll(command.Context(), client)
+			if err != nil {
+				return err
+			}
+			data, err := snapshot.EncodeBackup(fleet)
+			if err != nil {
+				return err
+			}
+			if err := writeWhole(file, data); err != nil {
+				return err
+			}
+			command.Printf("Saved %d clusters, at revision %d.\n", fleet.Names(), fleet.Sequence())
+			return nil
+		})
+}
+
+// Restore returns the command that starts a new log from a backup.
+func Restore() *cobra.Command {
+	var flags storeFlags
+	return flags.command("restore FILE", "Start a new event log from a backup",
+		func(command *cobra.Command, client *streams.Client, file string) error {
+			data, err := os.ReadFile(file)
+			if err != nil {
+				return err
+			}
+			fleet, err := snapshot.DecodeBackup(data)
+			if err != nil {
+				return fmt.Errorf("%s: %w", file, err)
+			}
+			epoch, err := snapshot.New(client).Restore(command.Context(), eventlog.New(client, flags.broker.maxLogBytes.Value()), fleet)
+			if errors.Is(err, eventlog.ErrInUse) {
+				return fmt.Errorf("%w, and a restore overwrites nothing; use a new --data or NATS account, or delete the stream first", err)
+			}
+			if err != nil {
+				return err
+			}
+			command.Printf("Restored %d clusters, at revision %d, in epoch %s.\n", fleet.Names(), fleet.Sequence(), epoch)
+			return nil
+		})
+}
+
+// foldAll returns the fleet as of now.
+func foldAll(ctx context.Context, client *streams.Client) (*cluster.Fleet, error) {
+	ctx, cancel := context.WithTimeout(ctx, foldPatience)
+	var last lastFleet
+	view := projection.New(client, 0, zap.NewNop(), &last)
+	var folding sync.WaitGroup
+	var runErr error
+	folding.Go(func() {
+		defer cancel()
+		runErr = view.Run(ctx)
+	})
+	err := view.Await(ctx, 0)
+	cancel()
+	folding.Wait()
+	return last.fleet, cmp.Or(runErr, err)
+}
+
+// lastFleet keeps the projection's fleet, for use once the projection has stopped.
+type lastFleet struct {
+	fleet *cluster.Fleet
+}
+
+func (l *lastFleet) Reset(fleet *cluster.Fleet) { l.fleet = fleet }
+func (*lastFleet) Changed(cluster.Change)       {}
+
+// writeWhole never leaves half a file in place of an older backup. Only its owner can read the file.
+func writeWhole(name string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
+}

@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	// slowCall is how long a list or the start of a watch may take before the cache counts as out of touch.
+	slowCall    = 2 * time.Second
+	reconnectIn = time.Second
+)
+
+var errNoAnswer = errors.New("the API server does not answer")
+
+// contact tracks an informer's calls, since the informer itself retries many failures in silence.
+type contact struct {
+	mu      sync.Mutex
+	failure error
+	// calling is when the call in flight began, or zero.
+	calling time.Time
+	back    time.Time
+}
+
+// persist repeats a call until the API server answers it. The informer's own back-off grows to a minute,
+// for all of which the watcher would stay blind after an outage.
+func persist[T any](ctx context.Context, c *contact, call func() (T, error)) (T, error) {
+	for {
+		c.begin()
+		result, err := call()
+		if err == nil && isStillborn(result) {
+			err = errNoAnswer
+		}
+		c.end(err)
+		if _, answered := errors.AsType[*apierrors.StatusError](err); err == nil || answered {
+			return result, err
+		}
+		select {
+		case <-ctx.Done():
+			return result, err
+		case <-time.After(wait.Jitter(reconnectIn, 0.5)):
+		}
+	}
+}
+
+// isStillborn recognises the empty watch that client-go returns, with no error, when the connection
+// times out or is cut.
+func isStillborn(result any) bool {
+	return reflect.TypeOf(result) == reflect.TypeOf(watch.NewEmptyWatch())
+}
+
+func (c *contact) begin() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.calling = time.Now()
+}
+
+func (c *contact) end(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A server without streaming lists rejects the informer's first watch, and it lists instead.
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		err = c.failure
+	}
+	if err == nil && c.lostLocked() != nil {
+		c.back = time.Now()
+	}
+	c.failure, c.calling = err, time.Time{}
+}
+
+func (c *contact) lost() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lostLocked()
+}
+
+func (c *contact) lostLocked() error {
+	if c.failure == nil && !c.calling.IsZero() && time.Since(c.calling) > slowCall {
+		return errNoAnswer
+	}
+	return c.failure
+}
+
+func (c *contact) recovered() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.back
+}

@@ -1,0 +1,45 @@
+package launcher
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/podmeta"
+)
+
+// reportOrphans logs, once, the pods of a cluster that the log does not know. They are never deleted:
+// they may be another Muster's, or running work from before the log was lost.
+func (r *reconciler) reportOrphans(uid string) {
+	pods := r.pods.Group(uid)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(pods) == 0 {
+		delete(r.reported, uid)
+		return
+	}
+	if !r.reported[uid] {
+		r.reported[uid] = true
+		r.logger.Warn("orphan pods belong to no cluster in this log, and are left alone",
+			zap.String("namespace", pods[0].Namespace), zap.String("selector", podmeta.LabelClusterUID+"="+uid),
+			zap.String("name", pods[0].Labels[podmeta.LabelCluster]))
+	}
+}
+
+func (r *reconciler) registerOrphans(registry prometheus.Registerer) {
+	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "muster_orphan_pods", Help: "Pods with Muster's label that belong to no cluster in the log.",
+	}, func() (count float64) {
+		if r.fleet.Ready() != nil {
+			return 0
+		}
+		r.fleet.View(func(fleet *cluster.Fleet) {
+			for _, uid := range r.pods.Groups() {
+				if fleet.ByUID(uid) == nil {
+					count += float64(len(r.pods.Group(uid)))
+				}
+			}
+		})
+		return count
+	}))
+}

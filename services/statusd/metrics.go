@@ -1,0 +1,106 @@
+package statusd
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/projection"
+)
+
+type metrics struct {
+	born             time.Time
+	stages, launches *prometheus.HistogramVec
+	// entered holds, by UID, when each cluster that is INIT entered its stage. The fleet's lock guards it.
+	entered map[string]time.Time
+}
+
+func newMetrics() *metrics {
+	histogram := func(name, help, label string) *prometheus.HistogramVec {
+		buckets := prometheus.ExponentialBuckets(0.25, 2, 16)
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
+	}
+	return &metrics{
+		born: time.Now(), entered: map[string]time.Time{},
+		stages:   histogram("muster_stage_duration_seconds", "How long a launching cluster stayed in a stage.", "stage"),
+		launches: histogram("muster_launch_duration_seconds", "How long a cluster was INIT, by the state that came next.", "state"),
+	}
+}
+
+func (m *metrics) reset() { clear(m.entered) }
+
+func (m *metrics) observe(change cluster.Change) {
+	before, status := change.Before, change.Record.Status()
+	launching := status.GetState() == musterv1.State_STATE_INIT
+	if before.GetState() == status.GetState() && (!launching || before.GetStage() == status.GetStage()) {
+		return
+	}
+	// A restart replays events that have been counted before.
+	if before.GetState() == musterv1.State_STATE_INIT && change.Time.After(m.born) {
+		if entered, ok := m.entered[status.GetUid()]; ok {
+			m.stages.WithLabelValues(word(before.GetStage())).Observe(change.Time.Sub(entered).Seconds())
+		}
+		if !launching {
+			m.launches.WithLabelValues(word(status.GetState())).Observe(change.Time.Sub(status.GetCreateTime().AsTime()).Seconds())
+		}
+	}
+	if m.entered[status.GetUid()] = change.Time; !launching {
+		delete(m.entered, status.GetUid())
+	}
+}
+
+func (m *metrics) register(registry prometheus.Registerer, fleet *projection.Projection, fresh *freshness, transitions *transitions, snapshots *snapshotter) {
+	gauge := func(name, help string, value func() float64) prometheus.Collector {
+		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	fleet.Register(registry)
+	registry.MustRegister(m.stages, m.launches, census{fleet},
+		gauge("muster_staleness_seconds", "For how long statuses may have been out of date; 0 if they are current.", func() float64 {
+			if stale := fresh.staleness(); stale != nil {
+				return time.Since(stale.GetSince().AsTime()).Seconds()
+			}
+			return 0
+		}),
+		gauge("muster_transitions_pending", "Changes of state that have yet to be written to their stream.", func() float64 {
+			_, _, count := transitions.first()
+			return float64(count)
+		}),
+		gauge("muster_snapshot_revision", "The sequence of the last snapshot.", func() float64 { return float64(snapshots.saved.Load()) }),
+	)
+}
+
+// census counts the clusters at each scrape.
+type census struct {
+	fleet *projection.Projection
+}
+
+var clustersDesc = prometheus.NewDesc("muster_clusters", "Clusters by state and by the cause of their leading problem.", []string{"state", "cause"}, nil)
+
+func (census) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- clustersDesc }
+
+func (c census) Collect(samples chan<- prometheus.Metric) {
+	type kind struct {
+		state musterv1.State
+		cause musterv1.Cause
+	}
+	counts := map[kind]float64{}
+	for state := musterv1.State_STATE_INIT; state <= musterv1.State_STATE_TERMINATED; state++ {
+		counts[kind{state: state}] = 0
+	}
+	c.fleet.View(func(fleet *cluster.Fleet) {
+		fleet.Ascend(cluster.Key{}, func(record *cluster.Record) bool {
+			counts[kind{record.Status().GetState(), record.Status().GetDiagnosis().GetCause()}]++
+			return true
+		})
+	})
+	for kind, count := range counts {
+		cause := "none"
+		if kind.cause != musterv1.Cause_CAUSE_UNSPECIFIED {
+			cause = cmp.Or(word(kind.cause), kind.cause.String())
+		}
+		samples <- prometheus.MustNewConstMetric(clustersDesc, prometheus.GaugeValue, count, word(kind.state), cause)
+	}
+}
