@@ -8,16 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/podmuster/muster/diagnose"
+	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kubeconfig"
-)
-
-const (
-	logTailLines = 20
-	logTailBytes = 1 << 20
 )
 
 // live explains a pod with the user's own credentials. Events and logs only sharpen the answer, so
@@ -33,13 +29,13 @@ func (o *explainOptions) live(cmd *cobra.Command, name string, now time.Time) ([
 	}
 	config.Timeout = callTimeout
 	config.WarningHandler = rest.NoWarnings{}
-	core, err := corev1client.NewForConfig(config)
+	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 
 	ctx := cmd.Context()
-	pod, err := core.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	pod, err := client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("pod %q not found in %s namespace; if Muster has released it, `muster status` still has the cause", name, namespace)
 	} else if err != nil {
@@ -47,7 +43,7 @@ func (o *explainOptions) live(cmd *cobra.Command, name string, now time.Time) ([
 	}
 
 	var events []*corev1.Event
-	list, err := core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(pod.UID)})
+	list, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(pod.UID)})
 	if err != nil {
 		say(cmd.ErrOrStderr(), "warning: cannot read the pod's Events, so a cause may be missed: %v", err)
 	} else {
@@ -58,17 +54,11 @@ func (o *explainOptions) live(cmd *cobra.Command, name string, now time.Time) ([
 
 	report := diagnose.Pod(pod, events, now)
 	if previous, ok := diagnose.LogSource(pod, report.Diagnosis); ok {
-		output, err := core.Pods(namespace).GetLogs(name, &corev1.PodLogOptions{
-			Container:  report.Diagnosis.GetContainer(),
-			Previous:   previous,
-			TailLines:  new(int64(logTailLines)),
-			LimitBytes: new(int64(logTailBytes)),
-		}).Do(ctx).Raw()
+		output, err := kube.LogTail(ctx, client, pod, report.Diagnosis.GetContainer(), previous)
 		if err != nil {
 			say(cmd.ErrOrStderr(), "warning: cannot read the container's log: %v", err)
-		} else {
-			report.Diagnosis = diagnose.WithLog(report.Diagnosis, string(output))
 		}
+		report.Diagnosis = diagnose.WithLog(report.Diagnosis, output)
 	}
 	return []finding{{pod, report}}, ctx.Err()
 }
