@@ -164,6 +164,9 @@ func (c *container) inSetup() bool {
 		return false
 	case c.spec.ReadinessProbe != nil && !c.userProbe(readiness):
 		return !c.status.Ready
+	case !c.status.Ready && heldBySetup(c.probeFailures(readiness).newest()):
+		// A network startup probe can pass while setup runs.
+		return true
 	default:
 		return !c.started()
 	}

@@ -28,6 +28,8 @@ func restartOn(code int32) func(*scene) {
 	}
 }
 
+const heldBack = "Readiness probe failed: " + podmeta.SetupUnfinished + "\n"
+
 func containerExamples() []example {
 	const probeKill = "Container main failed liveness probe, will be restarted"
 	config := func(words string) *scene { return placed().waiting("CreateContainerConfigError", words) }
@@ -66,6 +68,9 @@ func containerExamples() []example {
 		{"liveness kill with exit 0", placed().policy(corev1.RestartPolicyOnFailure).with(withLiveness).event("Killing", probeKill, 5).exited(0, "Completed", 5), "SETUP PROBE_FAILED BLOCKED"},
 		{"liveness kill without its Event", placed().always().with(withLiveness).event("Unhealthy", "Liveness probe failed: timeout", 35).repeated(3, 55).exited(137, "Error", 5), "SETUP PROBE_FAILED BLOCKED"},
 		{"a crash after an old liveness kill", crashed(2).with(withLiveness).event("Killing", probeKill, 900), "SETUP CONTAINER_FAILED BLOCKED"},
+		{"a kill whose Events may be late", placed().with(withLiveness).exited(143, "Error", 9), "SETUP CONTAINER_FAILED TRANSIENT"},
+		{"the late Events arrive", placed().with(withLiveness).event("Unhealthy", "Liveness probe failed: timeout", 10).repeated(3, 30).exited(143, "Error", 9), "SETUP PROBE_FAILED PERMANENT ended"},
+		{"no Events arrive", placed().with(withLiveness).exited(143, "Error", 10), "SETUP CONTAINER_FAILED PERMANENT ended"},
 		{"a slow probe beside completion", placed().with(withLiveness).event("Unhealthy", "Liveness probe failed: timeout", 6).repeated(3, 55).exited(0, "Completed", 5), "completed"},
 		{"readiness has time", placed().with(withReadiness).running(29).event("Unhealthy", "Readiness probe failed: refused", 1), "SETUP"},
 		{"readiness has had its chance", placed().with(withReadiness).running(30), "SETUP PROBE_FAILED STALLED"},
@@ -76,6 +81,8 @@ func containerExamples() []example {
 		{"a neighbour waits for setup", placed().setup("").starting(900).container("b").with(withReadiness).running(900), "SETUP"},
 		{"readiness begins after setup", placed().setup("readiness").with(withReadiness).running(900).event("Unhealthy", "Startup probe failed: ", 40), "SETUP"},
 		{"readiness fails after setup", placed().setup("readiness").with(withReadiness).running(45).event("Unhealthy", "Readiness probe failed: refused", 1).repeated(4, 31), "SETUP PROBE_FAILED STALLED"},
+		{"startup passes during setup", placed().setup("startup,readiness").with(withReadiness).running(900).event("Unhealthy", heldBack, 1), "SETUP"},
+		{"readiness then has its time", placed().setup("startup,readiness").with(withReadiness).running(900).event("Unhealthy", heldBack, 20).repeated(9, 890).event("Unhealthy", "Readiness probe failed: refused", 1), "SETUP"},
 		{"setup fails", placed().setup("").exited(7, "Error", 5).saying(podmeta.SetupUnfinished), "SETUP SETUP_FAILED PERMANENT ended"},
 		{"setup runs out of memory", placed().setup("").exited(137, "OOMKilled", 5).saying(podmeta.SetupUnfinished), "SETUP OOM_KILLED PERMANENT ended"},
 		{"run fails", placed().setup("").exited(7, "Error", 5), "SETUP CONTAINER_FAILED PERMANENT ended"},
@@ -105,6 +112,14 @@ func TestSetupFailureShowsNoMarks(t *testing.T) {
 	d := placed().setup("").exited(7, "Error", 5).saying(podmeta.SetupUnfinished + "\nno such package\n" + podmeta.SetupUnfinished + "\n").report(t).Diagnosis
 	assert.Equal(t, "no such package", d.GetLogTail())
 	assert.Contains(t, d.GetHint(), "spec.proxy")
+}
+
+func TestSpentBudgetNamesTheUsersOwnProbe(t *testing.T) {
+	for probes, named := range map[string]string{"startup": "startup", "startup,liveness": "startup", "readiness,liveness": "liveness"} {
+		d := placed().setup(probes).exited(137, "Error", 5).saying(podmeta.StartupExpired).report(t).Diagnosis
+		assert.Contains(t, d.GetMessage(), "its "+named+" probe", probes)
+		assert.Contains(t, d.GetHint(), "Check the "+named+" probe", probes)
+	}
 }
 
 func TestImageWithoutAShell(t *testing.T) {

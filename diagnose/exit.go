@@ -75,6 +75,10 @@ func (in *inspection) finalFailure(c *container) *problem {
 	}
 	p := c.exitProblem(exit)
 	p.class, p.final = permanent, true
+	// A final cause is never revised, so it is worth a short wait.
+	if p.cause == musterv1.Cause_CAUSE_CONTAINER_FAILED && in.awaitsProbeEvents(c, exit) {
+		p.class, p.final = transient, false
+	}
 	return p
 }
 
@@ -103,6 +107,7 @@ func (c *container) exitProblem(exit *corev1.ContainerStateTerminated) *problem 
 		p.message = fmt.Sprintf("The setup script of %s %s.", c, exited(exit))
 	case probe != "":
 		words, output := c.probeEvidence(probe)
+		probe = c.asWritten(probe)
 		p.verdict = verdict{musterv1.Cause_CAUSE_PROBE_FAILED, blocked, probeHints[probe]}
 		p.message = explained(fmt.Sprintf("%s was stopped because its %s probe failed", c.subject(), probe), words)
 		p.output = cmp.Or(withoutMarks(exit.Message), output)

@@ -41,8 +41,22 @@ func (c *container) userProbe(kind string) bool {
 	return c.probe(kind) != nil && (!c.hasSetup || slices.Contains(c.userProbes, kind))
 }
 
+// asWritten returns the kind that the user gave a probe. With setup, a liveness probe that has an
+// initial delay also runs as the startup probe, which the user would look for in vain.
+func (c *container) asWritten(kind string) string {
+	if kind == startup && !c.userProbe(startup) && c.hasSetup && slices.Contains(c.userProbes, liveness) {
+		return liveness
+	}
+	return kind
+}
+
 func (c *container) probeFailures(kind string) timeline {
 	return c.events.with("Unhealthy").starting(strings.ToUpper(kind[:1]) + kind[1:] + " probe ")
+}
+
+// heldBySetup reports whether a probe failed without running the user's check.
+func heldBySetup(failure event) bool {
+	return strings.Contains(failure.message, podmeta.SetupUnfinished)
 }
 
 // probeEvidence returns a probe's last failure: as words if they are the kubelet's, and as
@@ -80,6 +94,15 @@ func (c *container) fatalProbe(exit *corev1.ContainerStateTerminated) string {
 		}
 	}
 	return ""
+}
+
+// eventLag is how far the Events of a busy kubelet may trail the status, which it sends separately.
+const eventLag = 10 * time.Second
+
+// awaitsProbeEvents reports whether an exit looks like a probe's kill, whose Events may be on their way.
+func (in *inspection) awaitsProbeEvents(c *container, exit *corev1.ContainerStateTerminated) bool {
+	signalled := exit.ExitCode == exitKilled || exit.ExitCode == exitTerminated
+	return signalled && in.loss == nil && (c.userProbe(liveness) || c.userProbe(startup)) && in.before(exit.FinishedAt.Add(eventLag))
 }
 
 // stoppedAfter reports whether the kubelet stopped the container right after a probe had failed.
@@ -142,7 +165,7 @@ func (c *container) readinessBegan() time.Time {
 			passed = earliest(passed, latest(e.first, lastTry))
 		}
 	}
-	return latest(began, passed)
+	return latest(latest(began, passed), c.probeFailures(readiness).where(heldBySetup).newest().last)
 }
 
 func seconds[N int32 | int64](n N) time.Duration {

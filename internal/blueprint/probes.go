@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podmuster/muster/internal/podmeta"
 )
 
 // Kubernetes' defaults.
@@ -17,7 +19,8 @@ const (
 )
 
 const (
-	requireSetup = "[ -s " + setupMarker + " ] || exit 1; "
+	// requireSetup says why it fails, so that the probe's Event is not taken for a fault of the user's probe.
+	requireSetup = "[ -s " + setupMarker + " ] || { echo '" + podmeta.SetupUnfinished + "'; exit 1; }; "
 	noteStartup  = "echo >" + startupMarker + "; "
 	// awaitSetup waits inside one probe, which spares the node an exec, and the user a warning, each second.
 	awaitSetup = "i=0; until [ -s " + setupMarker + " ]; do [ $((i+=1)) -le 50 ] || exit 1; sleep 1; done"

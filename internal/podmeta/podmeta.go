@@ -33,6 +33,7 @@ const Gate = Prefix + "gang"
 // Lines in the termination message of a container with a setup script.
 const (
 	// SetupUnfinished is there if the container ended before its setup script had exited 0.
+	// A probe that fails only because setup is still running prints it too.
 	SetupUnfinished = "muster: setup has not finished"
 	// StartupExpired is there if the user's startup probe used up its budget after setup.
 	StartupExpired = "muster: the startup probe did not pass in time"
