@@ -1,0 +1,57 @@
+// Subscribe prints each status that Muster publishes on NATS.
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+func main() {
+	namespace := flag.String("n", "*", "namespace; * is all")
+	flag.Parse()
+	log.SetFlags(0)
+	log.Fatal(subscribe(cmp.Or(os.Getenv("NATS_URL"), nats.DefaultURL), "muster.status."+*namespace+".*"))
+}
+
+func subscribe(url, subject string) error {
+	conn, err := nats.Connect(url)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	subscription, err := conn.SubscribeSync(subject)
+	if err != nil {
+		return err
+	}
+	// From here on the server has the subscription.
+	if err := conn.Flush(); err != nil {
+		return err
+	}
+	log.Println("listening on", subject)
+
+	for {
+		message, err := subscription.NextMsgWithContext(context.Background())
+		if err != nil {
+			return err
+		}
+		// A key that is removed from the bucket is republished with no payload.
+		if len(message.Data) == 0 {
+			continue
+		}
+		var cluster musterv1.Cluster
+		if err := proto.Unmarshal(message.Data, &cluster); err != nil {
+			return err
+		}
+		fmt.Printf("%d %s/%s %s %d/%d ready\n", cluster.GetRevision(),
+			cluster.GetNamespace(), cluster.GetName(), cluster.GetState(), cluster.GetReady(), cluster.GetDesired())
+	}
+}

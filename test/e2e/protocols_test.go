@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpcreflect"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+)
+
+// cleartextHTTP2 is what gRPC needs.
+func cleartextHTTP2(t *testing.T) *http.Client {
+	transport := &http.Transport{Protocols: &http.Protocols{}}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	t.Cleanup(transport.CloseIdleConnections)
+	return &http.Client{Transport: transport}
+}
+
+// post sends JSON as curl would. The headers come in pairs of name and value.
+func (u *user) post(path, body string, headers ...string) (status int, answer string) {
+	u.t.Helper()
+	request, err := http.NewRequestWithContext(u.t.Context(), http.MethodPost, u.server.url()+path, strings.NewReader(body))
+	require.NoError(u.t, err)
+	request.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(u.t, err)
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	require.NoError(u.t, err)
+	return response.StatusCode, string(data)
+}
+
+// assertNothingStored reads the log itself.
+func (u *user) assertNothingStored() {
+	u.t.Helper()
+	_, err := u.eventLog().GetLastMsgForSubject(u.t.Context(), "muster.events."+u.namespace+".>")
+	assert.ErrorIs(u.t, err, jetstream.ErrMsgNotFound)
+}
+
+func TestEveryProtocol(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string][]connect.ClientOption{
+		"connect": nil, "connect json": {connect.WithProtoJSON()}, "grpc": {connect.WithGRPC()}, "grpc-web": {connect.WithGRPCWeb()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			client := http.DefaultClient
+			if name == "grpc" {
+				client = cleartextHTTP2(t)
+			}
+			u.rpc = musterv1connect.NewClusterServiceClient(client, u.server.url(), options...)
+			c := u.launch("any", "", group{pod: unplaced})
+			assert.Equal(t, c.uid, u.nameInUse(u.request("any", "", group{name: "other", pod: unplaced})).GetCluster().GetUid())
+			assertSame(t, c.terminate(), u.get("any"))
+			_, err := u.rpc.GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: u.namespace, Name: "none"})
+			assert.Equal(t, connect.CodeNotFound, connect.CodeOf(err))
+		})
+	}
+}
+
+func TestReflectionAndHealth(t *testing.T) {
+	u := newUser(t)
+	stream := grpcreflect.NewClient(cleartextHTTP2(t), u.server.url(), connect.WithGRPC()).NewStream(t.Context())
+	defer stream.Close()
+	services, err := stream.ListServices()
+	require.NoError(t, err)
+	assert.Contains(t, services, protoreflect.FullName("muster.v1.ClusterService"))
+	files, err := stream.FileContainingSymbol("muster.v1.ClusterService")
+	require.NoError(t, err)
+	_, err = protodesc.NewFiles(&descriptorpb.FileDescriptorSet{File: files})
+	assert.NoError(t, err, "the descriptors are complete")
+
+	for _, service := range []string{"", "muster.v1.ClusterService"} {
+		_, answer := u.post("/grpc.health.v1.Health/Check", fmt.Sprintf(`{"service": %q}`, service))
+		assert.Regexp(t, `"(SERVING_STATUS_)?SERVING"`, answer)
+	}
+	status, _ := u.post("/grpc.health.v1.Health/Check", `{"service": "other"}`)
+	assert.Equal(t, http.StatusNotFound, status)
+}
+
+func TestBadRequestIsRefusedWithNothingStored(t *testing.T) {
+	u := newUser(t)
+	valid := u.request("bad", "", group{run: "SCRIPT", pod: unplaced, container: "resources: {limits: {memory: 1Gi}}"})
+	data, err := protojson.Marshal(valid)
+	require.NoError(t, err)
+	for _, tc := range []struct{ old, new, says string }{
+		{`"replicas"`, `"replica"`, "replica"},
+		{`"resources"`, `"resource"`, "containers[0].resource"},
+		{`"1Gi"`, `"1GB"`, "limits.memory"},
+		{`"bad"`, `"a.b.>"`, "name"},
+		{`"SCRIPT"`, `"SCRIPT", "setup": "\u0000"`, "setup"},
+		{`"1Gi"`, `"1Gi"}}, "workingDir": "` + strings.Repeat("x", 256<<10) + `", "lifecycle": {"preStop": {`, "256 KiB"},
+		{`"SCRIPT"`, `"` + strings.Repeat("x", 4<<20) + `"`, "resource_exhausted"},
+	} {
+		status, answer := u.post(musterv1connect.ClusterServiceLaunchClusterProcedure, strings.Replace(string(data), tc.old, tc.new, 1))
+		assert.Contains(t, []int{http.StatusBadRequest, http.StatusTooManyRequests}, status, tc.says)
+		assert.Contains(t, answer, tc.says)
+	}
+	_, err = u.rpc.LaunchCluster(t.Context(), u.request("bad", "", group{replicas: 5001, pod: unplaced}))
+	assert.ErrorContains(t, err, "the limit is 5000")
+	u.assertNothingStored()
+}
+
+func TestWebPagesAreRefused(t *testing.T) {
+	u := newUser(t)
+	launch := protojson.Format(u.request("page", "", group{pod: unplaced}))
+	for _, headers := range [][]string{
+		{"Origin", "https://site.invalid"},
+		{"Origin", "null"},
+		{"Origin", "http://127.0.0.1:1"},
+		{"Host", "rebound.invalid"},
+		{"Host", "localhost.invalid", "Origin", "http://localhost.invalid"},
+	} {
+		status, _ := u.post(musterv1connect.ClusterServiceLaunchClusterProcedure, launch, headers...)
+		assert.Equal(t, http.StatusForbidden, status, headers)
+	}
+	// A form may send this type without asking first.
+	status, _ := u.post(musterv1connect.ClusterServiceLaunchClusterProcedure, launch, "Content-Type", "text/plain")
+	assert.Equal(t, http.StatusUnsupportedMediaType, status)
+	u.assertNothingStored()
+
+	status, answer := u.post(musterv1connect.ClusterServiceListClustersProcedure, "{}", "Host", "localhost")
+	assert.Equal(t, http.StatusOK, status, answer)
+}
+
+func TestClientOnTheOldConnectPath(t *testing.T) {
+	u := newUser(t)
+	// A workspace lends the client this checkout's messages, so neither module needs to name the other.
+	checkout, err := filepath.Abs(root)
+	require.NoError(t, err)
+	folder := t.TempDir()
+	client := filepath.Join(folder, "oldconnect")
+	for _, command := range []*exec.Cmd{
+		exec.Command("go", "work", "init", checkout, filepath.Join(checkout, "test", "oldconnect")),
+		goBuild(client, "github.com/podmuster/muster/test/oldconnect"),
+	} {
+		command.Dir, command.Env = folder, append(os.Environ(), "GOWORK="+filepath.Join(folder, "go.work"))
+		output, err := command.CombinedOutput()
+		require.NoError(t, err, string(output))
+	}
+
+	command := u.command(client, u.server.url())
+	command.Stdin = strings.NewReader(protojson.Format(u.request("old", "", group{pod: unplaced})))
+	p := start(t, command)
+	require.Equal(t, 0, p.wait(t))
+	assert.Equal(t, "launch: STATE_INIT\nother spec: already_exists\nwatch: STATE_TERMINATED\n", p.stdout.String())
+}
