@@ -11,7 +11,7 @@ PKGS ?= ./...
 # Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
 GO_TEST = go test -race -count=1 -parallel=16 $(TESTFLAGS) $(PKGS)
 
-.PHONY: help build test test-unit lint generate check-generated tools demo node-install node-up node-down bin/testnode
+.PHONY: help build test test-unit chaos lint generate check-generated tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -24,6 +24,14 @@ test: bin/testnode ## Run every test, on a local Kubernetes node (Linux, root); 
 
 test-unit: ## Run the tests that need no Kubernetes
 	CI= MUSTER_TEST_KUBECONFIG= $(GO_TEST)
+
+SEEDS ?= 1-3
+CLUSTERS ?= 200
+FAULTS ?= 26
+
+# Each seed has a time limit of its own.
+chaos: bin/testnode ## Kill, pause and cut off a replicated Muster, and audit it; takes SEEDS (1-20), CLUSTERS and FAULTS
+	bin/testnode run go test ./test/chaos -count=1 -timeout=0 -v -run='^TestChaos$$' -seeds=$(SEEDS) -clusters=$(CLUSTERS) -faults=$(FAULTS)
 
 # With -race the linters reuse the packages that the tests compiled, and the other way round.
 lint: $(BUF) $(GOLANGCI_LINT) ## Run buf lint, go vet and golangci-lint

@@ -91,6 +91,7 @@ func Check(history History) Result {
 	a.checkLaunches()
 	a.checkLeftovers()
 	a.checkTransitions()
+	a.always(ViewsAgree, len(a.Epochs) <= 1, "one log has the epochs %q", a.Epochs)
 	for _, view := range a.Views {
 		a.checkView(view)
 	}

@@ -94,6 +94,7 @@ func TestEachBreachIsFound(t *testing.T) {
 		"view shows a revision that never was": {
 			breach: func(h *History) { h.Views[reader].Sightings[0].Status.Revision = 99 }, broken: []Invariant{ViewsAgree},
 		},
+		"epoch changes": {breach: func(h *History) { h.Epochs = []string{"A", "B"} }, broken: []Invariant{ViewsAgree}},
 		"log tail reaches NATS": {
 			breach: func(h *History) { h.Views[subscriber].Sightings = h.Views[watch].Sightings }, broken: []Invariant{ViewsAgree},
 		},

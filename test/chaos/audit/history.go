@@ -15,6 +15,8 @@ type History struct {
 	Log         []Entry
 	Views       []View
 	Transitions []Transition
+	// Epochs holds each epoch that a response named.
+	Epochs []string
 	// Pods holds every pod that ever existed.
 	Pods []Pod
 	// Services holds those that exist now.

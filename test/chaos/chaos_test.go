@@ -1,0 +1,84 @@
+// Package chaos runs Muster's real programs on the test node while it kills, pauses and cuts them off,
+// and has package audit judge what happened. docs/development.md says how to run it.
+package chaos
+
+import (
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The defaults are the short run that is part of every "go test".
+var (
+	seedsFlag    = flag.String("seeds", "1", "seeds to run, such as 7, 1-20 or 1,4-6")
+	clustersFlag = flag.Int("clusters", 45, "least number of clusters for each seed")
+	faultsFlag   = flag.Int("faults", 10, "number of faults for each seed")
+)
+
+func TestChaos(t *testing.T) {
+	seeds, err := parseSeeds(*seedsFlag)
+	require.NoError(t, err)
+	programs := build(t)
+	total := newTally()
+	for _, seed := range seeds {
+		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
+			counts := newTally()
+			defer func() {
+				counts.finish(t.Failed())
+				counts.print(t.Output(), fmt.Sprintf("Seed %d", seed))
+				total.add(counts)
+			}()
+			r := start(t, programs, newPlan(seed, *clustersFlag, *faultsFlag), counts)
+			r.play()
+			result := r.settle()
+			counts.countOutcomes(result)
+			counts.countChecks(result)
+			r.requireSound(result)
+			assert.Greater(t, r.firstKept(), uint64(1), "the log was never trimmed, so no restart needed a snapshot")
+
+			r.stopAll()
+			result = r.settle()
+			counts.countChecks(result)
+			r.requireSound(result)
+		})
+	}
+	if len(seeds) > 1 {
+		total.print(t.Output(), "In all")
+	}
+}
+
+const maxSeeds = 10_000
+
+func parseSeeds(text string) ([]uint64, error) {
+	var seeds []uint64
+	for part := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 32)
+		last, lastErr := strconv.ParseUint(to, 10, 32)
+		if firstErr != nil || lastErr != nil || last < first || last-first >= maxSeeds {
+			return nil, fmt.Errorf("-seeds: %q is neither a seed nor a range of at most %d, such as 1-20", part, maxSeeds)
+		}
+		for seed := first; seed <= last; seed++ {
+			seeds = append(seeds, seed)
+		}
+	}
+	return seeds, nil
+}
+
+func TestParseSeeds(t *testing.T) {
+	seeds, err := parseSeeds("7,1-3")
+	require.NoError(t, err)
+	assert.Equal(t, []uint64{7, 1, 2, 3}, seeds)
+	for _, text := range []string{"", "x", "3-1", "1-", "-1", "1-99999"} {
+		_, err := parseSeeds(text)
+		assert.Error(t, err, text)
+	}
+}

@@ -1,0 +1,172 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// A plan is all that a seed decides. How the processes interleave is not among it.
+type plan struct {
+	seed  uint64
+	waves []wave
+}
+
+// A wave is a batch of launches, with the faults that hit while they are under way. Pacing by waves keeps
+// the faults from passing over a Muster that is still down from the ones before.
+type wave struct {
+	stories []story
+	faults  []fault
+}
+
+const (
+	faultsPerWave = 6
+	// launchWindow is the time over which a wave's launches are spread.
+	launchWindow = 3 * time.Second
+	// headStart lets clusters reach every stage before a wave's first fault.
+	headStart = time.Second
+)
+
+// The mix of stories repeats for as many clusters as are wanted. Those on the real kubelet come once.
+var (
+	storyMix = []plot{
+		staysUp, stopped, completes, crashes, losesPod, replacesPod, waitsForQuota, races, stoppedAtOnce, badImage,
+		staysUp, stopped, completes, relaunched, exceedsQuota, waitsForQuota, replacesPod, stopped, races, losesPod,
+	}
+	realStories = []plot{reallyRuns, reallyCrashes}
+)
+
+// faultMix repeats too. It starts with one of each sort, for short runs.
+var faultMix = []fault{
+	{action: kill, role: launcher, cue: story{plot: staysUp}},
+	{action: kill, role: watcher, cue: story{plot: losesPod}},
+	{action: kill, role: statusd},
+	{action: kill, role: natsd, server: 0},
+	{action: cut, role: apiServer},
+	{action: pause, role: launcher, long: true},
+	{action: pause, role: watcher, long: true},
+	{action: pause, role: statusd},
+	{action: pause, role: natsd, server: 1, long: true},
+	{action: stall, role: apiServer},
+
+	{action: kill, role: natsd, server: 1},
+	{action: kill, role: natsd, server: 2},
+	{action: pause, role: natsd, server: 0},
+	{action: pause, role: natsd, server: 2},
+	{action: kill, role: watcher, cue: story{plot: replacesPod}},
+	{action: kill, role: launcher},
+	{action: kill, role: launcher},
+	{action: kill, role: watcher},
+	{action: kill, role: statusd},
+	{action: kill, role: statusd},
+	{action: pause, role: launcher, long: true},
+	{action: pause, role: launcher},
+	{action: pause, role: watcher},
+	{action: pause, role: statusd, long: true},
+	{action: cut, role: apiServer},
+	{action: stall, role: apiServer, long: true},
+}
+
+func newPlan(seed uint64, clusters, faults int) plan {
+	random := rand.New(rand.NewPCG(seed, 0))
+	between := func(least, most time.Duration) time.Duration {
+		return least + time.Duration(random.Int64N(int64(most-least)))
+	}
+	named := 0
+	newStory := func(plot plot) story {
+		named++
+		size := 1 + random.Int32N(3)
+		return story{
+			plot: plot, name: fmt.Sprintf("%s-%d", plot, named), size: size, victim: random.Int32N(size),
+			delay: between(0, launchWindow), uptime: between(0, 2*time.Second),
+		}
+	}
+	waves := make([]wave, max(1, (faults+faultsPerWave-1)/faultsPerWave))
+
+	plots := slices.Clone(realStories)
+	for i := 0; len(plots) < clusters; i++ {
+		plots = append(plots, storyMix[i%len(storyMix)])
+	}
+	shuffle(random, plots)
+	for i, plot := range plots {
+		w := &waves[i%len(waves)]
+		w.stories = append(w.stories, newStory(plot))
+	}
+
+	var deck []fault
+	turn := random.IntN(natsServers)
+	for i := range faults {
+		f := faultMix[i%len(faultMix)]
+		f.server, f.replica = (f.server+turn)%natsServers, random.IntN(replicas)
+		f.gap, f.length = between(50*time.Millisecond, 700*time.Millisecond), between(500*time.Millisecond, 3*time.Second)
+		if f.long {
+			f.length = between(6500*time.Millisecond, 8*time.Second)
+		}
+		if f.cue.plot != "" {
+			f.cue = newStory(f.cue.plot)
+		}
+		deck = append(deck, f)
+	}
+	// Dealt in this order, a wave seldom has two cues, or two faults that cost NATS its quorum.
+	shuffle(random, deck)
+	slices.SortStableFunc(deck, func(a, b fault) int { return a.suit() - b.suit() })
+	for i, f := range deck {
+		w := &waves[i%len(waves)]
+		w.faults = append(w.faults, f)
+	}
+	for _, w := range waves {
+		// A cue needs a Muster that works, so it stays in front.
+		shuffle(random, w.faults[max(0, slices.IndexFunc(w.faults, func(f fault) bool { return f.cue.plot == "" })):])
+		if len(w.faults) > 0 {
+			w.faults[0].gap += headStart
+		}
+	}
+	shuffle(random, waves)
+	return plan{seed, waves}
+}
+
+func (f fault) suit() int {
+	switch {
+	case f.cue.plot != "":
+		return 0
+	case f.role == natsd:
+		return 1
+	default:
+		return 2
+	}
+}
+
+func shuffle[T any](random *rand.Rand, items []T) {
+	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+}
+
+func TestSeedDecidesThePlan(t *testing.T) {
+	first, again, other := newPlan(1, 200, 26), newPlan(1, 200, 26), newPlan(2, 200, 26)
+	assert.Equal(t, first, again)
+	assert.NotEqual(t, first.waves, other.waves)
+}
+
+func TestFullPlanHitsEverything(t *testing.T) {
+	var hit []string
+	var stories int
+	for _, w := range newPlan(3, 200, 26).waves {
+		stories += len(w.stories)
+		for _, f := range w.faults {
+			target := string(f.role)
+			if f.role == natsd {
+				target += fmt.Sprint(f.server)
+			}
+			hit = append(hit, string(f.action)+" "+target)
+		}
+	}
+	assert.Equal(t, 200, stories)
+	assert.Len(t, hit, 26)
+	assert.Subset(t, hit, []string{"cut API server", "stall API server"})
+	for _, target := range []string{"launcher", "watcher", "statusd", "natsd0", "natsd1", "natsd2"} {
+		assert.Subset(t, hit, []string{"kill " + target, "pause " + target})
+	}
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package chaos
+
+import "syscall"
+
+// The node needs Linux, so elsewhere the package only has to compile.
+func diesWithParent() *syscall.SysProcAttr { return nil }

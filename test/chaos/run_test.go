@@ -1,0 +1,178 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"math"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/chaos/audit"
+	"github.com/podmuster/muster/test/node"
+)
+
+// These bound a run. One that passes needs a fraction of them.
+const (
+	timeToRun    = 3 * time.Minute
+	timePerWave  = 30 * time.Second
+	timeToSettle = 90 * time.Second
+)
+
+// run is one plan played on one stack.
+type run struct {
+	t      *testing.T
+	ctx    context.Context
+	plan   plan
+	counts *tally
+	// dir holds the logs, and the data of NATS.
+	dir      string
+	timeline *log.Logger
+
+	kube                      kubernetes.Interface
+	namespace, tightNamespace string
+	stack                     *stack
+	api                       *api
+	broker                    broker
+	kubelet                   kubelet
+	launches                  journal[audit.Launch]
+	// calm is the log's sequence when stopAll began.
+	calm uint64
+
+	background, stories, faults sync.WaitGroup
+}
+
+func start(t *testing.T, programs string, plan plan, counts *tally) *run {
+	ctx, cancel := context.WithTimeout(t.Context(), timeToRun+time.Duration(len(plan.waves))*timePerWave)
+	t.Cleanup(cancel)
+	r := &run{t: t, ctx: ctx, plan: plan, counts: counts, kube: node.Client(t), calm: math.MaxUint64}
+	r.kubelet.index = map[types.UID]int{}
+	r.makeDir()
+	r.namespace, r.tightNamespace = node.Namespace(t), node.Namespace(t)
+	r.setQuota()
+	r.stack = startStack(ctx, t, programs, r.dir)
+	// The test's context has ended by then, and a fault must be over before its process is killed for good.
+	t.Cleanup(func() { r.stories.Wait(); r.faults.Wait(); r.background.Wait() })
+
+	r.api = newAPI(r.stack.processes[statusd])
+	for _, client := range []func(context.Context){r.api.follow, r.api.readBack, r.api.keepListing} {
+		r.background.Go(func() { client(ctx) })
+	}
+	r.watchNATS()
+	r.watchPods(r.namespace)
+	r.watchPods(r.tightNamespace)
+	r.note("ready")
+	return r
+}
+
+// makeDir makes a directory that stays if the test fails.
+func (r *run) makeDir() {
+	var err error
+	r.dir, err = os.MkdirTemp("", fmt.Sprintf("muster-chaos-seed-%d-", r.plan.seed))
+	require.NoError(r.t, err)
+	file, err := os.Create(filepath.Join(r.dir, "timeline.log"))
+	require.NoError(r.t, err)
+	r.timeline = log.New(file, "", log.Ltime|log.Lmicroseconds)
+	r.note("starting")
+	r.t.Cleanup(func() {
+		file.Close()
+		if r.t.Failed() {
+			r.t.Logf("The logs are in %s", r.dir)
+		} else {
+			os.RemoveAll(r.dir)
+		}
+	})
+}
+
+func (r *run) note(format string, args ...any) { r.timeline.Printf(format, args...) }
+
+func (r *run) setQuota() {
+	quotas := r.kube.CoreV1().ResourceQuotas(r.tightNamespace)
+	_, err := quotas.Create(r.ctx, &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Name: "tight"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(quotaPods, resource.DecimalSI)}},
+	}, metav1.CreateOptions{})
+	require.NoError(r.t, err)
+	require.EventuallyWithT(r.t, func(c *assert.CollectT) {
+		quota, err := quotas.Get(r.ctx, "tight", metav1.GetOptions{})
+		require.NoError(c, err)
+		require.NotEmpty(c, quota.Status.Used)
+	}, time.Minute, pollInterval)
+}
+
+// play returns when every story is told and every fault is over.
+func (r *run) play() {
+	cues := map[string]*cue{}
+	for _, w := range r.plan.waves {
+		for _, f := range w.faults {
+			if f.cue.plot != "" {
+				c := &cue{due: make(chan struct{}), done: make(chan struct{})}
+				cues[f.cue.name] = c
+				r.stories.Go(func() { r.tell(f.cue, func() {}, c) })
+			}
+		}
+	}
+	for i, w := range r.plan.waves {
+		if !assert.NoError(r.t, until(r.ctx, func() error { return r.stack.led(r.ctx) })) {
+			break
+		}
+		r.note("wave %d", i+1)
+		var answered sync.WaitGroup
+		for _, s := range w.stories {
+			answered.Add(1)
+			r.stories.Go(func() {
+				sleep(r.ctx, s.delay)
+				r.tell(s, answered.Done, nil)
+			})
+		}
+		var ofNATS []<-chan struct{}
+		for _, f := range w.faults {
+			if !sleep(r.ctx, f.gap) {
+				break
+			}
+			if over := r.inject(f, cues[f.cue.name]); f.role == natsd {
+				ofNATS = append(ofNATS, over)
+			}
+		}
+		// Other faults may reach into the next wave. One of NATS would cost the quorum too often.
+		for _, over := range ofNATS {
+			<-over
+		}
+		answered.Wait()
+	}
+	r.faults.Wait()
+	r.note("the faults are over")
+	r.stories.Wait()
+	r.note("the stories are told")
+}
+
+// stopAll stops every cluster, after which nothing may be left, and even the subscriber must have the last word.
+func (r *run) stopAll() {
+	r.calm = r.broker.log.last.Load()
+	launches := r.launches.all()
+	r.launches = journal[audit.Launch]{}
+	var stopping errgroup.Group
+	stopping.SetLimit(16)
+	for _, launch := range launches {
+		running := launch.State != musterv1.State_STATE_TERMINATED
+		launch.State = musterv1.State_STATE_TERMINATED
+		r.launches.add(launch)
+		if running && len(launch.UIDs) > 0 {
+			stopping.Go(func() error { r.stop(&launch); return nil })
+		}
+	}
+	require.NoError(r.t, stopping.Wait())
+}
