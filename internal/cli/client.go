@@ -34,6 +34,9 @@ type client struct {
 	// address is the server's URL without its password.
 	address string
 	stderr  io.Writer
+	// epoch and stale are from the latest response.
+	epoch string
+	stale bool
 }
 
 func (o *options) connect(stderr io.Writer) (*client, error) {
@@ -45,11 +48,9 @@ func (o *options) connect(stderr io.Writer) (*client, error) {
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("--server and %s take a URL such as %s", serverVariable, defaultServer)
 	}
-	return &client{
-		rpc:     musterv1connect.NewClusterServiceClient(http.DefaultClient, u.String()),
-		address: u.Redacted(),
-		stderr:  stderr,
-	}, nil
+	c := &client{address: u.Redacted(), stderr: stderr}
+	c.rpc = musterv1connect.NewClusterServiceClient(http.DefaultClient, u.String(), connect.WithInterceptors(c.noteEach()))
+	return c, nil
 }
 
 // call makes one unary call, which never hangs.
@@ -117,12 +118,16 @@ func (c *client) watch(ctx context.Context, req *musterv1.WatchClustersRequest, 
 		retry backoff
 		lost  bool
 	)
+	req.Epoch, req.Notices = c.epoch, true
 	for {
 		done, err := c.stream(ctx, req, func(cluster *musterv1.Cluster) bool {
 			if lost {
 				say(c.stderr, "Reconnected.")
 			}
 			retry, lost = backoff{}, false
+			if cluster == nil {
+				return false
+			}
 			req.AfterRevision = cluster.GetRevision()
 			return visit(cluster)
 		})
@@ -143,6 +148,7 @@ func (c *client) watch(ctx context.Context, req *musterv1.WatchClustersRequest, 
 	}
 }
 
+// stream visits nil for a notice.
 func (c *client) stream(ctx context.Context, req *musterv1.WatchClustersRequest, visit func(*musterv1.Cluster) bool) (bool, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	stream, err := c.rpc.WatchClusters(ctx, req)
@@ -155,7 +161,7 @@ func (c *client) stream(ctx context.Context, req *musterv1.WatchClustersRequest,
 		_ = stream.Close()
 	}()
 	for stream.Receive() {
-		if cluster := stream.Msg().GetCluster(); cluster != nil && visit(cluster) {
+		if c.note(stream.Msg()); visit(stream.Msg().GetCluster()) {
 			return true, nil
 		}
 	}

@@ -114,7 +114,7 @@ func (c *client) current(ctx context.Context, query *musterv1.WatchClustersReque
 		}
 		if req.GetPageToken() == "" {
 			query.AfterRevision = page.GetRevision()
-			req.MinRevision = page.GetRevision() // Later pages may come from another replica.
+			req.MinRevision, req.Epoch = page.GetRevision(), page.GetEpoch() // Later pages may come from another replica.
 		}
 		clusters = append(clusters, page.GetClusters()...)
 		if req.PageToken = page.GetNextPageToken(); req.GetPageToken() == "" {

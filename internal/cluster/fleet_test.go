@@ -175,6 +175,25 @@ func TestNamesAndRequestIDs(t *testing.T) {
 	}
 }
 
+func TestExpiryForgetsAClusterForGood(t *testing.T) {
+	s := newStory()
+	var launches []*v1.Event
+	for range 2 {
+		launches = append(launches, s.launch(launchOf(1, "Never")))
+		s.apply(launches[len(launches)-1])
+		s.apply(s.terminate())
+		assert.False(t, s.apply(s.expired()), "its pods may still exist")
+		s.apply(s.released())
+	}
+	require.True(t, s.apply(s.expired()))
+	assert.Nil(t, s.record(), "the first launch must not show again")
+	assert.Empty(t, s.fleet.byUID)
+	for _, launch := range launches {
+		assert.False(t, s.apply(launch))
+	}
+	assert.True(t, s.apply(s.launch(launchOf(1, "Never"))))
+}
+
 func TestStoppingSaysWhatHoldsItUp(t *testing.T) {
 	s := started(1, "Never")
 	s.see(0, pulling("a", 1, unreachable))

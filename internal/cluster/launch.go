@@ -53,6 +53,10 @@ func (f *Fleet) Admit(key Key, launch *musterv1.Launch) (Verdict, *Record) {
 
 func (f *Fleet) launch(at moment, event *musterv1.Event) (Change, bool) {
 	key, launch := Key{event.GetNamespace(), event.GetName()}, event.GetLaunch()
+	// It may repeat a launch that has been forgotten.
+	if at.missed(f.expiredThrough) {
+		return Change{}, false
+	}
 	verdict, holder := f.Admit(key, launch)
 	if verdict == Joins {
 		holder.stored.RequestIds = append(holder.stored.RequestIds, launch.GetRequestId())
@@ -63,7 +67,7 @@ func (f *Fleet) launch(at moment, event *musterv1.Event) (Change, bool) {
 	}
 	name, known := f.names.Get(&lineage{key: key})
 	// A launch decided while the name was still in use must not start when it turns up late.
-	if at.missed(f.expiredThrough) || known && at.missed(name.latest().stored.ReleaseSequence) {
+	if known && at.missed(name.latest().stored.ReleaseSequence) {
 		return Change{}, false
 	}
 	record := newRecord(at, event)

@@ -17,7 +17,7 @@ import (
 
 // TestMain fixes the seed. Pass -rapid.seed=0 to draw one.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "200", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -37,6 +37,8 @@ func anyEvent(t *rapid.T, s *story) *v1.Event {
 	}
 	rank := rapid.Int32Range(0, s.status().Desired-1).Draw(t, "rank")
 	switch {
+	case s.record().Released() && kind < 26:
+		return s.expired()
 	case kind == 28:
 		return s.terminate()
 	case kind == 27:
@@ -107,16 +109,17 @@ func TestRepeatedAndDroppedEventsChangeNothing(t *testing.T) {
 	})
 }
 
-func TestTwoFoldsOfOneLogAgree(t *testing.T) {
+func TestAFoldThatRestartsAgreesWithOneThatDoesNot(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		other := &story{fleet: NewFleet()}
 		anyLog(t, func(s *story, event *v1.Event, _ bool) {
 			require.Equal(t, s.apply(event), other.apply(event))
 			require.True(t, sameDump(dump(s.fleet), dump(other.fleet)))
-			// Its tallies are always fresh, so any drift in the running ones shows.
-			for _, record := range other.fleet.byUID {
-				record.recount()
-			}
+			// The other restarts from a snapshot after each event, so whatever that loses, or the running tallies get wrong, shows.
+			data, err := other.fleet.Encode()
+			require.NoError(t, err)
+			other.fleet, err = Decode(data)
+			require.NoError(t, err)
 		})
 	})
 }

@@ -127,6 +127,10 @@ func (s *story) released() *v1.Event {
 	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Released{Released: &v1.Released{}} })
 }
 
+func (s *story) expired() *v1.Event {
+	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Expired{Expired: &v1.Expired{}} })
+}
+
 func (s *story) giveUpAfter() time.Duration {
 	if at := s.status().GetDiagnosis().GetGiveUpTime(); at != nil {
 		return at.AsTime().Sub(dawn)

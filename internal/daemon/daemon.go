@@ -92,7 +92,7 @@ func standalone(name, short, address string, run server) *cobra.Command {
 		Use: name, Short: short, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			logger := logging.logger()
-			listener, err := listen(command.Context(), address)
+			listener, err := listen(address, name == statusd.Name)
 			if err != nil {
 				return err
 			}
@@ -123,8 +123,16 @@ func monitored(run func(context.Context, services.Env) error) server {
 	}
 }
 
-func listen(ctx context.Context, address string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+// listen checks an address that must be loopback before it binds it.
+func listen(address string, loopbackOnly bool) (net.Listener, error) {
+	tcp, err := net.ResolveTCPAddr("tcp", address)
+	if err == nil && loopbackOnly {
+		err = httpserver.RequireLoopback(tcp)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	listener, err := net.ListenTCP("tcp", tcp)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/podmuster/muster/internal/embedded"
-	"github.com/podmuster/muster/internal/httpserver"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"
@@ -56,14 +55,11 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listener, err := listen(ctx, f.address)
+	listener, err := listen(f.address, true)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
-	if err := httpserver.RequireLoopback(listener.Addr()); err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
 
 	var options []nats.Option
 	if f.broker.url == "" {

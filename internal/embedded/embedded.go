@@ -2,25 +2,35 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podmuster/muster/internal/httpserver"
 )
 
 // Server is a running NATS server.
 type Server struct {
-	*server.Server
-	lock *flock.Flock
+	options *server.Options
+	logger  *zap.Logger
+	lock    *flock.Flock
+	url     string
+	nats    atomic.Pointer[server.Server]
+
+	stopTending context.CancelFunc
+	tending     sync.WaitGroup
 }
 
 // Start serves the streams in a folder, which it creates if need be, on a loopback address.
@@ -39,29 +49,71 @@ func Start(folder, address string, logger *zap.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	nats, err := server.NewServer(&server.Options{
+	s := &Server{logger: logger, lock: lock, options: &server.Options{
 		Host: tcp.IP.String(), Port: tcp.Port, NoSigs: true,
 		JetStream: true, StoreDir: folder, SyncAlways: true,
 		// By default NATS refuses a stream whose limit exceeds the free space, which would keep a fullish disk from starting.
 		JetStreamMaxStore: math.MaxInt64 / 2,
-	})
-	if err != nil {
+	}}
+	if err := s.start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("start NATS: %w", err), lock.Close())
 	}
-	s := &Server{nats, lock}
+	s.url, s.options.Port = s.nats.Load().ClientURL(), s.nats.Load().Addr().(*net.TCPAddr).Port
+	var ctx context.Context
+	ctx, s.stopTending = context.WithCancel(context.Background())
+	s.tending.Go(func() { wait.UntilWithContext(ctx, s.recoverFromFullDisk, time.Second) })
+	return s, nil
+}
+
+func (s *Server) start() error {
+	nats, err := server.NewServer(s.options.Clone())
+	if err != nil {
+		return err
+	}
 	fatal := make(chan error, 1)
-	nats.SetLogger(natsLogger{logger.Sugar(), fatal}, false, false)
+	nats.SetLogger(natsLogger{s.logger.Sugar(), fatal}, false, false)
+	s.nats.Store(nats)
 	nats.Start()
 	for !nats.ReadyForConnections(50 * time.Millisecond) {
 		select {
 		case err := <-fatal:
-			s.Stop()
-			return nil, fmt.Errorf("start NATS: %w", err)
+			s.shutdown()
+			return err
 		default:
 		}
 	}
-	return s, nil
+	return nil
 }
+
+func (s *Server) shutdown() {
+	s.nats.Load().Shutdown()
+	s.nats.Load().WaitForShutdown()
+}
+
+// roomNeeded is the free space at which a server that ran out is worth starting again.
+const roomNeeded = 1 << 20
+
+// recoverFromFullDisk restarts the server once there is room: after a failed write, JetStream stays off until then.
+func (s *Server) recoverFromFullDisk(context.Context) {
+	if nats := s.nats.Load(); nats.Running() && nats.JetStreamEnabled() && nats.Healthz(nil).Error == "" {
+		return
+	}
+	probe := filepath.Join(s.options.StoreDir, "probe")
+	if errors.Join(os.WriteFile(probe, make([]byte, roomNeeded), 0o600), os.Remove(probe)) != nil {
+		return
+	}
+	s.logger.Warn("restarting after a storage error")
+	s.shutdown()
+	if err := s.start(); err != nil {
+		s.logger.Error("cannot restart", zap.Error(err))
+	}
+}
+
+// ClientURL is where other processes connect.
+func (s *Server) ClientURL() string { return s.url }
+
+// InProcessConn implements nats.InProcessConnProvider.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.Load().InProcessConn() }
 
 // lockFolder keeps a second server from corrupting the files.
 func lockFolder(folder string) (*flock.Flock, error) {
@@ -82,8 +134,9 @@ func lockFolder(folder string) (*flock.Flock, error) {
 
 // Stop returns once the files are closed.
 func (s *Server) Stop() {
-	s.Shutdown()
-	s.WaitForShutdown()
+	s.stopTending()
+	s.tending.Wait()
+	s.shutdown()
 	// The lock goes with the process in any case.
 	_ = s.lock.Close()
 }

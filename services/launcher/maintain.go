@@ -22,6 +22,8 @@ const (
 // refusal is an error that belongs in the cluster's status.
 type refusal struct {
 	diagnosis *musterv1.Diagnosis
+	// foreseen is set if it comes from our own sums over the quotas, and not from the API server.
+	foreseen bool
 }
 
 func (r *refusal) Error() string { return r.diagnosis.GetMessage() }
@@ -31,7 +33,7 @@ func refusedBy(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &refusal{diagnose.Refusal(err)}
+	return &refusal{diagnosis: diagnose.Refusal(err)}
 }
 
 // diagnosisIn returns nil unless the error is a refusal.
@@ -90,10 +92,14 @@ func (p *pass) settle(ctx context.Context, outcome error) error {
 	}
 	delay := min(firstRetryDelay<<min(p.memo.refusals, 10), maxRetryDelay)
 	p.memo.refusals++
-	p.memo.notBefore = time.Now().Add(delay)
+	retry := time.Now().Add(delay)
 	if wait := p.plan.RefusalWait; !wait.Over(time.Now()) {
-		p.memo.notBefore = work.Sooner(p.memo.notBefore, wait.Until)
+		retry = work.Sooner(retry, wait.Until)
 	}
-	p.queue.AddAt(p.uid, p.memo.notBefore)
+	// The sums are done again from the cache, with no calls, so the gang can start the moment that it fits.
+	if refused, _ := errors.AsType[*refusal](outcome); !refused.foreseen {
+		p.memo.notBefore = retry
+	}
+	p.queue.AddAt(p.uid, retry)
 	return nil
 }

@@ -77,7 +77,7 @@ func (p *pass) checkQuotas(ctx context.Context, plans *blueprint.Blueprint, miss
 	}
 	p.memo.demand = demand
 	if diagnosis := quota.Check(kube.Pointers(list.Items), demand); diagnosis != nil {
-		return &refusal{diagnosis}
+		return &refusal{diagnosis: diagnosis, foreseen: true}
 	}
 	return podRefusal
 }

@@ -50,10 +50,11 @@ func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateC
 	return &musterv1.TerminateClusterResponse{Cluster: status, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
 }
 
-// follow lets the caller's next read here see its write, and returns the epoch. The write stands even
-// if this statusd cannot catch up; then the epoch is unknown.
-func (a *api) follow(ctx context.Context, status *musterv1.Cluster) string {
-	epoch, _ := a.reach(ctx, "", status.GetRevision())
+// follow lets the caller's next read here see its write, and returns the epoch.
+func (a *api) follow(ctx context.Context, status *musterv1.Cluster) (epoch string) {
+	// The write stands even if this statusd cannot catch up.
+	_, _ = a.reach(ctx, "", status.GetRevision())
+	a.fleet.View(func(fleet *cluster.Fleet) { epoch = fleet.Epoch() })
 	return epoch
 }
 

@@ -1,0 +1,105 @@
+package durability
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/test/node"
+)
+
+// request launches one pod, with a script of the given size.
+func request(namespace, name string, scriptBytes int) *v1.LaunchClusterRequest {
+	template, err := structpb.NewStruct(map[string]any{"spec": map[string]any{
+		"terminationGracePeriodSeconds": 1,
+		"containers":                    []any{map[string]any{"name": "main", "image": node.Image("busybox")}},
+	}})
+	if err != nil {
+		panic(err)
+	}
+	group := &v1.Group{Name: "w", Template: template, Run: strings.Repeat("#", scriptBytes)}
+	return &v1.LaunchClusterRequest{Namespace: namespace, Name: name, Spec: &v1.ClusterSpec{Groups: []*v1.Group{group}}}
+}
+
+func TestAFillingLogRefusesLaunchesButNotStops(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.maxLogBytes = 1 << 20
+	w.launcher(noKubernetes, 0)
+	// With no statusd, nothing trims the log.
+	desk := intake.Client{Conn: w.connect()}
+	var err error
+	var launched int
+	for ; err == nil; launched++ {
+		require.Less(t, launched, 10)
+		_, err = desk.Launch(t.Context(), request("ml", fmt.Sprint("c", launched), 100<<10))
+	}
+	var failure *intake.Failure
+	require.ErrorAs(t, err, &failure)
+	assert.Equal(t, connect.CodeResourceExhausted, failure.Code)
+	assert.ErrorContains(t, err, "% full")
+
+	stopped, err := desk.Terminate(t.Context(), &v1.TerminateClusterRequest{Namespace: "ml", Name: "c0"})
+	require.NoError(t, err)
+	assert.Equal(t, v1.State_STATE_TERMINATING, stopped.GetState())
+
+	r := w.statusd(never)
+	eventually(t, func(c *assert.CollectT) {
+		_, err := r.LaunchCluster(t.Context(), request("ml", "later", 100<<10))
+		assert.NoError(c, err)
+	})
+	assert.Len(t, r.list(0).GetClusters(), launched)
+}
+
+func TestAFullDiskLosesNothing(t *testing.T) {
+	t.Parallel()
+	// Mounting needs root, as the node does.
+	node.Kubeconfig(t)
+	disk := t.TempDir()
+	output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	t.Cleanup(func() { assert.NoError(t, exec.Command("umount", "--lazy", disk).Run()) })
+
+	w := worldIn(t, filepath.Join(disk, "data"))
+	w.launcher(noKubernetes, 0)
+	r := w.statusd(often)
+	var acknowledged []string
+	launch := func() error {
+		name := fmt.Sprint("c", len(acknowledged))
+		_, err := r.LaunchCluster(t.Context(), request("ml", name, 50<<10))
+		if err == nil {
+			acknowledged = append(acknowledged, name)
+		}
+		return err
+	}
+	for range 3 {
+		require.NoError(t, launch())
+	}
+
+	ballast := filepath.Join(disk, "ballast")
+	require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 16<<20), 0o600), syscall.ENOSPC)
+	for err = launch(); err == nil; err = launch() {
+		require.Less(t, len(acknowledged), 20)
+	}
+	assert.Equal(t, connect.CodeUnavailable, connect.CodeOf(err), "%v", err)
+	assert.Len(t, r.list(0).GetClusters(), len(acknowledged), "reads go on")
+
+	require.NoError(t, os.Remove(ballast))
+	eventually(t, func(c *assert.CollectT) { assert.NoError(c, launch()) })
+	var stored []string
+	for _, status := range w.statusd(never).list(0).GetClusters() {
+		stored = append(stored, status.GetName())
+	}
+	assert.ElementsMatch(t, acknowledged, stored)
+}

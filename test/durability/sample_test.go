@@ -1,0 +1,102 @@
+package durability
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/eventlog"
+	"github.com/podmuster/muster/internal/snapshot"
+	"github.com/podmuster/muster/internal/streams"
+)
+
+// Each folder in testdata is what a release stored, and never changes; see the README there.
+const sampleBackup = "testdata/v1/backup"
+
+type sample struct {
+	folder string
+	// history holds every status that the release showed, and latest the last under each name.
+	history, latest []*v1.Cluster
+}
+
+func eachSample(t *testing.T, check func(*testing.T, sample)) {
+	t.Parallel()
+	files := must(filepath.Glob("testdata/*/statuses.json"))
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		s := sample{folder: filepath.Dir(file)}
+		var documents []json.RawMessage
+		require.NoError(t, json.Unmarshal(must(os.ReadFile(file)), &documents))
+		for _, document := range documents {
+			status := &v1.Cluster{}
+			require.NoError(t, protojson.Unmarshal(document, status))
+			s.history = append(s.history, status)
+			s.latest = append(slices.DeleteFunc(s.latest, func(old *v1.Cluster) bool { return cluster.KeyOf(old) == cluster.KeyOf(status) }), status)
+		}
+		t.Run(filepath.Base(s.folder), func(t *testing.T) { check(t, s) })
+	}
+}
+
+func (s sample) open(t *testing.T) *world {
+	data := t.TempDir()
+	require.NoError(t, os.CopyFS(data, os.DirFS(filepath.Join(s.folder, "data"))))
+	return worldIn(t, data)
+}
+
+func TestAStoredLogFoldsAsItDidThen(t *testing.T) {
+	eachSample(t, func(t *testing.T, s sample) {
+		fleet := cluster.NewFleet()
+		var history []*v1.Cluster
+		for _, message := range s.open(t).messages(t, eventlog.StreamName) {
+			event := &v1.Event{}
+			require.NoError(t, proto.Unmarshal(message.Data, event))
+			if change, applied := fleet.Apply(message.Sequence, event); applied && change.Record.Status() != change.Before {
+				history = append(history, change.Record.Status())
+			}
+		}
+		assert.Equal(t, lines(s.history), lines(history), "a change to the fold needs a new cluster.FoldVersion")
+	})
+}
+
+func TestStoredSnapshotsAndOutputsOpen(t *testing.T) {
+	eachSample(t, func(t *testing.T, s sample) {
+		w := s.open(t)
+		client := must(streams.New(w.connect(), 1))
+		log := eventlog.New(client, 0)
+		extent := must(log.Extent(t.Context()))
+		covered := must(snapshot.New(client).Head(t.Context(), extent.Epoch)).Sequence()
+		require.True(t, 0 < covered && covered < extent.Last, "the sample has a snapshot, and events after it")
+		require.NoError(t, log.Trim(t.Context(), extent.Epoch, covered))
+		written := lines(w.statuses(t, transitions))
+
+		r := w.statusd(never)
+		assert.ElementsMatch(t, lines(s.latest), lines(r.list(0).GetClusters()))
+		r.awaitMetric(t, `muster_transitions_pending\S+ 0`)
+		assert.Equal(t, written, lines(w.statuses(t, transitions)))
+		assert.ElementsMatch(t, lines(withoutLogTails(s.latest)), lines(w.statuses(t, bucket)))
+	})
+}
+
+func TestAStoredBackupRestores(t *testing.T) {
+	eachSample(t, func(t *testing.T, s sample) {
+		data, backup := t.TempDir(), filepath.Join(s.folder, "backup")
+		damaged := must(os.ReadFile(backup))
+		damaged[len(damaged)/2]++
+		code, output := muster(t, "restore", saved(t, damaged), "--data", data)
+		assert.NotZero(t, code)
+		assert.Contains(t, output, "damaged")
+
+		code, output = muster(t, "restore", backup, "--data", data)
+		require.Zero(t, code, output)
+		assert.ElementsMatch(t, lines(s.latest), lines(worldIn(t, data).statusd(never).list(0).GetClusters()))
+	})
+}
