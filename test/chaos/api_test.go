@@ -18,7 +18,7 @@ const (
 	// watchLength is how long the watch stays with one statusd.
 	watchLength  = 700 * time.Millisecond
 	readTimeout  = 500 * time.Millisecond
-	listInterval = time.Second
+	listInterval = 2 * time.Second
 )
 
 // api is the clients of the two statusd, with all that they were told.

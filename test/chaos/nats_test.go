@@ -18,6 +18,8 @@ import (
 	"github.com/podmuster/muster/test/chaos/audit"
 )
 
+const bucketInterval = 5 * time.Second
+
 // broker is what clients of NATS saw.
 type broker struct {
 	// servers has a client for each server, which stays with it.
@@ -66,7 +68,7 @@ func (r *run) watchNATS() {
 	b.bucket, err = js.KeyValue(r.ctx, "MUSTER_STATUS")
 	require.NoError(r.t, err)
 	r.background.Go(func() {
-		for sleep(r.ctx, listInterval) {
+		for sleep(r.ctx, bucketInterval) {
 			// NATS may well be down.
 			_ = r.readBucket()
 		}

@@ -24,7 +24,7 @@ type wave struct {
 }
 
 const (
-	faultsPerWave = 6
+	faultsPerWave = 7
 	// launchWindow is the time over which a wave's launches are spread.
 	launchWindow = 3 * time.Second
 	// headStart lets clusters reach every stage before a wave's first fault.

@@ -28,7 +28,7 @@ import (
 // These bound a run. One that passes needs a fraction of them.
 const (
 	timeToRun    = 3 * time.Minute
-	timePerWave  = 30 * time.Second
+	timePerWave  = time.Minute
 	timeToSettle = 90 * time.Second
 )
 
@@ -126,7 +126,7 @@ func (r *run) play() {
 		}
 	}
 	for i, w := range r.plan.waves {
-		if !assert.NoError(r.t, until(r.ctx, func() error { return r.stack.led(r.ctx) })) {
+		if !assert.NoError(r.t, until(r.ctx, func() error { return r.keepingUp(len(w.stories) / 2) })) {
 			break
 		}
 		r.note("wave %d", i+1)
@@ -157,6 +157,21 @@ func (r *run) play() {
 	r.note("the faults are over")
 	r.stories.Wait()
 	r.note("the stories are told")
+}
+
+// keepingUp wants Muster at work, with no more than a backlog of clusters still launching. Otherwise most
+// would launch only after the last fault.
+func (r *run) keepingUp(backlog int) error {
+	launching := 0
+	for _, status := range r.api.latest.Range {
+		if status.(*musterv1.Cluster).GetState() == musterv1.State_STATE_INIT {
+			launching++
+		}
+	}
+	if launching > backlog {
+		return fmt.Errorf("%d clusters are still launching", launching)
+	}
+	return r.stack.led(r.ctx)
 }
 
 // stopAll stops every cluster, after which nothing may be left, and even the subscriber must have the last word.

@@ -21,8 +21,9 @@ func sleep(ctx context.Context, length time.Duration) bool {
 
 // until tries until there is no error. It returns the last one if the context ends first.
 func until(ctx context.Context, try func() error) error {
-	for {
-		if err := try(); err == nil || !sleep(ctx, pollInterval) {
+	// It slows down, so that waiting out an outage leaves the cores to Muster.
+	for delay := pollInterval; ; delay = min(2*delay, 6*pollInterval) {
+		if err := try(); err == nil || !sleep(ctx, delay) {
 			return err
 		}
 	}
