@@ -137,6 +137,8 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 			CreateTime:  event.GetTime(),
 			Labels:      launch.GetLabels(),
 			Annotations: launch.GetAnnotations(),
+			Owner:       launch.GetOwner(),
+			Resource:    launch.GetResource(),
 		},
 		Spec:             spec,
 		SpecDigest:       launch.GetSpecDigest(),

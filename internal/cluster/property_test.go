@@ -41,6 +41,8 @@ func anyEvent(t *rapid.T, s *story) *v1.Event {
 		return s.expired()
 	case kind == 28:
 		return s.terminate()
+	case kind == 22:
+		return s.relabel(rapid.SampledFrom([]string{"a", "b"}).Draw(t, "team"))
 	case kind == 27:
 		return s.rollback()
 	case kind >= 25:

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"maps"
+
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/storev1"
 )
@@ -52,6 +54,8 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 	switch kind := event.GetKind().(type) {
 	case *musterv1.Event_Terminate:
 		applied, change.Work = r.terminate(at), true
+	case *musterv1.Event_Relabel:
+		applied, change.Work = r.relabel(at, kind.Relabel), true
 	case *musterv1.Event_Released:
 		applied, change.Work = r.release(at), true
 	case *musterv1.Event_Created:
@@ -78,6 +82,17 @@ func (r *Record) terminate(at moment) bool {
 		return false
 	}
 	r.stored.Stopping, r.stored.Refusal, r.stored.CreationSequence = true, nil, at.sequence
+	return true
+}
+
+func (r *Record) relabel(at moment, to *musterv1.Relabel) bool {
+	status := shallowCopy(r.Status())
+	same := maps.Equal(status.Labels, to.GetLabels()) && maps.Equal(status.Annotations, to.GetAnnotations())
+	if !r.Live() || same || at.missed(r.stored.RelabelSequence) {
+		return false
+	}
+	status.Revision, status.Labels, status.Annotations = at.sequence, to.GetLabels(), to.GetAnnotations()
+	r.stored.Status, r.stored.RelabelSequence = status, at.sequence
 	return true
 }
 

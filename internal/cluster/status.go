@@ -90,7 +90,7 @@ func shallowCopy(status *musterv1.Cluster) *musterv1.Cluster {
 		Desired: status.Desired, Current: status.Current, Ready: status.Ready,
 		CreateTime: status.CreateTime, UpTime: status.UpTime, EndTime: status.EndTime,
 		Diagnosis: status.Diagnosis, Conditions: status.Conditions,
-		Labels: status.Labels, Annotations: status.Annotations,
+		Labels: status.Labels, Annotations: status.Annotations, Owner: status.Owner, Resource: status.Resource,
 	}
 }
 

@@ -127,6 +127,12 @@ func (s *story) released() *v1.Event {
 	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Released{Released: &v1.Released{}} })
 }
 
+func (s *story) relabel(team string) *v1.Event {
+	return s.event(func(e *v1.Event) {
+		e.Kind = &v1.Event_Relabel{Relabel: &v1.Relabel{Labels: map[string]string{"team": team}}}
+	})
+}
+
 func (s *story) expired() *v1.Event {
 	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Expired{Expired: &v1.Expired{}} })
 }

@@ -50,9 +50,11 @@ type Plan struct {
 	// Started is set once the whole gang is recorded.
 	Started                   bool
 	Live, Releasing, Released bool
-	ReleaseTime               time.Time
-	Refusal                   *musterv1.Diagnosis
-	RefusalWait               Wait
+	// Relabelled is set if the labels or annotations have changed since the launch.
+	Relabelled  bool
+	ReleaseTime time.Time
+	Refusal     *musterv1.Diagnosis
+	RefusalWait Wait
 }
 
 // Plan returns the plan of a launch, or nil if the fleet does not know it.
@@ -69,8 +71,8 @@ func (f *Fleet) Plan(uid string) *Plan {
 		Sequence: f.sequence, Status: r.Status(), Attempt: r.stored.Attempt,
 		Spec: r.stored.Spec, Timeouts: r.stored.Timeouts, Slots: slots,
 		Started: r.stored.Started, Live: r.Live(), Releasing: r.Releasing(), Released: r.Released(),
-		ReleaseTime: time.Unix(0, r.stored.ReleaseTime),
-		Refusal:     r.stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), r.problemLimit(r.stored.Refusal)),
+		ReleaseTime: time.Unix(0, r.stored.ReleaseTime), Relabelled: r.stored.RelabelSequence != 0,
+		Refusal: r.stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), r.problemLimit(r.stored.Refusal)),
 	}
 }
 

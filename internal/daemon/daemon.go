@@ -59,14 +59,16 @@ func Launcher() *cobra.Command {
 // Watcher returns the command of the watcher.
 func Watcher() *cobra.Command {
 	var kubernetes kubeFlags
+	var scope scopeFlags
 	command := standalone(watcher.Name, "Classify the pods of Muster's clusters into events", "127.0.0.1:7422",
 		monitored(func(ctx context.Context, env services.Env) error {
 			config, err := kubernetes.config()
 			if err != nil {
 				return err
 			}
-			return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: config})
+			return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: config, Namespaces: scope.namespaces})
 		}))
+	scope.register(command.Flags())
 	kubernetes.register(command.Flags())
 	return command
 }

@@ -78,12 +78,26 @@ func (f *kubeFlags) config() (*rest.Config, error) {
 	return config, nil
 }
 
+// scopeFlags say where the launcher and the watcher work.
+type scopeFlags struct {
+	namespaces []string
+}
+
+func (f *scopeFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.namespaces, "namespaces", nil, "work only in these namespaces, and need no rights in others (default: all)")
+}
+
 type launcherFlags struct {
-	timeouts  *musterv1.Timeouts
-	retention *durationpb.Duration
+	scopeFlags
+	admissionPolicy string
+	timeouts        *musterv1.Timeouts
+	retention       *durationpb.Duration
 }
 
 func (f *launcherFlags) register(flags *pflag.FlagSet) {
+	f.scopeFlags.register(flags)
+	flags.StringVar(&f.admissionPolicy, "admission-policy", "",
+		"launch MusterCluster resources only while the ValidatingAdmissionPolicy and binding of this name are in force")
 	f.timeouts, f.retention = spec.DefaultTimeouts(), durationpb.New(launcher.DefaultRetention)
 	add := func(name string, value *durationpb.Duration) {
 		flags.Var(durationValue{value, 0}, "timeout-"+name, fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", name))
@@ -98,7 +112,10 @@ func (f *launcherFlags) register(flags *pflag.FlagSet) {
 }
 
 func (f *launcherFlags) config(env services.Env, kubernetes *rest.Config) launcher.Config {
-	return launcher.Config{Env: env, Kubernetes: kubernetes, Timeouts: f.timeouts, Retention: f.retention.AsDuration()}
+	return launcher.Config{
+		Env: env, Kubernetes: kubernetes, Namespaces: f.namespaces,
+		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy,
+	}
 }
 
 type statusdFlags struct {

@@ -85,7 +85,9 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	env := f.broker.env(conn, logger, launcher.Name, watcher.Name, statusd.Name)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return launcher.Run(ctx, f.launcher.config(env, kubernetes)) })
-	group.Go(func() error { return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes}) })
+	group.Go(func() error {
+		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes, Namespaces: f.launcher.namespaces})
+	})
 	group.Go(func() error { return statusd.Run(ctx, f.statusd.config(env, listener)) })
 	return group.Wait()
 }

@@ -20,8 +20,8 @@ type Client struct {
 }
 
 // Launch implements Handler.
-func (c Client) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.Cluster, error) {
-	return c.ask(ctx, verbLaunch, request)
+func (c Client) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string) (*musterv1.Cluster, error) {
+	return c.ask(ctx, verbLaunch, &storev1.Order{Request: request, Owner: owner})
 }
 
 // Terminate implements Handler.

@@ -48,7 +48,8 @@ func (f *Failure) Error() string { return f.Err.Error() }
 
 // Handler answers requests. Any error but a *Failure means that the outcome is unknown.
 type Handler interface {
-	Launch(context.Context, *musterv1.LaunchClusterRequest) (*musterv1.Cluster, error)
+	// Launch records owner as the one who launched the cluster.
+	Launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string) (*musterv1.Cluster, error)
 	Terminate(context.Context, *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error)
 }
 
@@ -143,7 +144,9 @@ func (s *Server) dispatch(ctx context.Context, request *nats.Msg) (*musterv1.Clu
 	defer cancel()
 	switch verb {
 	case verbLaunch:
-		return decodeAndCall(ctx, request.Data, &musterv1.LaunchClusterRequest{}, s.handler.Launch)
+		return decodeAndCall(ctx, request.Data, &storev1.Order{}, func(ctx context.Context, order *storev1.Order) (*musterv1.Cluster, error) {
+			return s.handler.Launch(ctx, order.GetRequest(), order.GetOwner())
+		})
 	case verbTerminate:
 		return decodeAndCall(ctx, request.Data, &musterv1.TerminateClusterRequest{}, s.handler.Terminate)
 	default:

@@ -4,6 +4,8 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +21,7 @@ type Object interface {
 	metav1.Object
 }
 
-// Source lists and watches one resource, as a typed client does.
+// Source lists and watches one resource in one namespace, or in all, as a typed client does.
 type Source[L runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (L, error)
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
@@ -30,6 +32,8 @@ type Watch[T Object] struct {
 	// Resource names the objects in errors.
 	Resource                     string
 	LabelSelector, FieldSelector string
+	// Namespaces is empty for all of them, and for a resource that has none.
+	Namespaces []string
 	// Group gives the key under which Cache.Group finds an object.
 	Group func(T) string
 	// Trim drops, in place, what is not needed. It may be nil.
@@ -40,37 +44,58 @@ type Watch[T Object] struct {
 	Removed func(object T, exact bool)
 }
 
-// Cache is an informer that also knows whether it is in touch with the API server.
+// Cache holds informers that also know whether they are in touch with the API server.
 type Cache[T Object] struct {
 	resource string
+	// parts has one entry for each namespace, or one for all.
+	parts []*part
+}
+
+type part struct {
 	informer cache.SharedIndexInformer
 	contact  contact
 }
 
 const groupIndex = "group"
 
-// NewCache does no I/O until Run.
-func NewCache[T Object, L runtime.Object](source Source[L], example T, w Watch[T]) (*Cache[T], error) {
+// NewCache does no I/O until Run. source is a typed client's method, such as CoreV1().Pods.
+func NewCache[T Object, L runtime.Object, S Source[L]](source func(namespace string) S, example T, w Watch[T]) (*Cache[T], error) {
 	c := &Cache[T]{resource: w.Resource}
+	namespaces := slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	for _, namespace := range namespaces {
+		p, err := newPart[T, L](source(namespace), example, w)
+		if err != nil {
+			return nil, err
+		}
+		c.parts = append(c.parts, p)
+	}
+	return c, nil
+}
+
+func newPart[T Object, L runtime.Object](source Source[L], example T, w Watch[T]) (*part, error) {
+	p := &part{}
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = w.LabelSelector, w.FieldSelector
 		return options
 	}
-	c.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
+	p.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return persist(ctx, &c.contact, func() (L, error) { return source.List(ctx, narrow(options)) })
+			return persist(ctx, &p.contact, func() (L, error) { return source.List(ctx, narrow(options)) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return persist(ctx, &c.contact, func() (watch.Interface, error) { return source.Watch(ctx, narrow(options)) })
+			return persist(ctx, &p.contact, func() (watch.Interface, error) { return source.Watch(ctx, narrow(options)) })
 		},
 	}, example, 0, cache.Indexers{groupIndex: func(object any) ([]string, error) {
 		return []string{w.Group(object.(T))}, nil
 	}})
-	if err := c.informer.SetTransform(w.transform); err != nil {
+	if err := p.informer.SetTransform(w.transform); err != nil {
 		return nil, err
 	}
-	_, err := c.informer.AddEventHandler(w.handler())
-	return c, err
+	_, err := p.informer.AddEventHandler(w.handler())
+	return p, err
 }
 
 func (w Watch[T]) transform(object any) (any, error) {
@@ -110,43 +135,65 @@ func (w Watch[T]) handler() cache.ResourceEventHandler {
 
 // Run keeps the cache current until the context ends.
 func (c *Cache[T]) Run(ctx context.Context) error {
-	c.informer.RunWithContext(ctx)
+	var running sync.WaitGroup
+	for _, p := range c.parts {
+		running.Go(func() { p.informer.RunWithContext(ctx) })
+	}
+	running.Wait()
 	return nil
 }
 
 // Current says why the cache may be out of date, or returns nil.
 func (c *Cache[T]) Current() error {
-	switch err := c.contact.lost(); {
-	case err != nil:
-		return fmt.Errorf("cannot watch %s: %w", c.resource, err)
-	case !c.informer.HasSynced():
-		return fmt.Errorf("still listing %s", c.resource)
-	default:
-		return nil
+	for _, p := range c.parts {
+		if err := p.contact.lost(); err != nil {
+			return fmt.Errorf("cannot watch %s: %w", c.resource, err)
+		}
+		if !p.informer.HasSynced() {
+			return fmt.Errorf("still listing %s", c.resource)
+		}
 	}
+	return nil
 }
 
-// Recovered is when the watch last came back after a failure; zero if it never failed.
-func (c *Cache[T]) Recovered() time.Time { return c.contact.recovered() }
+// Recovered is when a watch last came back after a failure; zero if none ever failed.
+func (c *Cache[T]) Recovered() (last time.Time) {
+	for _, p := range c.parts {
+		if back := p.contact.recovered(); back.After(last) {
+			last = back
+		}
+	}
+	return last
+}
 
 // Get returns an object that must not be changed.
-func (c *Cache[T]) Get(namespace, name string) (T, bool) {
-	// An in-memory store has no errors.
-	object, _, _ := c.informer.GetStore().GetByKey(namespace + "/" + name)
-	typed, ok := object.(T)
-	return typed, ok
+func (c *Cache[T]) Get(namespace, name string) (none T, found bool) {
+	for _, p := range c.parts {
+		// An in-memory store has no errors.
+		if object, found, _ := p.informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String()); found {
+			return object.(T), true
+		}
+	}
+	return none, false
 }
 
 // Group returns the objects with a key, in no order. They must not be changed.
-func (c *Cache[T]) Group(key string) []T {
-	// The only error is an unknown index.
-	objects, _ := c.informer.GetIndexer().ByIndex(groupIndex, key)
-	typed := make([]T, len(objects))
-	for i, object := range objects {
-		typed[i] = object.(T)
+func (c *Cache[T]) Group(key string) (group []T) {
+	for _, p := range c.parts {
+		// The only error is an unknown index.
+		objects, _ := p.informer.GetIndexer().ByIndex(groupIndex, key)
+		for _, object := range objects {
+			group = append(group, object.(T))
+		}
 	}
-	return typed
+	return group
 }
 
-// Groups returns the keys that have objects, in no order.
-func (c *Cache[T]) Groups() []string { return c.informer.GetIndexer().ListIndexFuncValues(groupIndex) }
+// Groups returns the keys that have objects, sorted.
+func (c *Cache[T]) Groups() (keys []string) {
+	for _, p := range c.parts {
+		keys = append(keys, p.informer.GetIndexer().ListIndexFuncValues(groupIndex)...)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}

@@ -60,9 +60,11 @@ type Record struct {
 	// The stage in which the launch failed.
 	FailureStage v1.Stage `protobuf:"varint,16,opt,name=failure_stage,json=failureStage,proto3,enum=muster.v1.Stage" json:"failure_stage,omitempty"`
 	// When its pods were known to be gone.
-	ReleaseTime   int64 `protobuf:"varint,17,opt,name=release_time,json=releaseTime,proto3" json:"release_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ReleaseTime int64 `protobuf:"varint,17,opt,name=release_time,json=releaseTime,proto3" json:"release_time,omitempty"`
+	// The sequence of the last event that changed the labels or annotations; 0 if none has.
+	RelabelSequence uint64 `protobuf:"varint,18,opt,name=relabel_sequence,json=relabelSequence,proto3" json:"relabel_sequence,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -210,6 +212,13 @@ func (x *Record) GetFailureStage() v1.Stage {
 func (x *Record) GetReleaseTime() int64 {
 	if x != nil {
 		return x.ReleaseTime
+	}
+	return 0
+}
+
+func (x *Record) GetRelabelSequence() uint64 {
+	if x != nil {
+		return x.RelabelSequence
 	}
 	return 0
 }
@@ -436,7 +445,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x14muster/v1/spec.proto\"\xba\x05\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x14muster/v1/spec.proto\"\xe5\x05\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -457,7 +466,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\bstopping\x18\x0e \x01(\bR\bstopping\x12)\n" +
 	"\x10release_sequence\x18\x0f \x01(\x04R\x0freleaseSequence\x125\n" +
 	"\rfailure_stage\x18\x10 \x01(\x0e2\x10.muster.v1.StageR\ffailureStage\x12!\n" +
-	"\frelease_time\x18\x11 \x01(\x03R\vreleaseTime\"\xe1\x03\n" +
+	"\frelease_time\x18\x11 \x01(\x03R\vreleaseTime\x12)\n" +
+	"\x10relabel_sequence\x18\x12 \x01(\x04R\x0frelabelSequence\"\xe1\x03\n" +
 	"\x04Slot\x12 \n" +
 	"\vreplaceable\x18\x01 \x01(\bR\vreplaceable\x12\x1e\n" +
 	"\n" +

@@ -22,6 +22,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Order is a launch request as statusd passes it to the launcher.
+type Order struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's request.
+	Request *v1.LaunchClusterRequest `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// The authenticated caller, if any.
+	Owner         string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Order) Reset() {
+	*x = Order{}
+	mi := &file_muster_store_v1_reply_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Order) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Order) ProtoMessage() {}
+
+func (x *Order) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_store_v1_reply_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Order.ProtoReflect.Descriptor instead.
+func (*Order) Descriptor() ([]byte, []int) {
+	return file_muster_store_v1_reply_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Order) GetRequest() *v1.LaunchClusterRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Order) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
 // Reply is the launcher's answer to a request from statusd.
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -39,7 +94,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_muster_store_v1_reply_proto_msgTypes[0]
+	mi := &file_muster_store_v1_reply_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -51,7 +106,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_reply_proto_msgTypes[0]
+	mi := &file_muster_store_v1_reply_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -64,7 +119,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_reply_proto_rawDescGZIP(), []int{0}
+	return file_muster_store_v1_reply_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Reply) GetCluster() *v1.Cluster {
@@ -99,7 +154,10 @@ var File_muster_store_v1_reply_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_reply_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/store/v1/reply.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x17muster/v1/service.proto\"\x95\x01\n" +
+	"\x1bmuster/store/v1/reply.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x17muster/v1/service.proto\"X\n" +
+	"\x05Order\x129\n" +
+	"\arequest\x18\x01 \x01(\v2\x1f.muster.v1.LaunchClusterRequestR\arequest\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x95\x01\n" +
 	"\x05Reply\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\rR\x04code\x12\x14\n" +
@@ -118,20 +176,23 @@ func file_muster_store_v1_reply_proto_rawDescGZIP() []byte {
 	return file_muster_store_v1_reply_proto_rawDescData
 }
 
-var file_muster_store_v1_reply_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_muster_store_v1_reply_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_muster_store_v1_reply_proto_goTypes = []any{
-	(*Reply)(nil),        // 0: muster.store.v1.Reply
-	(*v1.Cluster)(nil),   // 1: muster.v1.Cluster
-	(*v1.NameInUse)(nil), // 2: muster.v1.NameInUse
+	(*Order)(nil),                   // 0: muster.store.v1.Order
+	(*Reply)(nil),                   // 1: muster.store.v1.Reply
+	(*v1.LaunchClusterRequest)(nil), // 2: muster.v1.LaunchClusterRequest
+	(*v1.Cluster)(nil),              // 3: muster.v1.Cluster
+	(*v1.NameInUse)(nil),            // 4: muster.v1.NameInUse
 }
 var file_muster_store_v1_reply_proto_depIdxs = []int32{
-	1, // 0: muster.store.v1.Reply.cluster:type_name -> muster.v1.Cluster
-	2, // 1: muster.store.v1.Reply.name_in_use:type_name -> muster.v1.NameInUse
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	2, // 0: muster.store.v1.Order.request:type_name -> muster.v1.LaunchClusterRequest
+	3, // 1: muster.store.v1.Reply.cluster:type_name -> muster.v1.Cluster
+	4, // 2: muster.store.v1.Reply.name_in_use:type_name -> muster.v1.NameInUse
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_reply_proto_init() }
@@ -145,7 +206,7 @@ func file_muster_store_v1_reply_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_store_v1_reply_proto_rawDesc), len(file_muster_store_v1_reply_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,16 +29,31 @@ const launchesUpTo = 0.5
 
 // desk turns requests into intents. It answers from the fold's verdict, since another launcher may be racing it.
 type desk struct {
-	fleet    *projection.Projection
-	timeouts *musterv1.Timeouts
-	logger   *zap.Logger
+	fleet      *projection.Projection
+	timeouts   *musterv1.Timeouts
+	namespaces []string
+	logger     *zap.Logger
 }
 
-func (d *desk) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.Cluster, error) {
+func (d *desk) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string) (*musterv1.Cluster, error) {
+	return d.launch(ctx, request, owner, nil)
+}
+
+// LaunchResource launches on behalf of a MusterCluster.
+func (d *desk) LaunchResource(ctx context.Context, request *musterv1.LaunchClusterRequest, resource *musterv1.Resource) (*musterv1.Cluster, error) {
+	return d.launch(ctx, request, "", resource)
+}
+
+func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string, resource *musterv1.Resource) (*musterv1.Cluster, error) {
 	if err := spec.ValidateLaunch(request); err != nil {
 		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
+	if len(d.namespaces) > 0 && !slices.Contains(d.namespaces, request.GetNamespace()) {
+		return nil, &intake.Failure{Code: connect.CodeFailedPrecondition, Err: fmt.Errorf(
+			"this Muster does not serve namespace %s; ask its operator to add it to --namespaces", request.GetNamespace())}
+	}
 	launch := d.intent(request)
+	launch.Owner, launch.Resource = owner, resource
 	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
 	extent, err := d.fleet.Sync(ctx)
 	if err != nil {

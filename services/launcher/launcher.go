@@ -33,11 +33,16 @@ type Config struct {
 	services.Env
 	// Kubernetes needs the rights to write pods and Services, and to read ResourceQuotas.
 	Kubernetes *rest.Config
+	// Namespaces limits the service to these, so that it needs no rights in others. Empty means all.
+	Namespaces []string
 	// Timeouts are the operator's defaults for specs that leave them unset. It may be nil.
 	Timeouts *musterv1.Timeouts
 	// Retention is how long a cluster is remembered after its pods are gone, and how long one that
 	// succeeded keeps its pods. 0 means DefaultRetention.
 	Retention time.Duration
+	// AdmissionPolicy names a ValidatingAdmissionPolicy and its binding, without which no MusterCluster
+	// resource is launched. If it is empty, whoever may write a resource may launch it.
+	AdmissionPolicy string
 }
 
 // DefaultRetention is a week.
@@ -54,7 +59,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	r, err := newReconciler(client, cmp.Or(config.Retention, DefaultRetention), env.Logger)
+	r, err := newReconciler(client, config.Namespaces, cmp.Or(config.Retention, DefaultRetention), env.Logger)
 	if err != nil {
 		return err
 	}
@@ -62,7 +67,7 @@ func Run(ctx context.Context, config Config) error {
 	r.fleet = projection.New(js, env.MaxLogBytes, env.Logger, r)
 	trouble := func() error { return cmp.Or(r.fleet.Current(), r.pods.Current(), r.services.Current()) }
 	r.lease = lease.New(js, Name, env.Logger, trouble, func() { r.fleet.View(r.Reset) })
-	desk := &desk{fleet: r.fleet, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), logger: env.Logger}
+	desk := &desk{fleet: r.fleet, namespaces: config.Namespaces, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), logger: env.Logger}
 	// A standby takes requests too, and the caches need not be ready: a launch during an outage is
 	// accepted, and its status says why it waits.
 	requests, err := intake.Listen(env.NATS, desk, r.fleet.Current, env.Logger)

@@ -52,15 +52,15 @@ type memo struct {
 	lifted, deleted map[types.UID]bool
 }
 
-func newReconciler(client kubernetes.Interface, retention time.Duration, logger *zap.Logger) (*reconciler, error) {
+func newReconciler(client kubernetes.Interface, namespaces []string, retention time.Duration, logger *zap.Logger) (*reconciler, error) {
 	queue := work.NewQueue()
 	r := &reconciler{
 		client: client, retention: retention, queue: queue, logger: logger,
 		memos: map[string]*memo{}, unlabelled: map[string][]*corev1.Pod{}, reported: map[string]bool{},
 	}
 	var err error
-	if r.pods, err = kube.NewCache(client.CoreV1().Pods(""), &corev1.Pod{}, kube.Watch[*corev1.Pod]{
-		Resource: "pods", LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
+	if r.pods, err = kube.NewCache(client.CoreV1().Pods, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
+		Resource: "pods", Namespaces: namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
 		Group: func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
 		Changed: func(before, after *corev1.Pod) {
 			if before == nil || isGated(after) || after.DeletionTimestamp != nil {
@@ -71,19 +71,19 @@ func newReconciler(client kubernetes.Interface, retention time.Duration, logger 
 	}); err != nil {
 		return nil, err
 	}
-	if r.services, err = kube.NewCache(client.CoreV1().Services(""), &corev1.Service{}, kube.Watch[*corev1.Service]{
-		Resource: "services", LabelSelector: podmeta.LabelClusterUID,
+	if r.services, err = kube.NewCache(client.CoreV1().Services, &corev1.Service{}, kube.Watch[*corev1.Service]{
+		Resource: "services", Namespaces: namespaces, LabelSelector: podmeta.LabelClusterUID,
 		Group:   func(service *corev1.Service) string { return podmeta.ClusterUID(service) },
 		Changed: func(_, service *corev1.Service) { queue.Add(podmeta.ClusterUID(service)) },
 		Removed: func(service *corev1.Service, _ bool) { queue.Add(podmeta.ClusterUID(service)) },
 	}); err != nil {
 		return nil, err
 	}
-	r.quotas, err = kube.NewCache(client.CoreV1().ResourceQuotas(""), &corev1.ResourceQuota{}, kube.Watch[*corev1.ResourceQuota]{
-		Resource: "resourcequotas",
-		Group:    func(quota *corev1.ResourceQuota) string { return quota.Namespace },
-		Changed:  func(_, quota *corev1.ResourceQuota) { r.line.wake(quota.Namespace, queue) },
-		Removed:  func(quota *corev1.ResourceQuota, _ bool) { r.line.wake(quota.Namespace, queue) },
+	r.quotas, err = kube.NewCache(client.CoreV1().ResourceQuotas, &corev1.ResourceQuota{}, kube.Watch[*corev1.ResourceQuota]{
+		Resource: "resourcequotas", Namespaces: namespaces,
+		Group:   func(quota *corev1.ResourceQuota) string { return quota.Namespace },
+		Changed: func(_, quota *corev1.ResourceQuota) { r.line.wake(quota.Namespace, queue) },
+		Removed: func(quota *corev1.ResourceQuota, _ bool) { r.line.wake(quota.Namespace, queue) },
 	})
 	return r, err
 }

@@ -32,7 +32,7 @@ func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchCluster
 	if err := spec.ValidateLaunch(request); err != nil {
 		return nil, invalid(err)
 	}
-	status, err := a.launcher.Launch(ctx, request)
+	status, err := a.launcher.Launch(ctx, request, "")
 	if err != nil {
 		return nil, launcherError(err)
 	}

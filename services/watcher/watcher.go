@@ -37,6 +37,8 @@ type Config struct {
 	services.Env
 	// Kubernetes needs the rights to read pods, their logs and Events.
 	Kubernetes *rest.Config
+	// Namespaces limits the service to these, so that it needs no rights in others. Empty means all.
+	Namespaces []string
 }
 
 type watcher struct {
@@ -66,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	w := &watcher{client: client, logger: env.Logger, agenda: newAgenda()}
 	defer w.agenda.close()
-	if err := w.watch(); err != nil {
+	if err := w.watch(config.Namespaces); err != nil {
 		return err
 	}
 	w.fleet = projection.New(js, env.MaxLogBytes, env.Logger, w)
@@ -131,9 +133,9 @@ func (w *watcher) Changed(change cluster.Change) {
 	}
 }
 
-func (w *watcher) watch() (err error) {
-	if w.pods, err = kube.NewCache(w.client.CoreV1().Pods(""), &corev1.Pod{}, kube.Watch[*corev1.Pod]{
-		Resource: "pods", LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
+func (w *watcher) watch(namespaces []string) (err error) {
+	if w.pods, err = kube.NewCache(w.client.CoreV1().Pods, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
+		Resource: "pods", Namespaces: namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
 		Group:   func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
 		Changed: func(_, pod *corev1.Pod) { w.podChanged(pod, nil) },
 		Removed: func(pod *corev1.Pod, exact bool) {
@@ -148,8 +150,8 @@ func (w *watcher) watch() (err error) {
 		return err
 	}
 	// Events carry no labels, so these are the Events of all pods.
-	w.events, err = kube.NewCache(w.client.CoreV1().Events(""), &corev1.Event{}, kube.Watch[*corev1.Event]{
-		Resource: "events", FieldSelector: "involvedObject.kind=Pod", Trim: trimEvent,
+	w.events, err = kube.NewCache(w.client.CoreV1().Events, &corev1.Event{}, kube.Watch[*corev1.Event]{
+		Resource: "events", Namespaces: namespaces, FieldSelector: "involvedObject.kind=Pod", Trim: trimEvent,
 		Group: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) },
 		Changed: func(_, event *corev1.Event) {
 			if pod, ok := w.pods.Get(event.InvolvedObject.Namespace, event.InvolvedObject.Name); ok {

@@ -43,7 +43,7 @@ func TestAFillingLogRefusesLaunchesButNotStops(t *testing.T) {
 	var launched int
 	for ; err == nil; launched++ {
 		require.Less(t, launched, 10)
-		_, err = desk.Launch(t.Context(), request("ml", fmt.Sprint("c", launched), 100<<10))
+		_, err = desk.Launch(t.Context(), request("ml", fmt.Sprint("c", launched), 100<<10), "")
 	}
 	var failure *intake.Failure
 	require.ErrorAs(t, err, &failure)

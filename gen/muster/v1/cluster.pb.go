@@ -194,12 +194,16 @@ type Cluster struct {
 	Diagnosis *Diagnosis `protobuf:"bytes,12,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
 	// PodsCreated, Scheduled, Initialized and Ready, in that order.
 	Conditions []*Condition `protobuf:"bytes,13,rep,name=conditions,proto3" json:"conditions,omitempty"`
-	// The labels given at launch. The pods carry them too.
+	// The labels given at launch, or since then on its resource. The pods carry them too.
 	Labels map[string]string `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The annotations given at launch. The pods carry them too.
+	// The annotations given at launch, or since then on its resource. The pods carry them too.
 	Annotations map[string]string `protobuf:"bytes,15,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// When the cluster was first UP; unset if it never was.
-	UpTime        *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=up_time,json=upTime,proto3" json:"up_time,omitempty"`
+	UpTime *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=up_time,json=upTime,proto3" json:"up_time,omitempty"`
+	// The Kubernetes user who launched it by RPC; empty if the server does not authenticate callers.
+	Owner string `protobuf:"bytes,17,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The MusterCluster resource that launched it; unset for a launch by RPC.
+	Resource      *Resource `protobuf:"bytes,18,opt,name=resource,proto3" json:"resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +350,75 @@ func (x *Cluster) GetUpTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Cluster) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Cluster) GetResource() *Resource {
+	if x != nil {
+		return x.Resource
+	}
+	return nil
+}
+
+// Resource identifies one version of the MusterCluster that has the cluster's namespace and name.
+type Resource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its metadata.uid.
+	Uid string `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	// Its metadata.generation.
+	Generation    int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resource) Reset() {
+	*x = Resource{}
+	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resource) ProtoMessage() {}
+
+func (x *Resource) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resource.ProtoReflect.Descriptor instead.
+func (*Resource) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Resource) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Resource) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
 // Condition is a milestone of a cluster, in the form that Kubernetes uses.
 type Condition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -365,7 +438,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	mi := &file_muster_v1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +450,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	mi := &file_muster_v1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +463,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Condition) GetType() string {
@@ -432,7 +505,7 @@ var File_muster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\x90\x06\n" +
+	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\xd7\x06\n" +
 	"\aCluster\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -453,13 +526,20 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"conditions\x126\n" +
 	"\x06labels\x18\x0e \x03(\v2\x1e.muster.v1.Cluster.LabelsEntryR\x06labels\x12E\n" +
 	"\vannotations\x18\x0f \x03(\v2#.muster.v1.Cluster.AnnotationsEntryR\vannotations\x123\n" +
-	"\aup_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x06upTime\x1a9\n" +
+	"\aup_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x06upTime\x12\x14\n" +
+	"\x05owner\x18\x11 \x01(\tR\x05owner\x12/\n" +
+	"\bresource\x18\x12 \x01(\v2\x13.muster.v1.ResourceR\bresource\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb7\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
+	"\bResource\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x03R\n" +
+	"generation\"\xb7\x01\n" +
 	"\tCondition\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
@@ -498,33 +578,35 @@ func file_muster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_muster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_muster_v1_cluster_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Stage)(0),                    // 1: muster.v1.Stage
 	(*Cluster)(nil),               // 2: muster.v1.Cluster
-	(*Condition)(nil),             // 3: muster.v1.Condition
-	nil,                           // 4: muster.v1.Cluster.LabelsEntry
-	nil,                           // 5: muster.v1.Cluster.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*Diagnosis)(nil),             // 7: muster.v1.Diagnosis
+	(*Resource)(nil),              // 3: muster.v1.Resource
+	(*Condition)(nil),             // 4: muster.v1.Condition
+	nil,                           // 5: muster.v1.Cluster.LabelsEntry
+	nil,                           // 6: muster.v1.Cluster.AnnotationsEntry
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Diagnosis)(nil),             // 8: muster.v1.Diagnosis
 }
 var file_muster_v1_cluster_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Cluster.state:type_name -> muster.v1.State
 	1,  // 1: muster.v1.Cluster.stage:type_name -> muster.v1.Stage
-	6,  // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
-	6,  // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
-	7,  // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
-	3,  // 5: muster.v1.Cluster.conditions:type_name -> muster.v1.Condition
-	4,  // 6: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
-	5,  // 7: muster.v1.Cluster.annotations:type_name -> muster.v1.Cluster.AnnotationsEntry
-	6,  // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
-	6,  // 9: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
+	7,  // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
+	8,  // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
+	4,  // 5: muster.v1.Cluster.conditions:type_name -> muster.v1.Condition
+	5,  // 6: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	6,  // 7: muster.v1.Cluster.annotations:type_name -> muster.v1.Cluster.AnnotationsEntry
+	7,  // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
+	3,  // 9: muster.v1.Cluster.resource:type_name -> muster.v1.Resource
+	7,  // 10: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_cluster_proto_init() }
@@ -539,7 +621,7 @@ func file_muster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_cluster_proto_rawDesc), len(file_muster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

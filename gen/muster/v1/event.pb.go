@@ -53,6 +53,7 @@ type Event struct {
 	//	*Event_Deadline
 	//	*Event_Released
 	//	*Event_Expired
+	//	*Event_Relabel
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -225,6 +226,15 @@ func (x *Event) GetExpired() *Expired {
 	return nil
 }
 
+func (x *Event) GetRelabel() *Relabel {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Relabel); ok {
+			return x.Relabel
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -274,6 +284,11 @@ type Event_Expired struct {
 	Expired *Expired `protobuf:"bytes,18,opt,name=expired,proto3,oneof"`
 }
 
+type Event_Relabel struct {
+	// Intent, from the launcher.
+	Relabel *Relabel `protobuf:"bytes,19,opt,name=relabel,proto3,oneof"`
+}
+
 func (*Event_Launch) isEvent_Kind() {}
 
 func (*Event_Terminate) isEvent_Kind() {}
@@ -292,6 +307,8 @@ func (*Event_Released) isEvent_Kind() {}
 
 func (*Event_Expired) isEvent_Kind() {}
 
+func (*Event_Relabel) isEvent_Kind() {}
+
 // Launch is the intent to start a cluster.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -306,7 +323,11 @@ type Launch struct {
 	// Annotations for the cluster and its pods.
 	Annotations map[string]string `protobuf:"bytes,5,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The caller's request ID, if any.
-	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The authenticated caller, if any.
+	Owner string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The MusterCluster that asks for it, if any.
+	Resource      *Resource `protobuf:"bytes,8,opt,name=resource,proto3" json:"resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -383,6 +404,20 @@ func (x *Launch) GetRequestId() string {
 	return ""
 }
 
+func (x *Launch) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Launch) GetResource() *Resource {
+	if x != nil {
+		return x.Resource
+	}
+	return nil
+}
+
 // Terminate is the intent to stop a cluster.
 type Terminate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -420,6 +455,61 @@ func (*Terminate) Descriptor() ([]byte, []int) {
 	return file_muster_v1_event_proto_rawDescGZIP(), []int{2}
 }
 
+// Relabel is the intent to replace a live cluster's labels and annotations.
+type Relabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All of the labels.
+	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// All of the annotations.
+	Annotations   map[string]string `protobuf:"bytes,2,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relabel) Reset() {
+	*x = Relabel{}
+	mi := &file_muster_v1_event_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relabel) ProtoMessage() {}
+
+func (x *Relabel) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relabel.ProtoReflect.Descriptor instead.
+func (*Relabel) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Relabel) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Relabel) GetAnnotations() map[string]string {
+	if x != nil {
+		return x.Annotations
+	}
+	return nil
+}
+
 // Created records pods that exist. Only a recorded pod has its scheduling gate lifted.
 type Created struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -431,7 +521,7 @@ type Created struct {
 
 func (x *Created) Reset() {
 	*x = Created{}
-	mi := &file_muster_v1_event_proto_msgTypes[3]
+	mi := &file_muster_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +533,7 @@ func (x *Created) String() string {
 func (*Created) ProtoMessage() {}
 
 func (x *Created) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[3]
+	mi := &file_muster_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +546,7 @@ func (x *Created) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Created.ProtoReflect.Descriptor instead.
 func (*Created) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Created) GetPods() []*CreatedPod {
@@ -483,7 +573,7 @@ type CreatedPod struct {
 
 func (x *CreatedPod) Reset() {
 	*x = CreatedPod{}
-	mi := &file_muster_v1_event_proto_msgTypes[4]
+	mi := &file_muster_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +585,7 @@ func (x *CreatedPod) String() string {
 func (*CreatedPod) ProtoMessage() {}
 
 func (x *CreatedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[4]
+	mi := &file_muster_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +598,7 @@ func (x *CreatedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreatedPod.ProtoReflect.Descriptor instead.
 func (*CreatedPod) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreatedPod) GetRank() int32 {
@@ -550,7 +640,7 @@ type Refused struct {
 
 func (x *Refused) Reset() {
 	*x = Refused{}
-	mi := &file_muster_v1_event_proto_msgTypes[5]
+	mi := &file_muster_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +652,7 @@ func (x *Refused) String() string {
 func (*Refused) ProtoMessage() {}
 
 func (x *Refused) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[5]
+	mi := &file_muster_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +665,7 @@ func (x *Refused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refused.ProtoReflect.Descriptor instead.
 func (*Refused) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Refused) GetDiagnosis() *Diagnosis {
@@ -594,7 +684,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_muster_v1_event_proto_msgTypes[6]
+	mi := &file_muster_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +696,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[6]
+	mi := &file_muster_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +709,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 // Observed holds pods whose classification differs from the projection.
@@ -633,7 +723,7 @@ type Observed struct {
 
 func (x *Observed) Reset() {
 	*x = Observed{}
-	mi := &file_muster_v1_event_proto_msgTypes[7]
+	mi := &file_muster_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +735,7 @@ func (x *Observed) String() string {
 func (*Observed) ProtoMessage() {}
 
 func (x *Observed) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[7]
+	mi := &file_muster_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +748,7 @@ func (x *Observed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observed.ProtoReflect.Descriptor instead.
 func (*Observed) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Observed) GetPods() []*PodObservation {
@@ -685,7 +775,7 @@ type PodObservation struct {
 
 func (x *PodObservation) Reset() {
 	*x = PodObservation{}
-	mi := &file_muster_v1_event_proto_msgTypes[8]
+	mi := &file_muster_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +787,7 @@ func (x *PodObservation) String() string {
 func (*PodObservation) ProtoMessage() {}
 
 func (x *PodObservation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[8]
+	mi := &file_muster_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +800,7 @@ func (x *PodObservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodObservation.ProtoReflect.Descriptor instead.
 func (*PodObservation) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PodObservation) GetRank() int32 {
@@ -776,7 +866,7 @@ type PodState struct {
 
 func (x *PodState) Reset() {
 	*x = PodState{}
-	mi := &file_muster_v1_event_proto_msgTypes[9]
+	mi := &file_muster_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +878,7 @@ func (x *PodState) String() string {
 func (*PodState) ProtoMessage() {}
 
 func (x *PodState) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[9]
+	mi := &file_muster_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +891,7 @@ func (x *PodState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodState.ProtoReflect.Descriptor instead.
 func (*PodState) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PodState) GetStage() Stage {
@@ -910,7 +1000,7 @@ type Deadline struct {
 
 func (x *Deadline) Reset() {
 	*x = Deadline{}
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +1012,7 @@ func (x *Deadline) String() string {
 func (*Deadline) ProtoMessage() {}
 
 func (x *Deadline) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1025,7 @@ func (x *Deadline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deadline.ProtoReflect.Descriptor instead.
 func (*Deadline) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Deadline) GetRank() int32 {
@@ -968,7 +1058,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1070,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1083,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 // Expired says that a released cluster has outlived the retention. It removes it from every view.
@@ -1005,7 +1095,7 @@ type Expired struct {
 
 func (x *Expired) Reset() {
 	*x = Expired{}
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1107,7 @@ func (x *Expired) String() string {
 func (*Expired) ProtoMessage() {}
 
 func (x *Expired) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,14 +1120,14 @@ func (x *Expired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expired.ProtoReflect.Descriptor instead.
 func (*Expired) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 var File_muster_v1_event_proto protoreflect.FileDescriptor
 
 const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xa9\x05\n" +
+	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xd9\x05\n" +
 	"\x05Event\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -1056,8 +1146,9 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\bobserved\x18\x0f \x01(\v2\x13.muster.v1.ObservedH\x00R\bobserved\x121\n" +
 	"\bdeadline\x18\x10 \x01(\v2\x13.muster.v1.DeadlineH\x00R\bdeadline\x121\n" +
 	"\breleased\x18\x11 \x01(\v2\x13.muster.v1.ReleasedH\x00R\breleased\x12.\n" +
-	"\aexpired\x18\x12 \x01(\v2\x12.muster.v1.ExpiredH\x00R\aexpiredB\x06\n" +
-	"\x04kind\"\x9d\x03\n" +
+	"\aexpired\x18\x12 \x01(\v2\x12.muster.v1.ExpiredH\x00R\aexpired\x12.\n" +
+	"\arelabel\x18\x13 \x01(\v2\x12.muster.v1.RelabelH\x00R\arelabelB\x06\n" +
+	"\x04kind\"\xe4\x03\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
 	"\vspec_digest\x18\x02 \x01(\tR\n" +
@@ -1066,14 +1157,25 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\x06labels\x18\x04 \x03(\v2\x1d.muster.v1.Launch.LabelsEntryR\x06labels\x12D\n" +
 	"\vannotations\x18\x05 \x03(\v2\".muster.v1.Launch.AnnotationsEntryR\vannotations\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x06 \x01(\tR\trequestId\x1a9\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12\x14\n" +
+	"\x05owner\x18\a \x01(\tR\x05owner\x12/\n" +
+	"\bresource\x18\b \x01(\v2\x13.muster.v1.ResourceR\bresource\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\v\n" +
-	"\tTerminate\"4\n" +
+	"\tTerminate\"\x83\x02\n" +
+	"\aRelabel\x126\n" +
+	"\x06labels\x18\x01 \x03(\v2\x1e.muster.v1.Relabel.LabelsEntryR\x06labels\x12E\n" +
+	"\vannotations\x18\x02 \x03(\v2#.muster.v1.Relabel.AnnotationsEntryR\vannotations\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"4\n" +
 	"\aCreated\x12)\n" +
 	"\x04pods\x18\x01 \x03(\v2\x15.muster.v1.CreatedPodR\x04pods\"f\n" +
 	"\n" +
@@ -1130,58 +1232,66 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 	return file_muster_v1_event_proto_rawDescData
 }
 
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_muster_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: muster.v1.Event
 	(*Launch)(nil),                // 1: muster.v1.Launch
 	(*Terminate)(nil),             // 2: muster.v1.Terminate
-	(*Created)(nil),               // 3: muster.v1.Created
-	(*CreatedPod)(nil),            // 4: muster.v1.CreatedPod
-	(*Refused)(nil),               // 5: muster.v1.Refused
-	(*Rollback)(nil),              // 6: muster.v1.Rollback
-	(*Observed)(nil),              // 7: muster.v1.Observed
-	(*PodObservation)(nil),        // 8: muster.v1.PodObservation
-	(*PodState)(nil),              // 9: muster.v1.PodState
-	(*Deadline)(nil),              // 10: muster.v1.Deadline
-	(*Released)(nil),              // 11: muster.v1.Released
-	(*Expired)(nil),               // 12: muster.v1.Expired
-	nil,                           // 13: muster.v1.Launch.LabelsEntry
-	nil,                           // 14: muster.v1.Launch.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 16: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 17: muster.v1.Timeouts
-	(*Diagnosis)(nil),             // 18: muster.v1.Diagnosis
-	(Stage)(0),                    // 19: muster.v1.Stage
+	(*Relabel)(nil),               // 3: muster.v1.Relabel
+	(*Created)(nil),               // 4: muster.v1.Created
+	(*CreatedPod)(nil),            // 5: muster.v1.CreatedPod
+	(*Refused)(nil),               // 6: muster.v1.Refused
+	(*Rollback)(nil),              // 7: muster.v1.Rollback
+	(*Observed)(nil),              // 8: muster.v1.Observed
+	(*PodObservation)(nil),        // 9: muster.v1.PodObservation
+	(*PodState)(nil),              // 10: muster.v1.PodState
+	(*Deadline)(nil),              // 11: muster.v1.Deadline
+	(*Released)(nil),              // 12: muster.v1.Released
+	(*Expired)(nil),               // 13: muster.v1.Expired
+	nil,                           // 14: muster.v1.Launch.LabelsEntry
+	nil,                           // 15: muster.v1.Launch.AnnotationsEntry
+	nil,                           // 16: muster.v1.Relabel.LabelsEntry
+	nil,                           // 17: muster.v1.Relabel.AnnotationsEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 19: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 20: muster.v1.Timeouts
+	(*Resource)(nil),              // 21: muster.v1.Resource
+	(*Diagnosis)(nil),             // 22: muster.v1.Diagnosis
+	(Stage)(0),                    // 23: muster.v1.Stage
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	15, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	18, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
 	2,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
-	3,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
-	5,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
-	6,  // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
-	7,  // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
-	10, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
-	11, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
-	12, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
-	16, // 10: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	17, // 11: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	13, // 12: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	14, // 13: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	4,  // 14: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	18, // 15: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	8,  // 16: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	9,  // 17: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	19, // 18: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	18, // 19: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	15, // 20: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	15, // 21: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	18, // 22: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	4,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
+	6,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
+	7,  // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
+	8,  // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
+	11, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
+	12, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
+	13, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	3,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
+	19, // 11: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	20, // 12: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	14, // 13: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	15, // 14: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	21, // 15: muster.v1.Launch.resource:type_name -> muster.v1.Resource
+	16, // 16: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
+	17, // 17: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
+	5,  // 18: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	22, // 19: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	9,  // 20: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	10, // 21: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	23, // 22: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	22, // 23: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	18, // 24: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	18, // 25: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	22, // 26: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1202,6 +1312,7 @@ func file_muster_v1_event_proto_init() {
 		(*Event_Deadline)(nil),
 		(*Event_Released)(nil),
 		(*Event_Expired)(nil),
+		(*Event_Relabel)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1209,7 +1320,7 @@ func file_muster_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
