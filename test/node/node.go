@@ -33,6 +33,9 @@ const patience = time.Minute
 // Kubeconfig returns the path of the node's kubeconfig. Without a node it skips the test, or fails it in CI.
 func Kubeconfig(t testing.TB) string {
 	t.Helper()
+	if n := ownedBy(t); n != nil {
+		return n.kubeconfig
+	}
 	path := os.Getenv(kubeconfigEnv)
 	if path == "" {
 		const advice = kubeconfigEnv + ` is not set; this test needs the node that "make test" starts`
