@@ -23,6 +23,9 @@ const (
 	httpLiveness  = "livenessProbe: {" + httpCheck + hasty + "}, "
 	lateLiveness  = "livenessProbe: {" + httpCheck + "initialDelaySeconds: 2, " + hasty + "}, "
 
+	// quick ends a probe that is never meant to pass.
+	quick = "periodSeconds: 1, failureThreshold: 2}"
+
 	passChecks = "touch /tmp/serving; " + serveName
 )
 
@@ -76,8 +79,12 @@ func TestProbesWaitForSetup(t *testing.T) {
 			}
 			for _, status := range c.history() {
 				assert.Zero(t, status.GetReady())
-				assert.NotEqual(t, musterv1.Cause_CAUSE_PROBE_FAILED, status.GetDiagnosis().GetCause())
 			}
+			// Only an Event tells a probe that waits for setup from one that fails, and a busy kubelet sends it late.
+			eventually(t, func(collect *assert.CollectT) {
+				statuses := c.history()
+				assert.Nil(collect, statuses[len(statuses)-1].GetDiagnosis())
+			})
 
 			for _, pod := range pods {
 				u.open(pod, "setup")
@@ -93,12 +100,10 @@ func TestProbesWaitForSetup(t *testing.T) {
 
 func TestProbeThatNeverPasses(t *testing.T) {
 	t.Parallel()
-	const quick = "periodSeconds: 1, failureThreshold: 2}"
 	for name, tc := range map[string]struct{ fields, probes string }{
 		// The setup timeout is half an hour, so these can end only by the probe's own budget.
 		"startup by exec":       {"", "startupProbe: {" + execCheck + quick},
 		"startup by http":       {"", "startupProbe: {" + httpCheck + quick},
-		"liveness at once":      {"", "livenessProbe: {" + httpCheck + quick},
 		"liveness with a delay": {"", "livenessProbe: {" + httpCheck + "initialDelaySeconds: 2, " + quick},
 		"readiness":             {"timeouts: {setup: 20s}", "readinessProbe: {" + httpCheck + quick},
 	} {
@@ -110,4 +115,13 @@ func TestProbeThatNeverPasses(t *testing.T) {
 			assert.Contains(t, diagnosis.GetLogTail(), "running", "setup was left to finish")
 		})
 	}
+}
+
+// This test runs alone. Only Events tell of this kill, and among many pods the kubelet sends them far too late.
+func TestLivenessProbeKillsOnceSetupIsOver(t *testing.T) {
+	u := userOf(t, sharedServer(t))
+	c := u.launch("probed", "", group{setup: "sleep 3", run: "echo running; sleep 1d", container: "livenessProbe: {" + httpCheck + quick})
+	diagnosis := c.awaitFailure(musterv1.Cause_CAUSE_PROBE_FAILED)
+	assert.Contains(t, diagnosis.GetMessage(), "liveness probe")
+	assert.Contains(t, diagnosis.GetLogTail(), "running")
 }
