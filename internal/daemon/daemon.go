@@ -75,11 +75,13 @@ func Watcher() *cobra.Command {
 
 // Statusd returns the command of statusd.
 func Statusd() *cobra.Command {
+	var kubernetes kubeFlags
 	var options statusdFlags
-	command := standalone(statusd.Name, "Serve the status of Muster's clusters", apiAddress,
+	command := standaloneOn(statusd.Name, "Serve the status of Muster's clusters", apiAddress, options.listen,
 		func(ctx context.Context, env services.Env, listener net.Listener) error {
-			return statusd.Run(ctx, options.config(env, listener))
+			return options.run(ctx, env, listener, &kubernetes)
 		})
+	kubernetes.register(command.Flags())
 	options.register(command.Flags())
 	return command
 }
@@ -88,16 +90,22 @@ type server func(context.Context, services.Env, net.Listener) error
 
 // standalone returns the command of a program that runs one service.
 func standalone(name, short, address string, run server) *cobra.Command {
+	return standaloneOn(name, short, address, listenAnywhere, run)
+}
+
+// standaloneOn is standalone for a service with rules about its address.
+func standaloneOn(name, short, address string, bind func(address string) (net.Listener, error), run server) *cobra.Command {
 	var logging logFlags
 	var broker natsFlags
 	command := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			logger := logging.logger()
-			listener, err := listen(address, name == statusd.Name)
+			listener, err := bind(address)
 			if err != nil {
 				return err
 			}
+			defer func() { _ = listener.Close() }()
 			conn, err := broker.connect(name, logger)
 			if err != nil {
 				return err
@@ -124,6 +132,8 @@ func monitored(run func(context.Context, services.Env) error) server {
 		return group.Wait()
 	}
 }
+
+func listenAnywhere(address string) (net.Listener, error) { return listen(address, false) }
 
 // listen checks an address that must be loopback before it binds it.
 func listen(address string, loopbackOnly bool) (net.Listener, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"github.com/podmuster/muster/internal/spec"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
-	"github.com/podmuster/muster/services/statusd"
 )
 
 type logFlags struct {
@@ -116,19 +114,6 @@ func (f *launcherFlags) config(env services.Env, kubernetes *rest.Config) launch
 		Env: env, Kubernetes: kubernetes, Namespaces: f.namespaces,
 		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy,
 	}
-}
-
-type statusdFlags struct {
-	snapshotInterval *durationpb.Duration
-}
-
-func (f *statusdFlags) register(flags *pflag.FlagSet) {
-	f.snapshotInterval = durationpb.New(statusd.DefaultSnapshotInterval)
-	flags.Var(durationValue{f.snapshotInterval, time.Second}, "snapshot-interval", "time between snapshots while events come")
-}
-
-func (f *statusdFlags) config(env services.Env, listener net.Listener) statusd.Config {
-	return statusd.Config{Env: env, Listener: listener, SnapshotInterval: f.snapshotInterval.AsDuration()}
 }
 
 type durationValue struct {

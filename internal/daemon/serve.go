@@ -36,7 +36,7 @@ func Serve() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return f.serve(command.Context()) },
 	}
 	flags := command.Flags()
-	flags.StringVar(&f.address, "listen", apiAddress, "loopback address of the API")
+	flags.StringVar(&f.address, "listen", apiAddress, "address of the API; without --auth, it must be loopback")
 	flags.StringVar(&f.natsAddress, "nats-listen", "127.0.0.1:4222", "loopback address of the embedded NATS server")
 	flags.StringVar(&f.data, "data", "", "folder for the event log (default: one for each Kubernetes cluster, in your config folder)")
 	f.broker.register(flags, "", "use these NATS servers instead of an embedded one")
@@ -55,7 +55,7 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listener, err := listen(f.address, true)
+	listener, err := f.statusd.listen(f.address)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	group.Go(func() error {
 		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes, Namespaces: f.launcher.namespaces})
 	})
-	group.Go(func() error { return statusd.Run(ctx, f.statusd.config(env, listener)) })
+	group.Go(func() error { return f.statusd.run(ctx, env, listener, &f.kubernetes) })
 	return group.Wait()
 }
 

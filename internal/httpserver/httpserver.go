@@ -1,4 +1,4 @@
-// Package httpserver serves HTTP/1.1 and cleartext HTTP/2 for as long as a context lasts.
+// Package httpserver serves HTTP/1.1 and HTTP/2, with or without TLS, for as long as a context lasts.
 package httpserver
 
 import (
@@ -21,6 +21,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
 	}
 	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/auth"
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/intake"
 	"github.com/podmuster/muster/internal/projection"
@@ -24,7 +25,9 @@ type api struct {
 	feed      *feed
 	freshness *freshness
 	launcher  intake.Handler
-	stopping  <-chan struct{}
+	// recheck is how often an idle watch checks its caller.
+	recheck  time.Duration
+	stopping <-chan struct{}
 }
 
 func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {
@@ -32,22 +35,32 @@ func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchCluster
 	if err := spec.ValidateLaunch(request); err != nil {
 		return nil, invalid(err)
 	}
-	status, err := a.launcher.Launch(ctx, request, "")
+	who, err := admitWriter(ctx, auth.CreatePods, request.GetNamespace(), request.GetName())
 	if err != nil {
-		return nil, launcherError(err)
+		return nil, err
 	}
-	return &musterv1.LaunchClusterResponse{Cluster: status, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
+	status, err := a.launcher.Launch(ctx, request, who.name)
+	shown, err := who.launched(status, err)
+	if err != nil {
+		return nil, err
+	}
+	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
 }
 
 func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.TerminateClusterResponse, error) {
 	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
 		return nil, invalid(err)
 	}
-	status, err := a.launcher.Terminate(ctx, request)
+	who, err := admitWriter(ctx, auth.DeletePods, request.GetNamespace(), request.GetName())
 	if err != nil {
-		return nil, launcherError(err)
+		return nil, err
 	}
-	return &musterv1.TerminateClusterResponse{Cluster: status, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
+	status, err := a.launcher.Terminate(ctx, request)
+	shown, err := who.terminated(status, err)
+	if err != nil {
+		return nil, err
+	}
+	return &musterv1.TerminateClusterResponse{Cluster: shown, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
 }
 
 // follow lets the caller's next read here see its write, and returns the epoch.
@@ -61,6 +74,9 @@ func (a *api) follow(ctx context.Context, status *musterv1.Cluster) (epoch strin
 func (a *api) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
 	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
 		return nil, invalid(err)
+	}
+	if err := demand(ctx, auth.GetPods, request.GetNamespace()); err != nil {
+		return nil, err
 	}
 	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return nil, err
@@ -79,6 +95,10 @@ func (a *api) GetCluster(ctx context.Context, request *musterv1.GetClusterReques
 			return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot tell whether cluster %s exists: %w", key, err))
 		}
 		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("cluster %s not found", key))
+	}
+	var err error
+	if response.Cluster, err = scope(key.Namespace).redact(ctx, response.Cluster); err != nil {
+		return nil, err
 	}
 	return response, nil
 }

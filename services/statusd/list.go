@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/auth"
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/spec"
 )
@@ -66,11 +67,55 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 	if err != nil {
 		return nil, invalid(err)
 	}
+	within := scope(wanted.namespace)
+	if err := within.enter(ctx, auth.ListPods); err != nil {
+		return nil, err
+	}
 	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return nil, err
 	}
-	size, bytes := int(min(cmp.Or(request.GetPageSize(), defaultPageSize), maxPageSize)), 0
-	page := &musterv1.ListClustersResponse{Staleness: a.freshness.staleness()}
+	page, err := a.visiblePage(ctx, wanted, from, int(min(cmp.Or(request.GetPageSize(), defaultPageSize), maxPageSize)))
+	if err != nil {
+		return nil, err
+	}
+	for i, status := range page.Clusters {
+		if page.Clusters[i], err = within.redact(ctx, status); err != nil {
+			return nil, err
+		}
+	}
+	page.Staleness = a.freshness.staleness()
+	return page, nil
+}
+
+// visiblePage cannot ask Kubernetes while it reads the fleet. So it reads, asks about the namespaces
+// that it met, and reads again until it meets no new one.
+func (a *api) visiblePage(ctx context.Context, wanted filter, from cluster.Key, size int) (*musterv1.ListClustersResponse, error) {
+	everything, err := callerOf(ctx).may(ctx, auth.ListPods, wanted.namespace)
+	if err != nil {
+		return nil, err
+	}
+	verdicts := map[string]bool{}
+	for {
+		var undecided []string
+		page := a.page(wanted, from, size, func(namespace string) bool {
+			allowed, decided := verdicts[namespace]
+			if !everything && !decided {
+				verdicts[namespace], undecided = false, append(undecided, namespace)
+			}
+			return everything || allowed
+		})
+		if len(undecided) == 0 {
+			return page, nil
+		}
+		if err := scope(wanted.namespace).decide(ctx, auth.ListPods, undecided, verdicts); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// page skips what is not visible before it counts, so pages are full and no token names a hidden cluster.
+func (a *api) page(wanted filter, from cluster.Key, size int, visible func(namespace string) bool) *musterv1.ListClustersResponse {
+	page, bytes := &musterv1.ListClustersResponse{}, 0
 	a.fleet.View(func(fleet *cluster.Fleet) {
 		page.Revision, page.Epoch = fleet.Sequence(), fleet.Epoch()
 		fleet.Ascend(from, func(record *cluster.Record) bool {
@@ -78,7 +123,7 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 			switch {
 			case wanted.namespace != "" && status.GetNamespace() != wanted.namespace:
 				return false
-			case !wanted.matches(status):
+			case !wanted.matches(status) || !visible(status.GetNamespace()):
 			case len(page.Clusters) == size || bytes > maxPageBytes:
 				page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(cluster.KeyOf(status).String()))
 				return false
@@ -89,7 +134,7 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 			return true
 		})
 	})
-	return page, nil
+	return page
 }
 
 // pageStart reads the token, which is the key that the page starts at. So whatever changes between

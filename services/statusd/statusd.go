@@ -5,17 +5,13 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"net/http"
 	"time"
 
-	"connectrpc.com/connect"
-	"connectrpc.com/grpchealth"
-	"connectrpc.com/grpcreflect"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
-	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/internal/auth"
 	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/httpserver"
 	"github.com/podmuster/muster/internal/intake"
 	"github.com/podmuster/muster/internal/projection"
 	"github.com/podmuster/muster/internal/snapshot"
@@ -26,14 +22,20 @@ import (
 // Name is the service's name in logs, metrics and readiness.
 const Name = "statusd"
 
-// maxRequestBytes leaves room for the largest spec as indented JSON.
-const maxRequestBytes = 4 << 20
-
 // Config configures a statusd.
 type Config struct {
 	services.Env
-	// Listener must be on loopback. It serves the API and the Monitor's endpoints, and Run closes it.
+	// Listener serves the API and the Monitor's endpoints, and Run closes it. Without Auth, it must be on loopback.
 	Listener net.Listener
+	// Auth is the Kubernetes that authenticates and authorizes callers. If it is nil, anyone may do anything.
+	Auth *rest.Config
+	// AuthTTL is how long Kubernetes' answers are reused. 0 means 10 seconds.
+	AuthTTL time.Duration
+	// TLSCert and TLSKey name PEM files that make Listener serve TLS. They are read again when they change.
+	TLSCert, TLSKey string
+	// Tunnel is an optional second listener, for port-forwards, and Run closes it. It needs Auth and must be
+	// on loopback. It always serves TLS, and takes Kubernetes' client certificates as well as tokens.
+	Tunnel net.Listener
 	// SnapshotInterval is the time between snapshots while events come. 0 means DefaultSnapshotInterval.
 	SnapshotInterval time.Duration
 }
@@ -44,10 +46,15 @@ const DefaultSnapshotInterval = time.Minute
 // Run runs a statusd until the context ends.
 func Run(ctx context.Context, config Config) error {
 	defer func() { _ = config.Listener.Close() }()
-	if err := httpserver.RequireLoopback(config.Listener.Addr()); err != nil {
+	if config.Tunnel != nil {
+		defer func() { _ = config.Tunnel.Close() }()
+	}
+	config.AuthTTL = cmp.Or(config.AuthTTL, auth.DefaultTTL)
+	env := config.For(Name)
+	front, err := newServer(config, env)
+	if err != nil {
 		return err
 	}
-	env := config.For(Name)
 	js, err := streams.New(env.NATS, env.Replicas)
 	if err != nil {
 		return err
@@ -64,15 +71,16 @@ func Run(ctx context.Context, config Config) error {
 	all.metrics.register(env.Monitor.Metrics(Name), fleet, fresh, all.transitions, snapshots)
 
 	group, ctx := errgroup.WithContext(ctx)
-	mux := http.NewServeMux()
-	env.Monitor.Mount(mux)
-	mount(mux, &api{fleet: fleet, feed: all.feed, freshness: fresh, launcher: intake.Client{Conn: env.NATS}, stopping: ctx.Done()})
+	service := &api{
+		fleet: fleet, feed: all.feed, freshness: fresh, launcher: intake.Client{Conn: env.NATS},
+		recheck: config.AuthTTL, stopping: ctx.Done(),
+	}
 	// The projection outlives the server, so that the calls in hand can finish.
 	folding, stopFolding := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return fleet.Run(folding) })
 	group.Go(func() error {
 		defer stopFolding()
-		return httpserver.Serve(ctx, config.Listener, refuseWebPages(mux), env.Logger)
+		return front.serve(ctx, service)
 	})
 	group.Go(func() error { return fresh.run(ctx) })
 	group.Go(func() error { return snapshots.run(ctx) })
@@ -110,14 +118,4 @@ func (v *views) Changed(change cluster.Change) {
 			v.transitions.add(status)
 		}
 	}
-}
-
-func mount(mux *http.ServeMux, service *api) {
-	limit := connect.WithReadMaxBytes(maxRequestBytes)
-	mux.Handle(musterv1connect.NewClusterServiceHandler(service, limit,
-		connect.WithCodec(strictJSON{"json"}), connect.WithCodec(strictJSON{"json; charset=utf-8"})))
-	mux.Handle(grpchealth.NewHandler(health{service.fleet}, limit))
-	reflector := grpcreflect.NewStaticReflector(musterv1connect.ClusterServiceName)
-	mux.Handle(grpcreflect.NewHandlerV1(reflector, limit))
-	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, limit))
 }

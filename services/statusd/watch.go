@@ -3,16 +3,22 @@ package statusd
 import (
 	"context"
 	"errors"
+	"time"
 
 	"connectrpc.com/connect"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/auth"
 )
 
 func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClustersRequest, stream *connect.ServerStream[musterv1.WatchClustersResponse]) error {
 	wanted, err := newFilter(request.GetNamespace(), request.GetName(), request.GetLabelSelector(), nil)
 	if err != nil {
 		return invalid(err)
+	}
+	within := scope(wanted.namespace)
+	if err := within.enter(ctx, auth.WatchPods); err != nil {
+		return err
 	}
 	epoch, err := a.reach(ctx, request.GetEpoch(), request.GetAfterRevision())
 	if err != nil {
@@ -28,6 +34,8 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 	if request.GetNotices() {
 		notice = alreadyClosed
 	}
+	recheck := time.NewTicker(a.recheck)
+	defer recheck.Stop()
 	for {
 		statuses, more := a.feed.next(&position)
 		if more == nil {
@@ -37,12 +45,23 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 			if !wanted.matches(status) {
 				continue
 			}
-			if err := stream.Send(&musterv1.WatchClustersResponse{Cluster: status, Epoch: epoch, Staleness: a.freshness.staleness()}); err != nil {
+			shown, err := watched(ctx, within, status)
+			if err != nil {
+				return err
+			}
+			if shown == nil {
+				continue
+			}
+			if err := stream.Send(&musterv1.WatchClustersResponse{Cluster: shown, Epoch: epoch, Staleness: a.freshness.staleness()}); err != nil {
 				return err
 			}
 		}
 		select {
 		case <-more:
+		case <-recheck.C:
+			if err := within.enter(ctx, auth.WatchPods); err != nil {
+				return err
+			}
 		case <-notice:
 			notice = a.freshness.changed()
 			if err := stream.Send(&musterv1.WatchClustersResponse{Epoch: epoch, Staleness: a.freshness.staleness()}); err != nil {
@@ -54,4 +73,17 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 			return connect.NewError(connect.CodeUnavailable, errors.New("the server is stopping; resume from the last revision"))
 		}
 	}
+}
+
+// watched returns what the caller may now see of a status, or nil. A watch of one namespace ends when
+// the right is gone, since silence would pass for no change.
+func watched(ctx context.Context, within scope, status *musterv1.Cluster) (*musterv1.Cluster, error) {
+	if within != "" {
+		if err := within.enter(ctx, auth.WatchPods); err != nil {
+			return nil, err
+		}
+	} else if allowed, err := within.allows(ctx, auth.WatchPods, status.GetNamespace()); !allowed || err != nil {
+		return nil, err
+	}
+	return within.redact(ctx, status)
 }

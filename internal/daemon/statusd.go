@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/podmuster/muster/internal/httpserver"
+	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/statusd"
+)
+
+type statusdFlags struct {
+	snapshotInterval *durationpb.Duration
+	auth             bool
+	tlsCert, tlsKey  string
+	tunnel           string
+}
+
+func (f *statusdFlags) register(flags *pflag.FlagSet) {
+	f.snapshotInterval = durationpb.New(statusd.DefaultSnapshotInterval)
+	flags.Var(durationValue{f.snapshotInterval, time.Second}, "snapshot-interval", "time between snapshots while events come")
+	flags.BoolVar(&f.auth, "auth", false, "let Kubernetes authenticate and authorize each caller; without it, --listen must be loopback")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS on --listen with this PEM `file`, which is read again when it changes")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM `file` with the key of --tls-cert")
+	flags.StringVar(&f.tunnel, "tunnel-listen", "", "loopback `address` for the command line's port-forward; needs --auth")
+}
+
+// listen checks the flags before it binds the API's address.
+func (f *statusdFlags) listen(address string) (net.Listener, error) {
+	if (f.tlsCert == "") != (f.tlsKey == "") {
+		return nil, errors.New("--tls-cert and --tls-key go together")
+	}
+	if f.tunnel != "" && !f.auth {
+		return nil, errors.New("--tunnel-listen needs --auth")
+	}
+	if f.tunnel != "" {
+		tcp, err := net.ResolveTCPAddr("tcp", f.tunnel)
+		if err != nil {
+			return nil, fmt.Errorf("--tunnel-listen: %w", err)
+		}
+		if httpserver.RequireLoopback(tcp) != nil {
+			return nil, fmt.Errorf("--tunnel-listen: %s is not a loopback address: clients trust it because only a port-forward reaches it", f.tunnel)
+		}
+	}
+	return listen(address, !f.auth)
+}
+
+func (f *statusdFlags) run(ctx context.Context, env services.Env, listener net.Listener, kubernetes *kubeFlags) (err error) {
+	config := statusd.Config{
+		Env: env, Listener: listener, SnapshotInterval: f.snapshotInterval.AsDuration(), TLSCert: f.tlsCert, TLSKey: f.tlsKey,
+	}
+	if f.auth {
+		if config.Auth, err = kubernetes.config(); err != nil {
+			return fmt.Errorf("--auth: %w", err)
+		}
+	}
+	if f.tunnel != "" {
+		if config.Tunnel, err = net.Listen("tcp", f.tunnel); err != nil {
+			return fmt.Errorf("--tunnel-listen: %w", err)
+		}
+		env.Logger.Info("accepting tunnels", zap.Stringer("tunnel", config.Tunnel.Addr()))
+	}
+	return statusd.Run(ctx, config)
+}

@@ -1,0 +1,101 @@
+package statusd
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"connectrpc.com/connect"
+	"go.uber.org/zap"
+
+	"github.com/podmuster/muster/internal/auth"
+)
+
+// caller is whoever made a call. Its errors are ready to be returned to them.
+type caller interface {
+	name(context.Context) (string, error)
+	// may takes an empty namespace to mean all.
+	may(ctx context.Context, right auth.Right, namespace string) (bool, error)
+}
+
+type callerKey struct{}
+
+// callerOf panics in a handler that is not behind a gate, which is safer than a default.
+func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(caller) }
+
+// anyone is the caller of a server without authentication.
+type anyone struct{}
+
+func (anyone) name(context.Context) (string, error)                  { return "", nil }
+func (anyone) may(context.Context, auth.Right, string) (bool, error) { return true, nil }
+
+// reviewed is a caller for whom Kubernetes decides.
+type reviewed struct {
+	*auth.Caller
+	logger *zap.Logger
+}
+
+func (r reviewed) name(ctx context.Context) (string, error) {
+	name, err := r.Name(ctx)
+	return name, r.answer(ctx, err)
+}
+
+func (r reviewed) may(ctx context.Context, right auth.Right, namespace string) (bool, error) {
+	allowed, err := r.May(ctx, right, namespace)
+	return allowed, r.answer(ctx, err)
+}
+
+func (r reviewed) answer(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, auth.ErrUnauthenticated):
+		return connect.NewError(connect.CodeUnauthenticated, err)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		// The details are for the operator: the caller may be a stranger.
+		r.logger.Warn("cannot check a caller", zap.Error(err))
+		return connect.NewError(connect.CodeUnavailable, errors.New("the server cannot check your credentials and rights with Kubernetes; its log says why"))
+	}
+}
+
+// gate finds out who is calling, before any of the body is read.
+type gate struct {
+	// reviewer is nil if the server does not authenticate.
+	reviewer *auth.Reviewer
+	logger   *zap.Logger
+}
+
+func (g gate) guard(path string, next http.Handler) (string, http.Handler) {
+	refusals := connect.NewErrorWriter()
+	return path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		who, err := g.admit(r)
+		if err == nil {
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, who)))
+			return
+		}
+		if connect.CodeOf(err) == connect.CodeUnauthenticated {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		_ = refusals.Write(w, r, err) // It fails only if the caller has gone.
+	})
+}
+
+func (g gate) admit(r *http.Request) (caller, error) {
+	if g.reviewer == nil {
+		return anyone{}, nil
+	}
+	who := reviewed{g.reviewer.Caller(r), g.logger}
+	if _, err := who.name(r.Context()); err != nil {
+		return nil, err
+	}
+	for header := range r.Header {
+		// Ignoring it would act with the rights that the caller meant to put aside.
+		if strings.HasPrefix(header, "Impersonate-") {
+			return nil, connect.NewError(connect.CodePermissionDenied, errors.New("impersonation is not supported; use that user's own credentials"))
+		}
+	}
+	return who, nil
+}

@@ -1,0 +1,98 @@
+package statusd
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/internal/auth"
+	"github.com/podmuster/muster/internal/httpserver"
+	"github.com/podmuster/muster/services"
+)
+
+const (
+	// maxRequestBytes leaves room for the largest spec as indented JSON.
+	maxRequestBytes = 4 << 20
+	// maxHealthBytes is small, because anyone may send a health check.
+	maxHealthBytes = 4 << 10
+)
+
+// server is the ways in to the API.
+type server struct {
+	env       services.Env
+	gate      gate
+	listeners []net.Listener
+}
+
+func newServer(config Config, env services.Env) (*server, error) {
+	s := &server{env: env, gate: gate{logger: env.Logger}, listeners: []net.Listener{config.Listener}}
+	exposed := httpserver.RequireLoopback(config.Listener.Addr())
+	var err error
+	if config.Auth != nil {
+		if s.gate.reviewer, err = auth.NewReviewer(config.Auth, Name, config.AuthTTL); err != nil {
+			return nil, err
+		}
+	} else if exposed != nil {
+		return nil, exposed
+	}
+
+	if config.TLSCert != "" || config.TLSKey != "" {
+		secure, err := httpserver.TLSFromFiles(config.TLSCert, config.TLSKey, env.Logger)
+		if err != nil {
+			return nil, err
+		}
+		s.listeners[0] = tls.NewListener(config.Listener, secure)
+	} else if exposed != nil {
+		env.Logger.Warn("serving without TLS: the tokens that callers send here cross the network in the clear", zap.Stringer("address", config.Listener.Addr()))
+	}
+
+	if config.Tunnel != nil {
+		if config.Auth == nil {
+			return nil, errors.New("the tunnel listener needs authentication")
+		}
+		if httpserver.RequireLoopback(config.Tunnel.Addr()) != nil {
+			return nil, fmt.Errorf("the tunnel listener must be on loopback, not %s", config.Tunnel.Addr())
+		}
+		secure, err := httpserver.TunnelTLS()
+		if err != nil {
+			return nil, err
+		}
+		s.listeners = append(s.listeners, tls.NewListener(config.Tunnel, secure))
+	}
+	return s, nil
+}
+
+// serve returns once the context has ended and the calls in hand have been answered.
+func (s *server) serve(ctx context.Context, service *api) error {
+	handler := refuseWebPages(s.routes(service), s.gate.reviewer != nil)
+	group, ctx := errgroup.WithContext(ctx)
+	for _, listener := range s.listeners {
+		group.Go(func() error { return httpserver.Serve(ctx, listener, handler, s.env.Logger) })
+	}
+	return group.Wait()
+}
+
+func (s *server) routes(service *api) http.Handler {
+	mux := http.NewServeMux()
+	s.env.Monitor.Mount(mux)
+	path, checks := grpchealth.NewHandler(health{service.fleet}, connect.WithReadMaxBytes(maxHealthBytes))
+	mux.Handle(path, http.MaxBytesHandler(checks, maxHealthBytes))
+
+	limit := connect.WithReadMaxBytes(maxRequestBytes)
+	mux.Handle(s.gate.guard(musterv1connect.NewClusterServiceHandler(service, limit,
+		connect.WithCodec(strictJSON{"json"}), connect.WithCodec(strictJSON{"json; charset=utf-8"}))))
+	reflector := grpcreflect.NewStaticReflector(musterv1connect.ClusterServiceName)
+	mux.Handle(s.gate.guard(grpcreflect.NewHandlerV1(reflector, limit)))
+	mux.Handle(s.gate.guard(grpcreflect.NewHandlerV1Alpha(reflector, limit)))
+	return mux
+}
