@@ -39,12 +39,12 @@ func TestChaos(t *testing.T) {
 			counts.countOutcomes(result)
 			counts.countChecks(result)
 			r.requireSound(result)
-			assert.Greater(t, r.firstKept(), uint64(1), "the log was never trimmed, so no restart needed a snapshot")
 
 			r.stopAll()
 			result = r.settle()
 			counts.countChecks(result)
 			r.requireSound(result)
+			assert.NoError(t, until(r.ctx, r.trimmed))
 		})
 	}
 	if len(seeds) > 1 {

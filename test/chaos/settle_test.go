@@ -75,10 +75,13 @@ func (r *run) history() (audit.History, error) {
 }
 
 // firstKept is the first sequence that the log still has.
-func (r *run) firstKept() uint64 {
+// trimmed shows that snapshots took part in the run.
+func (r *run) trimmed() error {
 	state, err := r.broker.log.catchUp(r.ctx)
-	require.NoError(r.t, err)
-	return state.FirstSeq
+	if err == nil && state.FirstSeq <= 1 {
+		return errors.New("the log was never trimmed")
+	}
+	return err
 }
 
 // requireSound ends the test if anything has gone wrong, and saves the evidence.

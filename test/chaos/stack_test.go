@@ -105,7 +105,7 @@ func startStack(ctx context.Context, t *testing.T, programs, dir string) *stack 
 		for _, service := range []struct {
 			role role
 			flag string
-		}{{launcher, "--kubeconfig=" + kubeconfig}, {watcher, "--kubeconfig=" + kubeconfig}, {statusd, "--snapshot-interval=3s"}} {
+		}{{launcher, "--kubeconfig=" + kubeconfig}, {watcher, "--kubeconfig=" + kubeconfig}, {statusd, "--snapshot-interval=" + snapshotInterval.String()}} {
 			address := newAddress(t)
 			add(service.role, address, service.flag, "--listen="+address, "--replicas=3", "--nats="+strings.Join(s.natsURLs, ","))
 		}

@@ -80,3 +80,7 @@ func (t *tail) catchUp(ctx context.Context) (jetstream.StreamState, error) {
 		return nil
 	})
 }
+
+// snapshotInterval is also how far a tail may fall behind before the log is trimmed past it. It outlasts
+// the election that follows a fault of a NATS server.
+const snapshotInterval = 12 * time.Second
