@@ -41,6 +41,7 @@ func New(cluster *musterv1.Cluster, clusterSpec *musterv1.ClusterSpec, timeouts 
 		if err != nil {
 			return nil, fmt.Errorf("group %q: %w", group.GetName(), err)
 		}
+		b.markOwned(template)
 		b.mark(template, group.GetName())
 		addScripts(template, group, timeouts.GetSetup().AsDuration())
 		b.groups = append(b.groups, Group{group.GetName(), rank, group.GetReplicas(), template})

@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
 )
 
 // client-go's own limit, 5 requests a second, would take minutes over a large gang.
@@ -18,17 +21,32 @@ const (
 // callTimeout is longer than the slowest admission webhook may be.
 const callTimeout = 35 * time.Second
 
+// Client has a typed and a dynamic client, which share their connections and their rate limit.
+type Client struct {
+	kubernetes.Interface
+	Dynamic dynamic.Interface
+}
+
 // NewClient returns a client that names the service to the API server.
-func NewClient(config *rest.Config, service string) (kubernetes.Interface, error) {
+func NewClient(config *rest.Config, service string) (*Client, error) {
 	if config == nil {
 		return nil, errors.New("no Kubernetes configuration was given")
 	}
 	config = rest.CopyConfig(config)
 	config.UserAgent = "muster-" + service
-	if config.QPS == 0 {
-		config.QPS, config.Burst = DefaultQPS, DefaultBurst
+	if config.RateLimiter == nil && config.QPS >= 0 {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(cmp.Or(config.QPS, DefaultQPS), cmp.Or(config.Burst, DefaultBurst))
 	}
-	return kubernetes.NewForConfig(config)
+	connections, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{}
+	if client.Interface, err = kubernetes.NewForConfigAndClient(config, connections); err != nil {
+		return nil, err
+	}
+	client.Dynamic, err = dynamic.NewForConfigAndClient(config, connections)
+	return client, err
 }
 
 // Call bounds one request. A timeout on the client as a whole would cut its watches too.

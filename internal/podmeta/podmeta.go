@@ -25,6 +25,14 @@ const (
 	// the user's own, out of "startup", "readiness" and "liveness", separated by commas.
 	// The container's other probes only track setup.
 	AnnotationSetup = Prefix + "setup"
+	// AnnotationInherited lists, as JSON, the labels and annotations that came from the pod's MusterCluster.
+	AnnotationInherited = Prefix + "inherited"
+)
+
+// The resource that owns the pods of a cluster that kubectl launched.
+const (
+	ResourceAPIVersion = "podmuster.io/v1alpha1"
+	ResourceKind       = "MusterCluster"
 )
 
 // Gate is the scheduling gate that holds a pod until its whole gang is recorded.

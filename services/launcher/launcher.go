@@ -17,6 +17,7 @@ import (
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/lease"
 	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/resource"
 	"github.com/podmuster/muster/internal/spec"
 	"github.com/podmuster/muster/internal/streams"
 	"github.com/podmuster/muster/services"
@@ -64,9 +65,16 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer r.queue.ShutDown()
-	r.fleet = projection.New(js, env.MaxLogBytes, env.Logger, r)
+	resources, err := resource.New(resource.Config{
+		Client: client, Namespaces: config.Namespaces, Policy: config.AdmissionPolicy, Logger: env.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	both := listeners{r, resources}
+	r.fleet = projection.New(js, env.MaxLogBytes, env.Logger, both)
 	trouble := func() error { return cmp.Or(r.fleet.Current(), r.pods.Current(), r.services.Current()) }
-	r.lease = lease.New(js, Name, env.Logger, trouble, func() { r.fleet.View(r.Reset) })
+	r.lease = lease.New(js, Name, env.Logger, trouble, func() { r.fleet.View(both.Reset) })
 	desk := &desk{fleet: r.fleet, namespaces: config.Namespaces, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), logger: env.Logger}
 	// A standby takes requests too, and the caches need not be ready: a launch during an outage is
 	// accepted, and its status says why it waits.
@@ -88,6 +96,7 @@ func Run(ctx context.Context, config Config) error {
 		r.queue.Run(ctx, clustersAtOnce, env.Logger, r.reconcile)
 		return nil
 	})
+	group.Go(func() error { return resources.Run(ctx, r.fleet, desk, r.lease.Term) })
 	// The projection outlives the desk, so that the requests in hand still get their verdicts.
 	folding, stopFolding := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return r.fleet.Run(folding) })
@@ -96,6 +105,20 @@ func Run(ctx context.Context, config Config) error {
 		return requests.Serve(ctx)
 	})
 	return group.Wait()
+}
+
+type listeners []projection.Listener
+
+func (all listeners) Reset(fleet *cluster.Fleet) {
+	for _, listener := range all {
+		listener.Reset(fleet)
+	}
+}
+
+func (all listeners) Changed(change cluster.Change) {
+	for _, listener := range all {
+		listener.Changed(change)
+	}
 }
 
 func named(status *musterv1.Cluster) zap.Field { return zap.Stringer("cluster", cluster.KeyOf(status)) }

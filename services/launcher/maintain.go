@@ -49,20 +49,20 @@ var errPending = errors.New("waiting for a change in Kubernetes")
 
 // maintain brings a live cluster's pods into line with its plan.
 func (p *pass) maintain(ctx context.Context) error {
-	// A stray that cannot be deleted must not hold up its replacement.
-	strayErr := p.remove(ctx, p.strays(p.cachedPods()))
+	// A stray that cannot be deleted, or a label that cannot be set, must neither hold up the gang nor fail it.
+	tidyErr := errors.Join(p.remove(ctx, p.strays(p.cachedPods())), p.relabel(ctx))
 	if time.Now().Before(p.memo.notBefore) {
 		p.queue.AddAt(p.uid, p.memo.notBefore)
-		return strayErr
+		return tidyErr
 	}
 	err := p.fillVacancies(ctx)
 	if p.plan.Started && p.plan.Live {
 		err = cmp.Or(p.start(ctx), err)
 	}
 	if errors.Is(err, errPending) {
-		return strayErr
+		return tidyErr
 	}
-	return errors.Join(strayErr, p.settle(ctx, err))
+	return errors.Join(tidyErr, p.settle(ctx, err))
 }
 
 // settle logs how the calls to Kubernetes went, if that is news, and gives up if the wait is over.

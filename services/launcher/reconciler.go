@@ -63,7 +63,8 @@ func newReconciler(client kubernetes.Interface, namespaces []string, retention t
 		Resource: "pods", Namespaces: namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
 		Group: func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
 		Changed: func(before, after *corev1.Pod) {
-			if before == nil || isGated(after) || after.DeletionTimestamp != nil {
+			if before == nil || isGated(after) || after.DeletionTimestamp != nil ||
+				before.Annotations[podmeta.AnnotationInherited] != after.Annotations[podmeta.AnnotationInherited] {
 				queue.Add(podmeta.ClusterUID(after))
 			}
 		},
@@ -140,7 +141,7 @@ func (r *reconciler) look(ctx context.Context, uid string) error {
 		return nil
 	}
 	p.memo = r.memoOf(uid)
-	if err := p.relabel(ctx); err != nil {
+	if err := p.reclaim(ctx); err != nil {
 		return err
 	}
 	if p.plan.Live {

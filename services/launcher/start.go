@@ -67,25 +67,6 @@ func isNamesake(err error) bool {
 	return invalid && cause.Field == "metadata.uid"
 }
 
-// relabel brings back into view any pod whose label someone removed, so that it is not leaked.
-func (p *pass) relabel(ctx context.Context) error {
-	p.mu.Lock()
-	pods := p.unlabelled[p.uid]
-	p.mu.Unlock()
-	if len(pods) == 0 {
-		return nil
-	}
-	if err := inParallel(pods, func(_ int, pod *corev1.Pod) error {
-		return p.patch(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"labels":{%q:%q}}}`, pod.UID, podmeta.LabelClusterUID, p.uid))
-	}); err != nil {
-		return err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.unlabelled[p.uid] = p.unlabelled[p.uid][len(pods):]
-	return nil
-}
-
 func (p *pass) ensureService(ctx context.Context) error {
 	wanted := blueprint.Service(p.plan.Status)
 	intact := func(service *corev1.Service) bool {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -74,7 +73,6 @@ func (r *run) history() (audit.History, error) {
 	return h, errors.Join(errs...)
 }
 
-// firstKept is the first sequence that the log still has.
 // trimmed shows that snapshots took part in the run.
 func (r *run) trimmed() error {
 	state, err := r.broker.log.catchUp(r.ctx)

@@ -1,0 +1,131 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: musterclusters.podmuster.io
+spec:
+  group: podmuster.io
+  scope: Namespaced
+  names:
+    kind: MusterCluster
+    listKind: MusterClusterList
+    plural: musterclusters
+    singular: mustercluster
+    shortNames: [muster]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: .status.state}
+        - {name: Ready, type: string, jsonPath: .status.readiness}
+        - {name: Cause, type: string, jsonPath: .status.cause}
+        - {name: Age, type: date, jsonPath: .status.createTime}
+        - {name: Stage, type: string, jsonPath: .status.stage, priority: 1}
+        - {name: Owner, type: string, jsonPath: .status.owner, priority: 1}
+        - {name: Reason, type: string, jsonPath: .status.reason, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A gang of pods that comes up together or not at all. One with the label podmuster.io/mirror
+            and no spec only shows a cluster that was launched by RPC.
+          type: object
+          x-kubernetes-validations:
+            - rule: has(self.spec) == has(oldSelf.spec)
+              message: >-
+                a spec cannot be added or removed; one with no spec mirrors a cluster that was launched by RPC,
+                so choose another name, or stop that cluster with `muster down` and delete its mirror
+            - rule: >-
+                !has(self.spec) || !has(oldSelf.spec) || !has(oldSelf.status) || !has(oldSelf.status.state) ||
+                !(oldSelf.status.state in ['STATE_INIT', 'STATE_UP', 'STATE_DEGRADED']) || self.spec == oldSelf.spec
+              message: the spec of a live cluster cannot change; wait until it has ended, or delete it and apply it again
+              fieldPath: .spec
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata:
+              type: object
+              properties:
+                name: {type: string, maxLength: 56, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
+            spec:
+              description: What to launch. Changing it after the cluster has ended launches it again.
+              type: object
+              required: [groups]
+              properties:
+                groups:
+                  description: The pods, in groups that share a template. The first pod of the first group is the head.
+                  type: array
+                  minItems: 1
+                  maxItems: 64
+                  items:
+                    type: object
+                    required: [name, template]
+                    properties:
+                      name:
+                        description: Pods are named <cluster>-<group>-<index>.
+                        type: string
+                        maxLength: 63
+                        pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                      replicas: {description: The number of pods; 1 if unset., type: integer, format: int32, minimum: 1, maximum: 5000}
+                      setup: {description: A /bin/sh script for the first container. The pod is not ready until it has exited 0., type: string}
+                      run: {description: A /bin/sh script that runs after setup., type: string}
+                      template:
+                        description: A PodTemplateSpec. An unset restartPolicy means Never.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                proxy:
+                  description: Proxy variables for every container.
+                  type: object
+                  properties:
+                    httpProxy: {type: string}
+                    httpsProxy: {type: string}
+                    noProxy: {type: string}
+                timeouts:
+                  description: How long to wait before giving up, such as 5m. 0s is no limit; unset is the operator's default.
+                  type: object
+                  properties:
+                    blocked: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    transient: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    schedule: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    pull: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    init: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    setup: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                keepOnFailure: {description: Keep a failed cluster's pods until the resource is deleted., type: boolean}
+            status:
+              description: A copy of the cluster's status in Muster's API, without the log tail.
+              type: object
+              properties:
+                observedGeneration: {description: The last generation that was launched or turned down., type: integer, format: int64}
+                clusterUID: {description: The cluster's uid in the API., type: string}
+                epoch: {description: The log that the revision counts in., type: string}
+                revision: {description: Two views with one revision are identical., type: string}
+                state: {description: Such as STATE_UP., type: string}
+                stage: {description: The stage of the slowest pod., type: string}
+                cause: {description: Such as CAUSE_QUOTA_EXCEEDED., type: string}
+                reason: {description: What happened., type: string}
+                hint: {description: What to do about it., type: string}
+                pod: {description: The pod that has the problem., type: string}
+                container: {description: The container that has the problem., type: string}
+                desired: {description: The number of pods in the spec., type: integer, format: int32}
+                current: {description: The number that exist., type: integer, format: int32}
+                ready: {description: The number that have finished setup and are Ready., type: integer, format: int32}
+                readiness: {description: "ready/desired, for kubectl get.", type: string}
+                owner: {description: Who launched it by RPC., type: string}
+                createTime: {description: When it was launched., type: string, format: date-time}
+                giveUpTime: {description: Until when Muster waits on the problem., type: string, format: date-time}
+                conditions:
+                  description: PodsCreated, Scheduled, Initialized and Ready; and Accepted, which says whether the spec was launched.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}

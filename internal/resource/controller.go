@@ -1,0 +1,251 @@
+package resource
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/work"
+)
+
+const (
+	resourcesAtOnce = 4
+	// changesKept bounds the changes of one cluster that wait to become Events.
+	changesKept = 16
+	// cacheCheck is how often the caches in memory are asked whether the resource is defined.
+	cacheCheck = 200 * time.Millisecond
+)
+
+// Desk logs intents.
+type Desk interface {
+	LaunchResource(context.Context, *musterv1.LaunchClusterRequest, *musterv1.Resource) (*musterv1.Cluster, error)
+	Terminate(context.Context, *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error)
+}
+
+// Config configures a Controller.
+type Config struct {
+	Client     *kube.Client
+	Namespaces []string
+	// Policy names the admission policy that input needs, or is empty.
+	Policy string
+	Logger *zap.Logger
+}
+
+// Controller does nothing while the resource is not defined. It is a projection.Listener.
+type Controller struct {
+	Config
+	queue      work.Queue
+	definition *kube.Cache[object]
+	policy     *policy
+	// resources is nil until the resource is defined and listed.
+	resources atomic.Pointer[kube.Cache[object]]
+
+	mu    sync.Mutex
+	notes map[cluster.Key]*note
+}
+
+// note is what the controller remembers about a name. Losing it costs only repeated calls, or an Event.
+type note struct {
+	// written is the answer to our last write, until the cache has it.
+	written object
+	// changes are the statuses with a new state or cause that the resource has yet to show.
+	changes []*musterv1.Cluster
+	// dismissed is the UID of the cluster whose mirror someone deleted.
+	dismissed string
+}
+
+// New does no I/O.
+func New(config Config) (*Controller, error) {
+	c := &Controller{Config: config, queue: work.NewQueue(), notes: map[cluster.Key]*note{}}
+	var err error
+	definitions := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	if c.definition, err = watchOne(config.Client.Dynamic, definitions, musterClusters.GroupResource().String()); err != nil {
+		return nil, err
+	}
+	c.policy, err = newPolicy(config.Client.Dynamic, config.Policy)
+	return c, err
+}
+
+// watchOne follows an object with no namespace. It needs rights to that name only.
+func watchOne(client dynamic.Interface, resource schema.GroupVersionResource, name string) (*kube.Cache[object], error) {
+	return kube.NewCache(client.Resource(resource).Namespace, &unstructured.Unstructured{}, kube.Watch[object]{
+		Resource: resource.Resource, FieldSelector: "metadata.name=" + name,
+		Group: object.GetName, Changed: func(_, _ object) {}, Removed: func(object, bool) {},
+	})
+}
+
+// Run works, whenever term says that this launcher acts, until the context ends.
+func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, desk Desk, term func() (context.Context, bool)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.definition.Run(ctx) })
+	group.Go(func() error { return c.policy.run(ctx) })
+	group.Go(func() error {
+		for await(ctx, c.isDefined) {
+			if err := c.follow(ctx, fleet); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	c.queue.Run(ctx, resourcesAtOnce, c.Logger, func(_ context.Context, key string) error {
+		ctx, acting := term()
+		resources := c.resources.Load()
+		if !acting || resources == nil || fleet.AwaitCurrent(ctx) != nil {
+			return nil
+		}
+		namespace, name, _ := strings.Cut(key, "/")
+		v := &visit{Controller: c, fleet: fleet, desk: desk, key: cluster.Key{Namespace: namespace, Name: name}}
+		return v.run(ctx, resources)
+	})
+	return group.Wait()
+}
+
+// await reports false if the context ended first.
+func await(ctx context.Context, holds func() bool) bool {
+	return wait.PollUntilContextCancel(ctx, cacheCheck, false, func(context.Context) (bool, error) { return holds(), nil }) == nil
+}
+
+func (c *Controller) isDefined() bool {
+	definition, ok := c.definition.Get("", musterClusters.GroupResource().String())
+	if !ok {
+		return false
+	}
+	conditions, _, _ := unstructured.NestedFieldNoCopy(definition.Object, "status", "conditions")
+	list, _ := conditions.([]any)
+	return slices.ContainsFunc(list, func(each any) bool {
+		condition, _ := each.(map[string]any)
+		return condition["type"] == "Established" && condition["status"] == "True"
+	})
+}
+
+// follow watches the resources for as long as they are defined.
+func (c *Controller) follow(ctx context.Context, fleet *projection.Projection) error {
+	resources, err := kube.NewCache(c.Client.Dynamic.Resource(musterClusters).Namespace, &unstructured.Unstructured{}, kube.Watch[object]{
+		Resource: musterClusters.Resource, Namespaces: c.Namespaces,
+		Group: func(o object) string { return keyOf(o).String() }, Changed: c.resourceChanged, Removed: c.resourceRemoved,
+	})
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var watching errgroup.Group
+	watching.Go(func() error { return resources.Run(ctx) })
+	if await(ctx, func() bool { return resources.Current() == nil || !c.isDefined() }) && c.isDefined() {
+		c.Logger.Info("following MusterCluster resources")
+		c.resources.Store(resources)
+		fleet.View(c.Reset)
+		await(ctx, func() bool { return !c.isDefined() })
+		c.resources.Store(nil)
+	}
+	stop()
+	err = watching.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.notes)
+	return err
+}
+
+func keyOf(o object) cluster.Key { return cluster.Key{Namespace: o.GetNamespace(), Name: o.GetName()} }
+
+// edit changes the note on a name, and drops it when it is empty.
+func (c *Controller) edit(key cluster.Key, change func(*note)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := c.notes[key]
+	if n == nil {
+		n = &note{}
+	}
+	change(n)
+	if c.notes[key] = n; n.written == nil && len(n.changes) == 0 && n.dismissed == "" {
+		delete(c.notes, key)
+	}
+}
+
+func (c *Controller) resourceChanged(_, o object) {
+	var own bool
+	c.edit(keyOf(o), func(n *note) {
+		if n.written != nil && !isOlder(o, n.written) {
+			own, n.written = o.GetResourceVersion() == n.written.GetResourceVersion(), nil
+		}
+		// A standby learns here what the acting launcher has shown.
+		if shown, err := statusIn(o); err == nil {
+			n.dropChanges(shown.revision(shown.Epoch))
+		}
+	})
+	if !own {
+		c.queue.Add(keyOf(o).String())
+	}
+}
+
+func (c *Controller) resourceRemoved(o object, _ bool) {
+	c.edit(keyOf(o), func(n *note) {
+		if n.written != nil && n.written.GetUID() == o.GetUID() {
+			n.written = nil
+		}
+		if shown, err := statusIn(o); err == nil && isMirror(o) {
+			n.dismissed = shown.ClusterUID
+		}
+	})
+	c.queue.Add(keyOf(o).String())
+}
+
+func isOlder(a, b object) bool {
+	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
+	return err == nil && order < 0
+}
+
+func (n *note) dropChanges(through uint64) {
+	for len(n.changes) > 0 && n.changes[0].GetRevision() <= through {
+		n.changes = n.changes[1:]
+	}
+}
+
+// Reset implements projection.Listener.
+func (c *Controller) Reset(fleet *cluster.Fleet) {
+	resources := c.resources.Load()
+	if resources == nil {
+		return
+	}
+	for record := range fleet.Launches() {
+		c.queue.Add(cluster.KeyOf(record.Status()).String())
+	}
+	for _, key := range resources.Groups() {
+		c.queue.Add(key)
+	}
+}
+
+// Changed implements projection.Listener.
+func (c *Controller) Changed(change cluster.Change) {
+	status := change.Record.Status()
+	key := cluster.KeyOf(status)
+	switch {
+	case change.Expired:
+		c.edit(key, func(n *note) {
+			if n.dropChanges(status.GetRevision()); n.dismissed == status.GetUid() {
+				n.dismissed = ""
+			}
+		})
+	case c.definition.Current() == nil && !c.isDefined():
+		return
+	case status.GetState() != change.Before.GetState() || status.GetDiagnosis().GetCause() != change.Before.GetDiagnosis().GetCause():
+		c.edit(key, func(n *note) { n.changes = append(n.changes[max(len(n.changes)+1-changesKept, 0):], status) })
+	case status == change.Before && !change.Work:
+		return
+	}
+	c.queue.Add(key.String())
+}

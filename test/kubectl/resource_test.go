@@ -1,0 +1,202 @@
+package kubectl
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/node"
+)
+
+const (
+	definition = "../../deploy/crds/musterclusters.yaml"
+	policy     = "../../deploy/chart/templates/policy.yaml"
+)
+
+var plain = document("", "", "")
+
+func (u *user) applyFile(name string) {
+	data, err := os.ReadFile(name)
+	require.NoError(u.t, err)
+	u.apply(string(data))
+}
+
+func TestResources(t *testing.T) {
+	node.Own(t, "kubectl")
+	m := startMuster(t)
+
+	t.Run("the definition may come later", func(t *testing.T) {
+		u := m.user(t)
+		u.launchByRPC(plain)
+		u.applyFile(definition)
+		u.await("STATE_UP", "")
+	})
+	t.Run("nothing launches without the policy", func(t *testing.T) {
+		u := m.user(t)
+		u.apply(plain)
+		u.until(func(c *assert.CollectT, r resource) { assert.Contains(c, r.Status.Reason, "is not in force") })
+		u.applyFile(policy)
+		u.kubectl("create", "role", "author", "--verb=*", "--resource=musterclusters.podmuster.io")
+		u.kubectl("create", "rolebinding", "author", "--role=author", "--user=author")
+		eventually(t, func(c *assert.CollectT) {
+			output, _ := u.try(strings.Replace(plain, "name: c", "name: d", 1), "apply", "-f", "-", "--as=author", "--dry-run=server")
+			assert.Contains(c, output, "needs the right to create pods")
+		})
+		output, err := u.try("", "delete", "mustercluster", "c", "--as=author")
+		assert.Error(t, err)
+		assert.Contains(t, output, "needs the right to delete pods")
+		_, err = u.byRPC()
+		assert.Equal(t, connect.CodeNotFound, connect.CodeOf(err), "the policy does not vouch for what came before it")
+	})
+
+	// t.Parallel would put these after the last test.
+	var together sync.WaitGroup
+	for name, test := range map[string]func(*user){
+		"apply, relabel and delete": applyRelabelDelete, "edit after the end": editAfterTheEnd,
+		"mirror": mirror, "quota": quota, "invalid spec": invalidSpec, "forced removal": forcedRemoval,
+	} {
+		together.Go(func() { t.Run(name, func(t *testing.T) { test(m.user(t)) }) })
+	}
+	together.Wait()
+
+	t.Run("a restart reruns nothing and misses nothing", func(t *testing.T) {
+		done, lost, deleted := m.user(t), m.user(t), m.user(t)
+		done.apply(document("", "run: 'true',", ""))
+		lost.apply(plain)
+		deleted.apply(plain)
+		before := done.await("STATE_SUCCEEDED", "")
+		lost.await("STATE_UP", "")
+		deleted.await("STATE_UP", "")
+		done.kubectl("delete", "pods", "--all")
+		done.until(func(c *assert.CollectT, r resource) { assert.Zero(c, r.Status.Current) })
+
+		m.stopLauncher()
+		lost.kubectl("delete", "pod", "c-w-1")
+		deleted.kubectl("delete", "mustercluster", "c", "--wait=false")
+		m.startLauncher()
+		lost.await("STATE_FAILED", "CAUSE_POD_DELETED")
+		lost.awaitEvents("Init", "Up", "PodDeleted")
+		deleted.kubectl("wait", "--for=delete", "mustercluster/c", "--timeout=2m")
+		assert.Empty(t, deleted.pods())
+		assert.Equal(t, before.Status.ClusterUID, done.await("STATE_SUCCEEDED", "").Status.ClusterUID)
+	})
+}
+
+func applyRelabelDelete(u *user) {
+	t := u.t
+	u.apply(document("labels: {team: a, tier: all, old: x, app.kubernetes.io/instance: app}, annotations: {argocd.argoproj.io/tracking-id: id},", "", ""))
+	u.kubectl("wait", "--for=condition=Ready", "mustercluster/c", "--timeout=2m")
+	up := u.await("STATE_UP", "")
+	assert.Regexp(t, `NAME +STATE +READY +CAUSE +AGE\nc +STATE_UP +2/2 +\d+`, u.kubectl("get", "musterclusters"))
+	u.refused("the spec of a live cluster cannot change", document("", "", "workingDir: /tmp,"))
+
+	u.kubectl("label", "pods", "--all", "someone=else")
+	u.apply(document("labels: {team: b, tier: all, app.kubernetes.io/instance: app}, annotations: {note: hello},", "", ""))
+	eventually(t, func(c *assert.CollectT) {
+		pods := u.pods()
+		require.Len(c, pods, 2)
+		for _, pod := range pods {
+			assert.Equal(c, up.Metadata.UID, pod.OwnerReferences[0].UID)
+			assert.Subset(c, pod.Labels, map[string]string{"team": "b", "tier": "own", "someone": "else"})
+			assert.Equal(c, "hello", pod.Annotations["note"])
+			for _, key := range []string{"old", "app.kubernetes.io/instance", "argocd.argoproj.io/tracking-id", "kubectl.kubernetes.io/last-applied-configuration"} {
+				assert.Empty(c, pod.Labels[key]+pod.Annotations[key], key)
+			}
+		}
+	})
+	assert.Equal(t, up.Status.ClusterUID, u.await("STATE_UP", "").Status.ClusterUID)
+
+	u.kubectl("delete", "mustercluster", "c")
+	assert.Empty(t, u.pods())
+	cluster, err := u.byRPC()
+	require.NoError(t, err)
+	assert.Equal(t, v1.State_STATE_TERMINATED, cluster.GetState())
+	assert.Nil(t, cluster.GetDiagnosis())
+	u.apply(plain)
+	assert.NotEqual(t, up.Status.ClusterUID, u.await("STATE_UP", "").Status.ClusterUID)
+}
+
+func editAfterTheEnd(u *user) {
+	broken := document("", "setup: 'echo top secret; exit 7',", "")
+	u.apply(broken)
+	failed := u.await("STATE_FAILED", "CAUSE_SETUP_FAILED")
+	assert.NotContains(u.t, u.kubectl("get", "mustercluster", "c", "-o", "jsonpath={.status}"), "top secret")
+	u.kubectl("label", "mustercluster", "c", "seen=yes")
+	u.apply(broken)
+	u.until(func(c *assert.CollectT, r resource) { assert.Zero(c, r.Status.Current) })
+	assert.Equal(u.t, failed.Status.ClusterUID, u.await("STATE_FAILED", "CAUSE_SETUP_FAILED").Status.ClusterUID)
+
+	u.apply(document("", "run: 'true',", ""))
+	u.await("STATE_SUCCEEDED", "")
+	// This one has kept its pods.
+	u.apply(plain)
+	assert.Equal(u.t, int64(3), u.await("STATE_UP", "").Status.ObservedGeneration)
+}
+
+func mirror(u *user) {
+	t := u.t
+	u.launchByRPC(document("labels: {team: a},", "", ""))
+	shown := u.await("STATE_UP", "")
+	assert.Nil(t, shown.Spec)
+	assert.Equal(t, map[string]string{"team": "a", "podmuster.io/mirror": "true"}, shown.Metadata.Labels)
+	u.awaitEvents("Init", "Up")
+	u.refused("mirrors a cluster that was launched by RPC", plain)
+
+	u.kubectl("delete", "mustercluster", "c", "--wait=false")
+	u.until(func(c *assert.CollectT, r resource) { assert.NotEqual(c, shown.Metadata.UID, r.Metadata.UID) })
+	assert.Equal(t, shown.Status.Revision, u.await("STATE_UP", "").Status.Revision, "deleting a mirror stops nothing")
+
+	_, err := u.rpc.TerminateCluster(t.Context(), &v1.TerminateClusterRequest{Namespace: u.namespace, Name: "c"})
+	require.NoError(t, err)
+	u.await("STATE_TERMINATED", "")
+	u.kubectl("delete", "mustercluster", "c")
+	u.apply(plain)
+	u.await("STATE_UP", "")
+}
+
+func quota(u *user) {
+	t := u.t
+	u.kubectl("create", "quota", "team", "--hard=pods=2")
+	u.kubectl("wait", "--for=jsonpath={.status.used}", "quota/team")
+	u.kubectl("run", "other", "--image", node.Image("busybox"), "--overrides", `{"spec": {"terminationGracePeriodSeconds": 1}}`)
+	u.apply(strings.Replace(plain, "spec:\n", "spec:\n  timeouts: {schedule: 20s}\n", 1))
+	u.await("STATE_INIT", "CAUSE_QUOTA_EXCEEDED")
+	assert.Regexp(t, `STATE_INIT +0/2 +CAUSE_QUOTA_EXCEEDED`, u.kubectl("get", "musterclusters"))
+	assert.Regexp(t, `Warning +QuotaExceeded .*"team" has no room`, u.kubectl("describe", "mustercluster", "c"))
+
+	u.await("STATE_FAILED", "CAUSE_QUOTA_EXCEEDED")
+	u.awaitEvents("Init", "QuotaExceeded", "QuotaExceeded")
+	assert.LessOrEqual(t, u.count(http.MethodPut, u.namespace+"/musterclusters/c/status"), 3, "accepted, refused and failed")
+	assert.LessOrEqual(t, u.count(http.MethodPost, u.namespace+"/pods"), 2, "a dry run at the start, and one before giving up")
+}
+
+func invalidSpec(u *user) {
+	u.refused(`unknown field "spec.groups[0].replica"`, document("", "replica: 1,", ""))
+	u.apply(document("", "", "comand: [x],"))
+	r := u.until(func(c *assert.CollectT, r resource) { assert.Equal(c, "CAUSE_SPEC_INVALID", r.Status.Cause) })
+	assert.Contains(u.t, r.Status.Reason, `containers[0].comand: unknown field; did you mean "command"?`)
+	assert.Equal(u.t, int64(1), r.Status.ObservedGeneration)
+	u.awaitEvents("SpecInvalid")
+	u.apply(plain)
+	u.await("STATE_UP", "")
+}
+
+func forcedRemoval(u *user) {
+	u.apply(plain)
+	u.await("STATE_UP", "")
+	u.kubectl("patch", "mustercluster", "c", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	u.kubectl("delete", "mustercluster", "c")
+	eventually(u.t, func(c *assert.CollectT) {
+		cluster, err := u.byRPC()
+		require.NoError(c, err)
+		assert.Equal(c, v1.State_STATE_TERMINATED, cluster.GetState())
+	})
+	assert.Empty(u.t, u.pods())
+}

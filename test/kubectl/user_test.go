@@ -1,0 +1,247 @@
+// Package kubectl tries MusterCluster resources as kubectl's users do. The definition is cluster-wide,
+// and every launcher would act on it, so the tests have a node of their own.
+package kubectl
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/internal/embedded"
+	"github.com/podmuster/muster/internal/manifest"
+	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/launcher"
+	"github.com/podmuster/muster/services/statusd"
+	"github.com/podmuster/muster/services/watcher"
+	"github.com/podmuster/muster/test/node"
+)
+
+const (
+	patience = 2 * time.Minute
+	tick     = 500 * time.Millisecond
+)
+
+func eventually(t *testing.T, check func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, check, patience, tick)
+}
+
+// muster is the three services, in this process.
+type muster struct {
+	t    *testing.T
+	conn *nats.Conn
+	rpc  musterv1connect.ClusterServiceClient
+	// stopLauncher returns once it has stopped.
+	stopLauncher func()
+
+	mu sync.Mutex
+	// writes holds the method and path of each write that the launcher has sent.
+	writes []string
+}
+
+func startMuster(t *testing.T) *muster {
+	server, err := embedded.Start(t.TempDir(), "127.0.0.1:0", zap.NewNop())
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	m := &muster{t: t}
+	m.conn, err = nats.Connect(server.ClientURL())
+	require.NoError(t, err)
+	t.Cleanup(m.conn.Close)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	m.rpc = musterv1connect.NewClusterServiceClient(http.DefaultClient, "http://"+listener.Addr().String())
+	kubernetes := node.Config(t)
+	m.run(statusd.Name, func(ctx context.Context, env services.Env) error {
+		return statusd.Run(ctx, statusd.Config{Env: env, Listener: listener})
+	})
+	m.run(watcher.Name, func(ctx context.Context, env services.Env) error {
+		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes})
+	})
+	m.startLauncher()
+	return m
+}
+
+func (m *muster) run(name string, service func(context.Context, services.Env) error) (stop func()) {
+	env := services.Env{NATS: m.conn, Logger: zaptest.NewLogger(m.t, zaptest.Level(zap.WarnLevel)), Monitor: services.NewMonitor(name)}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(m.t, service(ctx, env)) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	m.t.Cleanup(stop)
+	eventually(m.t, func(c *assert.CollectT) { assert.NoError(c, env.Monitor.Ready()) })
+	return stop
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+func (m *muster) startLauncher() {
+	kubernetes := node.Config(m.t)
+	kubernetes.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if request.Method != http.MethodGet {
+				m.mu.Lock()
+				m.writes = append(m.writes, request.Method+" "+request.URL.Path)
+				m.mu.Unlock()
+			}
+			return next.RoundTrip(request)
+		})
+	})
+	m.stopLauncher = m.run(launcher.Name, func(ctx context.Context, env services.Env) error {
+		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: kubernetes, AdmissionPolicy: "muster-authors"})
+	})
+}
+
+func (m *muster) count(method, pathSuffix string) (count int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, write := range m.writes {
+		if strings.HasPrefix(write, method) && strings.HasSuffix(write, pathSuffix) {
+			count++
+		}
+	}
+	return count
+}
+
+// user has a namespace, and at most one cluster in it, named c.
+type user struct {
+	*muster
+	t         *testing.T
+	namespace string
+}
+
+func (m *muster) user(t *testing.T) *user { return &user{m, t, node.Namespace(t)} }
+
+func (u *user) try(stdin string, args ...string) (string, error) {
+	command := node.Command(u.t, append([]string{"kubectl", "-n", u.namespace}, args...)...)
+	command.Stdin = strings.NewReader(stdin)
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+func (u *user) kubectl(args ...string) string {
+	u.t.Helper()
+	output, err := u.try("", args...)
+	require.NoError(u.t, err, output)
+	return output
+}
+
+// document is a cluster of two pods. The arguments are YAML fields, each with a comma after it.
+func document(metadata, group, container string) string {
+	return fmt.Sprintf(`
+apiVersion: podmuster.io/v1alpha1
+kind: MusterCluster
+metadata: {%s name: c}
+spec:
+  groups:
+    - {%s name: w, replicas: 2, template: {metadata: {labels: {tier: own}}, spec: {
+        terminationGracePeriodSeconds: 1, containers: [{%s name: main, image: %q}]}}}
+`, metadata, group, container, node.Image("busybox"))
+}
+
+func (u *user) apply(document string) {
+	u.t.Helper()
+	output, err := u.try(document, "apply", "-f", "-")
+	require.NoError(u.t, err, output)
+}
+
+func (u *user) refused(why, document string, flags ...string) {
+	u.t.Helper()
+	output, err := u.try(document, append([]string{"apply", "-f", "-"}, flags...)...)
+	require.Error(u.t, err, output)
+	assert.Contains(u.t, output, why)
+}
+
+func (u *user) launchByRPC(document string) {
+	u.t.Helper()
+	request, err := manifest.ReadLaunch(strings.NewReader(document), u.namespace)
+	require.NoError(u.t, err)
+	_, err = u.rpc.LaunchCluster(u.t.Context(), request)
+	require.NoError(u.t, err)
+}
+
+func (u *user) byRPC() (*v1.Cluster, error) {
+	response, err := u.rpc.GetCluster(u.t.Context(), &v1.GetClusterRequest{Namespace: u.namespace, Name: "c"})
+	return response.GetCluster(), err
+}
+
+type resource struct {
+	Metadata metav1.ObjectMeta
+	Spec     any
+	Status   struct {
+		ObservedGeneration                         int64
+		ClusterUID, Revision, State, Cause, Reason string
+		Desired, Current, Ready                    int32
+		Conditions                                 []metav1.Condition
+	}
+}
+
+func (u *user) until(check func(*assert.CollectT, resource)) (r resource) {
+	u.t.Helper()
+	api := node.Client(u.t).CoreV1().RESTClient()
+	eventually(u.t, func(c *assert.CollectT) {
+		data, err := api.Get().AbsPath("/apis/podmuster.io/v1alpha1/namespaces", u.namespace, "musterclusters/c").SetHeader("Accept", "application/json").DoRaw(u.t.Context())
+		require.NoError(c, err)
+		r = resource{}
+		require.NoError(c, json.Unmarshal(data, &r))
+		check(c, r)
+	})
+	return r
+}
+
+// await also requires the resource to agree with the API.
+func (u *user) await(state, cause string) resource {
+	u.t.Helper()
+	return u.until(func(c *assert.CollectT, r resource) {
+		require.Equal(c, []string{state, cause}, []string{r.Status.State, r.Status.Cause})
+		cluster, err := u.byRPC()
+		require.NoError(c, err)
+		assert.Equal(c,
+			[]any{fmt.Sprint(cluster.GetRevision()), cluster.GetState().String(), cluster.GetDiagnosis().GetMessage(), cluster.GetCurrent(), cluster.GetReady()},
+			[]any{r.Status.Revision, r.Status.State, r.Status.Reason, r.Status.Current, r.Status.Ready})
+		if r.Spec != nil {
+			assert.Equal(c, r.Metadata.Generation, r.Status.ObservedGeneration)
+			assert.Equal(c, r.Metadata.Generation, cluster.GetResource().GetGeneration())
+		}
+	})
+}
+
+func (u *user) pods() []corev1.Pod {
+	list, err := node.Client(u.t).CoreV1().Pods(u.namespace).List(u.t.Context(), metav1.ListOptions{})
+	require.NoError(u.t, err)
+	return list.Items
+}
+
+func (u *user) awaitEvents(reasons ...string) {
+	u.t.Helper()
+	api := node.Client(u.t).CoreV1().Events(u.namespace)
+	eventually(u.t, func(c *assert.CollectT) {
+		list, err := api.List(u.t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.kind=MusterCluster"})
+		require.NoError(c, err)
+		var found []string
+		for _, event := range list.Items {
+			found = append(found, event.Reason)
+		}
+		assert.Equal(c, reasons, found)
+	})
+}
