@@ -2,25 +2,32 @@
 
 BUF_VERSION := 1.66.0
 GOLANGCI_LINT_VERSION := 2.12.2
+HELM_VERSION := 4.2.0
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/tools
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/bin/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+HELM := $(TOOLS)/helm-$(HELM_VERSION)/bin/helm
 
 PKGS ?= ./...
 # Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
 GO_TEST = go test -race -count=1 -parallel=16 $(TESTFLAGS) $(PKGS)
 
-.PHONY: help build test test-unit chaos lint generate check-generated tools demo node-install node-up node-down bin/testnode
+.PHONY: help build images test test-unit chaos lint generate check-generated tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
 
-build: ## Build muster, launcher, watcher and statusd into bin/
+build: ## Build muster, launcher, watcher, statusd and musterd into bin/
 	go build -o bin/ ./cmd/...
 
-test: bin/testnode ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
-	bin/testnode run $(GO_TEST)
+PLATFORMS ?= linux/amd64,linux/arm64
+
+images: ## Build the image into bin/muster-image.tar; takes IMAGE (its name), PLATFORMS, and PUSH=1 to push it instead
+	go run ./hack/images -platforms '$(PLATFORMS)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)') $(if $(PUSH),-push,-o bin/muster-image.tar)
+
+test: bin/testnode $(HELM) ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
+	MUSTER_TEST_HELM='$(HELM)' bin/testnode run $(GO_TEST)
 
 test-unit: ## Run the tests that need no Kubernetes
 	CI= MUSTER_TEST_KUBECONFIG= $(GO_TEST)
@@ -39,14 +46,16 @@ lint: $(BUF) $(GOLANGCI_LINT) ## Run buf lint, go vet and golangci-lint
 	go vet -race $(PKGS)
 	GOFLAGS="$$(go env GOFLAGS) -race" $(GOLANGCI_LINT) run $(PKGS)
 
-generate: $(BUF) ## Regenerate the Go code for the protobuf files
+generate: $(BUF) $(HELM) ## Regenerate the Go code for the protobuf files, and deploy/muster.yaml
 	hack/generate.sh $(BUF) write
+	hack/manifest.sh $(HELM) write
 
-check-generated: $(BUF) ## Fail if generated code is stale or go.mod is not tidy
+check-generated: $(BUF) $(HELM) ## Fail if generated code is stale or go.mod is not tidy
 	hack/generate.sh $(BUF) check
+	hack/manifest.sh $(HELM) check
 	go mod tidy -diff
 
-tools: $(BUF) $(GOLANGCI_LINT) ## Install buf and golangci-lint, so that lint and generate work offline
+tools: $(BUF) $(GOLANGCI_LINT) $(HELM) ## Install buf, golangci-lint and helm, so that lint and generate work offline
 
 # A KUBECONFIG in the environment may be production. Only one that is typed after "make" is used.
 ifeq ($(origin KUBECONFIG),command line)
@@ -82,3 +91,6 @@ $(BUF):
 
 $(GOLANGCI_LINT):
 	hack/install-tool.sh $@ $(GOLANGCI_LINT_VERSION) github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+$(HELM):
+	hack/install-tool.sh $@ $(HELM_VERSION) helm.sh/helm/v4/cmd/helm kubernetes-helm

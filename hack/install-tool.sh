@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# usage: install-tool.sh PREFIX/bin/NAME VERSION GO_PACKAGE
+# usage: install-tool.sh PREFIX/bin/NAME VERSION GO_PACKAGE [CONDA_PACKAGE]
 # Installs one version of a Go program: in seconds from conda-forge, or in minutes from source.
 set -euo pipefail
 
 program=$1 version=$2 package=$3
-name=$(basename "$program")
+name=${4:-$(basename "$program")}
 prefix=$(dirname "$(dirname "$program")")
 
 for client in micromamba mamba conda; do

@@ -1,0 +1,152 @@
+{{/* Names are fixed, because the command line finds statusd by name. */}}
+{{- define "muster.labels" -}}
+app.kubernetes.io/name: muster
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT), or (list $ COMPONENT NAME) for another name than muster-COMPONENT. */}}
+{{- define "muster.metadata" -}}
+metadata:
+  name: {{ if eq (len .) 3 }}{{ last . }}{{ else }}muster-{{ index . 1 }}{{ end }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+  labels:
+    {{- include "muster.labels" (index . 1) | nindent 4 }}
+{{- end }}
+
+{{/* What every pod's spec has. Takes (list $ COMPONENT). */}}
+{{- define "muster.placement" -}}
+{{- $values := (first .).Values -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml $values.podSecurityContext | nindent 2 }}
+affinity:
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels:
+              {{- include "muster.labels" (last .) | nindent 14 }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+{{- with get $values $key }}
+{{ toYaml (dict $key .) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What every container has. */}}
+{{- define "muster.container" -}}
+image: {{ .Values.image | quote }}
+imagePullPolicy: {{ .Values.imagePullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* The pod template of a NATS client. Takes a dict of root, name, port, args, and optionally tlsSecret. */}}
+{{- define "muster.servicePod" -}}
+{{- $values := .root.Values -}}
+{{- $own := get $values .name -}}
+{{- $external := $values.nats.external -}}
+{{- $credentials := ternary $external.credentials "password" (not (empty $external.url)) -}}
+{{- $ca := and $external.url $external.caSecret -}}
+{{- $scheme := ternary "HTTP" "HTTPS" (empty .tlsSecret) -}}
+metadata:
+  labels:
+    {{- include "muster.labels" .name | nindent 4 }}
+  {{- with $values.podAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- if eq .name "mirror" }}
+  automountServiceAccountToken: false
+  {{- else }}
+  serviceAccountName: muster-{{ .name }}
+  {{- end }}
+  {{- include "muster.placement" (list .root .name) | nindent 2 }}
+  containers:
+    - name: {{ .name }}
+      {{- include "muster.container" .root | nindent 6 }}
+      args:
+        - {{ .name }}
+        - --listen=:{{ .port }}
+        - --log-level={{ $values.logLevel }}
+        - {{ printf "--nats=%s" ($external.url | default (include "muster.natsURL" .root)) | quote }}
+        - --replicas={{ $values.nats.replicas }}
+        {{- if eq $credentials "password" }}
+        - --nats-user={{ .name }}
+        - --nats-password-file=/secrets/nats/password
+        {{- else if eq $credentials "creds" }}
+        - --nats-creds=/secrets/nats/creds
+        {{- end }}
+        {{- if $ca }}
+        - --nats-ca=/secrets/nats-ca/ca.crt
+        {{- end }}
+        {{- if .tlsSecret }}
+        - --tls-cert=/secrets/tls/tls.crt
+        - --tls-key=/secrets/tls/tls.key
+        {{- end }}
+        {{- range concat .args ($own.extraArgs | default list) }}
+        - {{ quote . }}
+        {{- end }}
+      ports:
+        - {name: http, containerPort: {{ .port }}}
+      readinessProbe:
+        httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
+        periodSeconds: 2
+        timeoutSeconds: 2
+      livenessProbe:
+        httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
+        timeoutSeconds: 5
+        failureThreshold: 6
+      resources:
+        {{- toYaml $own.resources | nindent 8 }}
+      volumeMounts:
+        {{- if ne $credentials "none" }}
+        - {name: nats, mountPath: /secrets/nats, readOnly: true}
+        {{- end }}
+        {{- if $ca }}
+        - {name: nats-ca, mountPath: /secrets/nats-ca, readOnly: true}
+        {{- end }}
+        {{- if .tlsSecret }}
+        - {name: tls, mountPath: /secrets/tls, readOnly: true}
+        {{- end }}
+  volumes:
+    {{- if ne $credentials "none" }}
+    {{- /* Naming the key holds the pod back until the Secret has been filled. */}}
+    - name: nats
+      secret:
+        secretName: muster-nats-{{ .name }}
+        items: [{key: {{ $credentials }}, path: {{ $credentials }}}]
+    {{- end }}
+    {{- if $ca }}
+    - name: nats-ca
+      secret: {secretName: {{ quote $ca }}}
+    {{- end }}
+    {{- with .tlsSecret }}
+    - name: tls
+      secret: {secretName: {{ quote . }}}
+    {{- end }}
+{{- end }}
+
+{{/* The Service has an address of its own, so a restarted server is found with no wait for DNS. */}}
+{{- define "muster.natsURL" -}}
+nats://muster-nats.{{ .Release.Namespace }}.svc:4222
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "muster.budget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "muster.metadata" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "muster.labels" (last .) | nindent 6 }}
+{{- end }}

@@ -1,0 +1,39 @@
+{{- define "muster.launcher.rules" -}}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
+{{- end }}
+
+{{- define "muster.launcher.definitionRules" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [musterclusters.podmuster.io]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [muster-authors]
+  verbs: [list, watch]
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+{{ include "muster.metadata" (list . "launcher") }}
+{{- include "muster.grantInScope" (list . "launcher") }}
+{{- include "muster.grant" (dict "root" . "service" "launcher" "name" "muster-launcher-definitions" "rules" (include "muster.launcher.definitionRules" .)) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+{{ include "muster.metadata" (list . "launcher") }}
+spec:
+  replicas: {{ .Values.launcher.replicas }}
+  selector:
+    matchLabels:
+      {{- include "muster.labels" "launcher" | nindent 6 }}
+  template:
+    {{- $args := include "muster.scopeArgs" . | fromJsonArray }}
+    {{- include "muster.servicePod" (dict "root" . "name" "launcher" "port" 7421 "args" (append $args "--admission-policy=muster-authors")) | nindent 4 }}
+---
+{{ include "muster.budget" (list . "launcher") }}

@@ -1,0 +1,103 @@
+package broker
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestNobodyConnectsWithoutAPassword(t *testing.T) {
+	t.Parallel()
+	_, err := nats.Connect(newWorld(t).server.ClientURL())
+	assert.ErrorIs(t, err, nats.ErrAuthorization)
+}
+
+func TestSubscribersCannotReachSpecsOrLogTails(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	js := w.connect("subscriber")
+	w.mayNotSubscribe("subscriber", ">", "muster.>", "muster.events.>", "muster.snapshots.>", "muster.launcher.>", "origin.>", "$JS.>", "_R_.>", MirrorInbox+".>")
+	for _, name := range []string{"MUSTER_EVENTS", "MUSTER_SNAPSHOTS"} {
+		_, err := js.Stream(t.Context(), name)
+		assert.ErrorIs(t, err, jetstream.ErrStreamNotFound)
+		_, err = js.CreateConsumer(t.Context(), name, jetstream.ConsumerConfig{Durable: "reader"})
+		assert.ErrorIs(t, err, jetstream.ErrStreamNotFound)
+		answer, err := js.Conn().Request("$JS.API.STREAM.MSG.GET."+name, []byte(`{"seq": 1}`), patience)
+		require.NoError(t, err)
+		assert.Contains(t, string(answer.Data), "stream not found")
+		w.mayNotPublish("subscriber", originAPI+".CONSUMER.CREATE."+name)
+
+		// A mirror or a source needs a consumer at the origin, and the account has no way there, whoever asks.
+		_, err = w.mirrors.local.Conn().Request(originAPI+".STREAM.INFO."+name, nil, patience)
+		assert.ErrorIs(t, err, nats.ErrNoResponders)
+	}
+	// Without these, it can make neither a mirror nor a source.
+	w.mayNotPublish("subscriber", "$JS.API.STREAM.CREATE.COPY", "$JS.API.STREAM.UPDATE."+transitionsStream, "$JS.API.STREAM.RESTORE.COPY")
+
+	inboxes := listen(t, js.Conn(), "_INBOX.>")
+	events, err := w.connect("statusd").Stream(t.Context(), "MUSTER_EVENTS")
+	require.NoError(t, err)
+	event, err := events.GetMsg(t.Context(), 1)
+	require.NoError(t, err)
+	require.Equal(t, secret, string(event.Data))
+	require.NoError(t, js.Conn().Flush())
+	heard, _, err := inboxes.Pending()
+	require.NoError(t, err)
+	assert.Zero(t, heard, "messages to the services' inboxes")
+}
+
+func TestSubscribersCannotWrite(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	targets := []string{
+		"muster.events.ml.a.terminate", "muster.snapshots.manifest", "muster.transitions.ml.a.failed", "muster.status.ml.a",
+		"muster.leases.launcher", "muster.launchers", statusOf + "ml.a",
+		originAPI + ".CONSUMER.CREATE." + transitionsStream, originDeliver + ".x",
+	}
+	w.mayNotPublish("subscriber", targets...)
+	w.mayNotPublish("subscriber", "$JS.API.STREAM.PURGE."+bucketStream, "$JS.API.STREAM.DELETE."+bucketStream, "$JS.API.STREAM.MSG.DELETE."+transitionsStream)
+
+	// Nor can it have the server write for it, by a reply subject or a consumer's deliver subject.
+	js := w.connect("subscriber")
+	var inMuster []*nats.Subscription
+	for i, target := range targets {
+		inMuster = append(inMuster, listen(t, w.admin.Conn(), target))
+		pull, err := js.CreateConsumer(t.Context(), transitionsStream, jetstream.ConsumerConfig{Durable: fmt.Sprint("pull", i)})
+		require.NoError(t, err)
+		// The server refuses some of these outright.
+		_, _ = js.CreatePushConsumer(t.Context(), transitionsStream, jetstream.ConsumerConfig{Durable: fmt.Sprint("push", i), DeliverSubject: target})
+		for _, request := range []string{
+			fmt.Sprint("$JS.API.CONSUMER.INFO.", transitionsStream, ".push", i),
+			fmt.Sprint("$JS.API.CONSUMER.MSG.NEXT.", transitionsStream, ".pull", i),
+			"$JS.API.DIRECT.GET." + bucketStream + "." + statusOf + "ml.a",
+		} {
+			require.NoError(t, js.Conn().PublishRequest(request, target, nil))
+		}
+		// This answer comes after theirs.
+		_, err = pull.Info(t.Context())
+		require.NoError(t, err)
+	}
+	w.put("muster.transitions.ml.b.up", "last")
+	w.awaitMirrors(1, 2)
+	require.NoError(t, w.admin.Conn().Flush())
+	for _, subscription := range inMuster {
+		heard, _, err := subscription.Pending()
+		require.NoError(t, err)
+		assert.Zero(t, heard, subscription.Subject)
+	}
+	assert.Zero(t, w.state(w.admin, transitionsStream).Consumers, "consumers at the origin, which does not count the mirror")
+	assert.EqualValues(t, 1, w.state(js, bucketStream).LastSeq)
+}
+
+func TestServicesKeepToTheirSubjects(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.mayNotPublish("watcher", "muster.events.ml.a.launch", "muster.launcher.x.1.launch", "muster.leases.launcher", "muster.snapshots.manifest")
+	w.mayNotPublish("launcher", statusOf+"ml.a", "muster.snapshots.manifest", "$JS.API.STREAM.PURGE.MUSTER_EVENTS")
+	w.mayNotPublish("statusd", "muster.events.ml.a.launch", "muster.leases.launcher", "$JS.API.STREAM.DELETE.MUSTER_EVENTS")
+	w.mayNotSubscribe("watcher", "muster.launcher.>")
+}
