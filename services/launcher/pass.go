@@ -20,6 +20,16 @@ import (
 // callsAtOnce bounds the requests in flight for one cluster.
 const callsAtOnce = 16
 
+// pass is one look at one cluster.
+type pass struct {
+	*reconciler
+	uid  string
+	plan *cluster.Plan
+	memo *memo
+	// drawn is the blueprint, once it has been needed.
+	drawn *blueprint.Blueprint
+}
+
 // refresh reads the plan again. It reports false, and keeps the old plan, if the cluster is unknown.
 func (p *pass) refresh() bool {
 	var plan *cluster.Plan

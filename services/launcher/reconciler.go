@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/podmuster/muster/internal/blueprint"
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/lease"
@@ -165,14 +164,4 @@ func (r *reconciler) forget(uid string) {
 	defer r.mu.Unlock()
 	delete(r.memos, uid)
 	delete(r.unlabelled, uid)
-}
-
-// pass is one look at one cluster.
-type pass struct {
-	*reconciler
-	uid  string
-	plan *cluster.Plan
-	memo *memo
-	// drawn is the blueprint, once it has been needed.
-	drawn *blueprint.Blueprint
 }
