@@ -26,13 +26,25 @@ func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e))
 // Main runs the command in args, which leave out the program's name, and returns its exit code.
 // Cancelling ctx is Ctrl-C. The extra commands are added to the client's own.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cobra.Command) int {
+	return Program{LocalServer: defaultServer}.Main(ctx, args, stdin, stdout, stderr, extra...)
+}
+
+// Program is the command line with other defaults.
+type Program struct {
+	// LocalServer is the URL at which to look for `muster serve`.
+	LocalServer string
+}
+
+// Main is as the package's Main.
+func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cobra.Command) int {
+	shared := options{localServer: p.LocalServer}
 	root := &cobra.Command{
 		Use:           "muster",
 		Short:         "Launch a gang of pods on Kubernetes, and say whether it is up and why not",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(launchCommand(), statusCommand(), downCommand(), explainCommand())
+	root.AddCommand(launchCommand(shared), statusCommand(shared), downCommand(shared), explainCommand())
 	root.AddCommand(extra...)
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.
 	root.SetIn(stdin)

@@ -3,26 +3,21 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
-	"net/url"
-	"os"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/internal/tunnel"
 )
 
 const (
-	serverVariable = "MUSTER_SERVER"
-	defaultServer  = "http://127.0.0.1:7420"
-
 	callTimeout = 30 * time.Second
 	firstPause  = 100 * time.Millisecond
 	lastPause   = 2 * time.Second
@@ -31,27 +26,29 @@ const (
 // client talks to the Muster server.
 type client struct {
 	rpc musterv1connect.ClusterServiceClient
-	// address is the server's URL without its password.
-	address string
-	stderr  io.Writer
+	route
+	// advice follows a refusal of the credentials.
+	advice string
+	stderr io.Writer
 	// epoch and stale are from the latest response.
 	epoch string
 	stale bool
 }
 
-func (o *options) connect(stderr io.Writer) (*client, error) {
-	address := cmp.Or(o.server, os.Getenv(serverVariable), defaultServer)
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
+func (o *options) connect(ctx context.Context, stderr io.Writer) (*client, error) {
+	way, err := o.route(ctx, stderr)
+	if err != nil {
+		return nil, err
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, fmt.Errorf("--server and %s take a URL such as %s", serverVariable, defaultServer)
+	c := &client{route: way, stderr: stderr}
+	if o.token == "" && way.url != tunnel.URL {
+		c.advice = "\nPass a Kubernetes token with --token. The kubeconfig's credentials go only to an installed Muster, and never to --server"
 	}
-	c := &client{address: u.Redacted(), stderr: stderr}
-	c.rpc = musterv1connect.NewClusterServiceClient(http.DefaultClient, u.String(), connect.WithInterceptors(c.noteEach()))
+	c.rpc = musterv1connect.NewClusterServiceClient(way.client(), way.url, connect.WithInterceptors(c.noteEach()))
 	return c, nil
 }
+
+func (c *client) close() { c.transport.CloseIdleConnections() }
 
 // call makes one unary call, which never hangs.
 func call[Req, Res any](ctx context.Context, method func(context.Context, *Req) (*Res, error), req *Req) (*Res, error) {
@@ -66,8 +63,14 @@ func (c *client) failure(err error) error {
 	switch {
 	case !ok || errors.Is(err, context.Canceled):
 		return err
+	case failed.Code() == connect.CodeUnauthenticated:
+		return errors.New(cmp.Or(failed.Message(), failed.Code().String()) + c.advice)
 	case connect.IsWireError(err):
 		return errors.New(cmp.Or(failed.Message(), failed.Code().String()))
+	case untrusted(err):
+		return fmt.Errorf("%s is not trusted (%s); name its CA with --certificate-authority", c.address, failed.Message())
+	case unreachable(err) && c.url == tunnel.URL:
+		return fmt.Errorf("lost the server in %s: %s", c.address, failed.Message())
 	case unreachable(err):
 		return fmt.Errorf("no Muster server answers at %s (%s)\n"+
 			"Start one with `muster serve`, or name yours with --server or %s", c.address, failed.Message(), serverVariable)
@@ -85,8 +88,16 @@ func unreachable(err error) bool {
 	return ok && op.Op == "dial"
 }
 
+func untrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
+}
+
 // temporary reports whether the same call may succeed later.
 func temporary(err error) bool {
+	if untrusted(err) {
+		return false
+	}
 	switch connect.CodeOf(err) {
 	case connect.CodeUnavailable, connect.CodeDeadlineExceeded, connect.CodeAborted, connect.CodeCanceled:
 		return true
@@ -120,11 +131,12 @@ func (c *client) watch(ctx context.Context, req *musterv1.WatchClustersRequest, 
 	)
 	req.Epoch, req.Notices = c.epoch, true
 	for {
+		admitted := false
 		done, err := c.stream(ctx, req, func(cluster *musterv1.Cluster) bool {
 			if lost {
 				say(c.stderr, "Reconnected.")
 			}
-			retry, lost = backoff{}, false
+			retry, lost, admitted = backoff{}, false, true
 			if cluster == nil {
 				return false
 			}
@@ -136,6 +148,9 @@ func (c *client) watch(ctx context.Context, req *musterv1.WatchClustersRequest, 
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case admitted && connect.CodeOf(err) == connect.CodeUnauthenticated:
+			// The credentials expired on the way, and the kubeconfig may have new ones.
+			c.transport.CloseIdleConnections()
 		case err != nil && !temporary(err):
 			return c.failure(err)
 		case err != nil && !lost:
@@ -170,6 +185,9 @@ func (c *client) stream(ctx context.Context, req *musterv1.WatchClustersRequest,
 
 // errReplaced means that a later launch has taken the name of the cluster being followed.
 var errReplaced = errors.New("it has ended, and another launch has taken its name")
+
+// receipt reports whether the server left out the status, as it does for a caller who may not read it.
+func receipt(cluster *musterv1.Cluster) bool { return cluster.GetRevision() == 0 }
 
 // follow passes a cluster and its later statuses to visit until that is done, and returns the last.
 func (c *client) follow(ctx context.Context, last *musterv1.Cluster, visit func(*musterv1.Cluster) (done bool)) (*musterv1.Cluster, error) {

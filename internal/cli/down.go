@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"connectrpc.com/connect"
@@ -19,8 +20,8 @@ type downOptions struct {
 	ignoreNotFound bool
 }
 
-func downCommand() *cobra.Command {
-	var o downOptions
+func downCommand(shared options) *cobra.Command {
+	o := downOptions{options: shared}
 	cmd := &cobra.Command{
 		Use:     "down NAME...",
 		Short:   "Stop clusters and delete their pods",
@@ -28,6 +29,7 @@ func downCommand() *cobra.Command {
 		RunE:    o.run,
 	}
 	o.register(cmd)
+	o.registerRoute(cmd)
 	cmd.Flags().BoolVar(&o.wait, "wait", true, "wait until every pod is gone")
 	cmd.Flags().BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "succeed if a cluster does not exist")
 	return cmd
@@ -46,10 +48,11 @@ func (o *downOptions) run(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := o.connect(cmd.ErrOrStderr())
+	c, err := o.connect(cmd.Context(), cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
+	defer c.close()
 
 	// All are asked to stop before any is waited for, and one refusal does not spare the others.
 	var (
@@ -92,6 +95,9 @@ func (o *downOptions) await(ctx context.Context, c *client, cluster *musterv1.Cl
 		say(w, "Cluster %s is TERMINATING.", key(cluster))
 		if !o.wait {
 			return cluster, nil
+		}
+		if receipt(cluster) {
+			return nil, fmt.Errorf("cannot wait for its end: you may not get pods in namespace %s; pass --wait=false", cluster.GetNamespace())
 		}
 	}
 	cluster, err := c.follow(ctx, cluster, terminated)

@@ -26,8 +26,8 @@ type launchOptions struct {
 	setup    string
 }
 
-func launchCommand() *cobra.Command {
-	var o launchOptions
+func launchCommand(shared options) *cobra.Command {
+	o := launchOptions{options: shared}
 	cmd := &cobra.Command{
 		Use:   "launch (-f FILE | NAME --image IMAGE [-- COMMAND...])",
 		Short: "Launch a cluster and follow it until it is up or has failed",
@@ -40,6 +40,7 @@ Ctrl-C detaches and leaves the launch running.`,
 		RunE: o.run,
 	}
 	o.register(cmd)
+	o.registerRoute(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&o.file, "filename", "f", "", "`file` with a MusterCluster or a Pod, in YAML or JSON; - is standard input")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return once the launch is accepted")
@@ -54,10 +55,11 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := o.connect(cmd.ErrOrStderr())
+	c, err := o.connect(cmd.Context(), cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
+	defer c.close()
 	target := o.target(c, req.GetNamespace(), req.GetName())
 	cluster, err := c.submit(cmd.Context(), req, target)
 	if err != nil {
@@ -67,9 +69,12 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 	w := o.progressWriter(cmd)
 	say(w, "Cluster %s accepted.", key(cluster))
 	next := fmt.Sprintf("  Follow it:  muster status %s -w\n  Stop it:    muster down %[1]s", target)
-	if o.detach {
+	switch {
+	case o.detach:
 		say(w, "%s", next)
-	} else {
+	case receipt(cluster):
+		return fmt.Errorf("the launch goes on, but cannot be followed: you may not get pods in namespace %s; pass --detach", cluster.GetNamespace())
+	default:
 		view := &progress{w: w, now: time.Now}
 		cluster, err = c.follow(cmd.Context(), cluster, view.update)
 		if errors.Is(err, context.Canceled) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/podmuster/muster/internal/kubeconfig"
 	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/tunnel"
 )
 
 // options are the flags that the client commands share. They are each command's own, not the
@@ -23,15 +24,27 @@ type options struct {
 	kubeconfig string
 	context    string
 	output     format
+
+	localServer, musterNamespace string
+	token, authority             string
 }
 
 func (o *options) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&o.server, "server", "", "`URL` of the Muster server (default $"+serverVariable+", else "+defaultServer+")")
+	flags.StringVar(&o.server, "server", "", "`URL` of the Muster server (default $"+serverVariable+", else a local 'muster serve', else the one installed in Kubernetes)")
 	flags.StringVarP(&o.namespace, "namespace", "n", "", "Kubernetes namespace (default that of the kubeconfig's context)")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default $KUBECONFIG, else ~/.kube/config)")
 	flags.StringVar(&o.context, "context", "", "kubeconfig context (default the current one)")
 	flags.VarP(&o.output, "output", "o", "print json or yaml")
+}
+
+// registerRoute adds the flags of a command that calls a server.
+func (o *options) registerRoute(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.musterNamespace, "muster-namespace", "",
+		"`namespace` in which Muster is installed (default $"+namespaceVariable+", else "+tunnel.DefaultNamespace+")")
+	flags.StringVar(&o.token, "token", "", "Kubernetes token to present to the server, instead of the kubeconfig's credentials")
+	flags.StringVar(&o.authority, "certificate-authority", "", "PEM `file` with the CA of an https --server (default the system's)")
 }
 
 // resolveNamespace returns -n, else the namespace of the kubeconfig's context, else "default".
@@ -103,6 +116,16 @@ func (o *options) target(c *client, namespace, name string) string {
 	target := name + " -n " + namespace
 	if o.server != "" {
 		target += " --server " + c.address
+	}
+	// Never the token: this is printed.
+	flags := [][2]string{{"certificate-authority", o.authority}}
+	if c.url == tunnel.URL {
+		flags = [][2]string{{"kubeconfig", o.kubeconfig}, {"context", o.context}, {"muster-namespace", o.musterNamespace}}
+	}
+	for _, flag := range flags {
+		if flag[1] != "" {
+			target += " --" + flag[0] + " " + flag[1]
+		}
 	}
 	return target
 }

@@ -23,8 +23,8 @@ type statusOptions struct {
 	selector      string
 }
 
-func statusCommand() *cobra.Command {
-	var o statusOptions
+func statusCommand(shared options) *cobra.Command {
+	o := statusOptions{options: shared}
 	cmd := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "List clusters, or show one with its diagnosis",
@@ -34,6 +34,7 @@ func statusCommand() *cobra.Command {
 		RunE: o.run,
 	}
 	o.register(cmd)
+	o.registerRoute(cmd)
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list the clusters of every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "go on to print each change")
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "label selector, such as team=vision,tier!=test")
@@ -45,10 +46,11 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := o.connect(cmd.ErrOrStderr())
+	c, err := o.connect(cmd.Context(), cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
+	defer c.close()
 	clusters, err := c.current(cmd.Context(), query)
 	if err != nil {
 		return c.failure(err)
@@ -71,6 +73,7 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	rows.print(time.Now(), clusters...)
 	if query.GetName() != "" {
+		printOwner(out, clusters[0])
 		printDiagnosis(out, clusters[0])
 	}
 	return nil
@@ -171,6 +174,13 @@ func (o *statusOptions) writeEach(w io.Writer, clusters []*musterv1.Cluster) err
 		}
 	}
 	return nil
+}
+
+func printOwner(w io.Writer, cluster *musterv1.Cluster) {
+	if cluster.GetOwner() != "" {
+		say(w, "")
+		fields{w: w}.add("Owner", cluster.GetOwner())
+	}
 }
 
 func printDiagnosis(w io.Writer, cluster *musterv1.Cluster) {

@@ -1,0 +1,109 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+)
+
+// DefaultNamespace is where the chart installs Muster.
+const DefaultNamespace = "muster-system"
+
+const (
+	podPrefix = "muster-statusd-"
+	// absentInARow ends the search. One or two replicas may be missing while they are replaced.
+	absentInARow = 3
+	// lookupTimeout is short, so that a stale kubeconfig does not keep the user waiting.
+	lookupTimeout = 4 * time.Second
+)
+
+var (
+	// ErrNotInstalled means that the API server shows the user no statusd pod.
+	ErrNotInstalled = errors.New("no statusd pod exists, or you may not see it")
+	// ErrNotServing means that Muster is installed, but no replica took the connection.
+	ErrNotServing = errors.New("no replica of statusd can be reached")
+)
+
+// replicas finds statusd's pods by name, since users may not list them.
+type replicas struct {
+	config    *rest.Config
+	namespace string
+	client    rest.Interface
+}
+
+func newReplicas(config *rest.Config, namespace string) (*replicas, error) {
+	lookups := rest.CopyConfig(config)
+	lookups.WarningHandler, lookups.QPS = rest.NoWarnings{}, -1
+	lookups.Wrap(func(next http.RoundTripper) http.RoundTripper { return impatient{next} })
+	core, err := corev1client.NewForConfig(lookups)
+	if err != nil {
+		return nil, err
+	}
+	return &replicas{config: config, namespace: namespace, client: core.RESTClient()}, nil
+}
+
+func (r *replicas) all(ctx context.Context) iter.Seq2[*corev1.Pod, error] {
+	return func(yield func(*corev1.Pod, error) bool) {
+		for ordinal, absent := 0, 0; absent < absentInARow; ordinal++ {
+			pod := &corev1.Pod{}
+			err := r.client.Get().Namespace(r.namespace).Resource("pods").Name(podPrefix + strconv.Itoa(ordinal)).MaxRetries(0).Do(ctx).Into(pod)
+			// Without the installation's Role, an ordinary user is forbidden to ask.
+			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+				absent++
+				continue
+			}
+			if absent = 0; !yield(pod, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (r *replicas) portForwardURL(pod string) *url.URL {
+	return r.client.Post().Namespace(r.namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
+}
+
+func serving(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// impatient bounds a request below the credentials' wrappers, so that the time a user takes to log in does not count.
+type impatient struct{ next http.RoundTripper }
+
+func (i impatient) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithTimeout(request.Context(), lookupTimeout)
+	response, err := i.next.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		defer cancel()
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			err = fmt.Errorf("no answer in %s", lookupTimeout)
+		}
+		return nil, err
+	}
+	response.Body = cancelling{response.Body, cancel}
+	return response, nil
+}
+
+type cancelling struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (c cancelling) Close() error {
+	defer c.cancel()
+	return c.ReadCloser.Close()
+}
