@@ -344,7 +344,7 @@ data:
                 "$JS.API.STREAM.PURGE.*", "$JS.API.STREAM.MSG.DELETE.MUSTER_SNAPSHOTS", "$JS.API.DIRECT.GET.KV_MUSTER_STATUS.>"
                 "$JS.API.CONSUMER.*.MUSTER_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.MUSTER_EVENTS.*"
               ]
-              subscribe: ["_INBOX.>"]
+              subscribe: ["_INBOX.>", "muster.leases.watcher"]
             }
           }
           # For backups and restores.
@@ -935,7 +935,7 @@ spec:
         app.kubernetes.io/name: muster
         app.kubernetes.io/component: nats
       annotations:
-        podmuster.io/config: a0c24c18189811961f898127915ec457c7bd3ebeb118fb5704dc273c4e60643d
+        podmuster.io/config: 039aa1d1a786d66f5ef79c0a13fd158e4a8284d953dd5adb7fda9695de980b9e
     spec:
       serviceAccountName: muster-nats
       # Only the init container gets the token.
