@@ -1,0 +1,211 @@
+// Package auth tests who may do what, against a real API server's tokens, certificates and RBAC.
+// The services run in this process.
+package auth
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/embedded"
+	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/launcher"
+	"github.com/podmuster/muster/services/statusd"
+	"github.com/podmuster/muster/services/watcher"
+	"github.com/podmuster/muster/test/node"
+)
+
+const (
+	// patience is no measure of speed, only a sign that something is stuck.
+	patience = 90 * time.Second
+	tick     = 50 * time.Millisecond
+	// briefly and forever are how long statusd may reuse an answer.
+	briefly = 200 * time.Millisecond
+	forever = time.Hour
+)
+
+// TestMain keeps the command line away from the developer's own server and Kubernetes cluster.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", "MUSTER_SERVER": "", "MUSTER_NAMESPACE": ""} {
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
+
+func eventually(t *testing.T, check func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, check, patience, tick)
+}
+
+// world is a Muster that serves two namespaces, of which a sorts first.
+type world struct {
+	t       *testing.T
+	kube    kubernetes.Interface
+	a, b    string
+	natsURL string
+	// identity has only the rights that an installed statusd has.
+	identity *user
+	// root may do anything in both namespaces.
+	root  *user
+	users atomic.Int32
+}
+
+func newWorld(t *testing.T) *world {
+	t.Parallel()
+	w := &world{t: t, kube: node.Client(t)}
+	one, other := node.Namespace(t), node.Namespace(t)
+	w.a, w.b = min(one, other), max(one, other)
+	server, err := embedded.Start(t.TempDir(), "127.0.0.1:0", zap.NewNop())
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	w.natsURL = server.ClientURL()
+
+	w.identity = w.user()
+	w.bind(w.identity, "", rbacv1.PolicyRule{
+		APIGroups: []string{"authentication.k8s.io", "authorization.k8s.io"}, Resources: []string{"tokenreviews", "subjectaccessreviews"}, Verbs: []string{"create"},
+	})
+	w.bind(w.identity, "kube-system", rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{"extension-apiserver-authentication"}, Verbs: []string{"get"},
+	})
+	w.root = w.user()
+	for _, namespace := range []string{w.a, w.b} {
+		w.grant(w.root, namespace, "create", "delete", "get", "list", "watch", "log")
+	}
+
+	config, namespaces := node.Config(t), []string{w.a, w.b}
+	launching := w.start(launcher.Name, zap.NewNop(), func(ctx context.Context, env services.Env) error {
+		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: config, Namespaces: namespaces})
+	})
+	watching := w.start(watcher.Name, zap.NewNop(), func(ctx context.Context, env services.Env) error {
+		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: config, Namespaces: namespaces})
+	})
+	w.awaitReady(launching)
+	w.awaitReady(watching)
+	return w
+}
+
+func (w *world) start(name string, logger *zap.Logger, run func(context.Context, services.Env) error) *services.Monitor {
+	conn, err := nats.Connect(w.natsURL)
+	require.NoError(w.t, err)
+	env := services.Env{NATS: conn, Logger: logger, Monitor: services.NewMonitor(name)}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(w.t, run(ctx, env)) })
+	w.t.Cleanup(func() {
+		cancel()
+		running.Wait()
+		conn.Close()
+	})
+	return env.Monitor
+}
+
+func (w *world) awaitReady(monitor *services.Monitor) {
+	eventually(w.t, func(c *assert.CollectT) { assert.NoError(c, monitor.Ready()) })
+}
+
+func listen(t *testing.T) net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	return listener
+}
+
+// server is a statusd.
+type server struct {
+	t               *testing.T
+	address, tunnel string
+	logs            *observer.ObservedLogs
+
+	mu sync.Mutex
+	// asked holds the path and body of each of its requests to Kubernetes.
+	asked []string
+	// intercept, if set, sees each of them first, and may answer it.
+	intercept func(request string) (*http.Response, error)
+}
+
+func (w *world) statusd(ttl time.Duration, changes ...func(*statusd.Config)) *server {
+	core, logs := observer.New(zap.DebugLevel)
+	config := statusd.Config{Listener: listen(w.t), Tunnel: listen(w.t), AuthTTL: ttl, Auth: rest.AnonymousClientConfig(node.Config(w.t))}
+	s := &server{t: w.t, address: config.Listener.Addr().String(), tunnel: config.Tunnel.Addr().String(), logs: logs}
+	config.Auth.BearerToken, config.Auth.ContentType = w.identity.token, "application/json"
+	config.Auth.Wrap(s.record)
+	for _, change := range changes {
+		change(&config)
+	}
+	w.awaitReady(w.start(statusd.Name, zap.New(core), func(ctx context.Context, env services.Env) error {
+		config.Env = env
+		return statusd.Run(ctx, config)
+	}))
+	return s
+}
+
+func withoutAuth(config *statusd.Config) { config.Auth, config.Tunnel = nil, nil }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+func (s *server) record(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		var body []byte
+		if request.Body != nil {
+			var err error
+			if body, err = io.ReadAll(request.Body); err != nil {
+				return nil, err
+			}
+			request.Body = io.NopCloser(bytes.NewReader(body))
+		}
+		question := fmt.Sprintf("%s %s", request.URL.Path, body)
+		s.mu.Lock()
+		s.asked = append(s.asked, question)
+		intercept := s.intercept
+		s.mu.Unlock()
+		if intercept != nil {
+			if response, err := intercept(question); response != nil || err != nil {
+				return response, err
+			}
+		}
+		return next.RoundTrip(request)
+	})
+}
+
+func (s *server) interpose(intercept func(request string) (*http.Response, error)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.intercept = intercept
+}
+
+// questions returns the requests to Kubernetes since it was last called.
+func (s *server) questions() (asked []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	asked, s.asked = s.asked, nil
+	return asked
+}
+
+func (s *server) launch(who *user, request *v1.LaunchClusterRequest) *v1.Cluster {
+	s.t.Helper()
+	response, err := s.as(who).LaunchCluster(s.t.Context(), request)
+	require.NoError(s.t, err)
+	return response.GetCluster()
+}
