@@ -56,8 +56,10 @@ func Pod(pod *corev1.Pod, events []*corev1.Event, now time.Time) Report {
 
 // inspection is a pod with the evidence about it.
 type inspection struct {
-	pod    *corev1.Pod
-	events timeline
+	// outOfTime is set once the caller has stopped waiting, so that a probe gets no more chances.
+	outOfTime bool
+	pod       *corev1.Pod
+	events    timeline
 	// containers are in the order in which the kubelet starts them.
 	containers []*container
 	// loss is nil unless something outside the pod has ended it.

@@ -15,6 +15,9 @@ import (
 const (
 	// recoveryTime is how long a container must run after a crash to count as recovered.
 	recoveryTime = 10 * time.Second
+	// firstRecoveryTime is how long a container that has crashed once must stay ready. With no probe,
+	// one that crashes at once is ready for an instant, which must not make its cluster UP.
+	firstRecoveryTime = 3 * time.Second
 	// recentCrash is a little over the longest back-off between restarts.
 	recentCrash = 6 * time.Minute
 
@@ -44,7 +47,11 @@ func (in *inspection) crashProblem(c *container) *problem {
 		return nil // The whole pod is starting over.
 	case state.Running != nil:
 		looping := c.status.RestartCount >= 2 && in.now.Sub(exit.FinishedAt.Time) < recentCrash
-		if vanished(exit) || c.status.Ready && !looping || !in.before(state.Running.StartedAt.Add(recoveryTime)) {
+		proof := recoveryTime
+		if c.status.Ready && !looping {
+			proof = firstRecoveryTime
+		}
+		if vanished(exit) || !in.before(state.Running.StartedAt.Add(proof)) {
 			return nil
 		}
 	}

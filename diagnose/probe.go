@@ -122,26 +122,37 @@ func (c *container) exhaustedProbe(kind string, exit *corev1.ContainerStateTermi
 }
 
 func (in *inspection) readinessProblem(c *container) *problem {
-	if c.status.Ready || !c.started() || !c.userProbe(readiness) {
+	kind := readiness
+	if !c.started() {
+		kind = startup
+	}
+	if c.status.Ready || !c.running() || !c.userProbe(kind) {
 		return nil
 	}
 	// A container may rightly be unready until the rest of its pod has started.
 	if in.anyContainer(func(other *container) bool { return !other.created() || other.inSetup() }) {
 		return nil
 	}
-	probe := c.spec.ReadinessProbe
-	chance := seconds(int64(period(probe).Seconds()) * int64(threshold(probe)))
-	if in.before(c.readinessBegan().Add(chance)) {
+	if !in.hadItsChance(c, kind) {
 		return nil
 	}
-	words, output := c.probeEvidence(readiness)
+	words, output := c.probeEvidence(kind)
 	return &problem{
-		verdict:   verdict{musterv1.Cause_CAUSE_PROBE_FAILED, stalled, probeHints[readiness]},
-		message:   explained(fmt.Sprintf("%s is running, but its readiness probe does not pass", c.subject()), words),
+		verdict:   verdict{musterv1.Cause_CAUSE_PROBE_FAILED, stalled, probeHints[kind]},
+		message:   explained(fmt.Sprintf("%s is running, but its %s probe does not pass", c.subject(), kind), words),
 		container: c.spec.Name,
 		output:    output,
-		at:        c.probeFailures(readiness).newest().last,
+		at:        c.probeFailures(kind).newest().last,
 	}
+}
+
+func (in *inspection) hadItsChance(c *container, kind string) bool {
+	probe := c.probe(kind)
+	if in.outOfTime {
+		return !in.before(c.status.State.Running.StartedAt.Add(seconds(probe.InitialDelaySeconds)))
+	}
+	// When a startup probe has had its chance, the kubelet ends the container.
+	return kind == readiness && !in.before(c.readinessBegan().Add(seconds(int64(period(probe).Seconds())*int64(threshold(probe)))))
 }
 
 // readinessBegan returns the latest that the readiness probe can have begun. The status does not

@@ -15,9 +15,13 @@ import (
 // is known, and otherwise names what the pod was waiting for. It never returns nil.
 func Timeout(pod *corev1.Pod, events []*corev1.Event, now time.Time, limit time.Duration) *musterv1.Diagnosis {
 	in := inspect(pod, events, now)
+	in.outOfTime = true
 	report := in.report()
 	if d := report.Diagnosis; d != nil {
 		d.Message = bounded(fmt.Sprintf("%s. Muster waited %s.", strings.TrimSuffix(d.GetMessage(), "."), brief(limit)))
+		if d.GetClass() == stalled {
+			d.Hint += " To wait longer, raise spec.timeouts.setup."
+		}
 		return d
 	}
 	w := in.awaited(report.Stage)

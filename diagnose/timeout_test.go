@@ -11,6 +11,8 @@ import (
 )
 
 func TestTimeoutNamesWhatItWaitedFor(t *testing.T) {
+	notYetTried := tcpProbe()
+	notYetTried.InitialDelaySeconds = 3600
 	gate := func(s *scene) {
 		s.pod.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "example.com/lb"}}
 	}
@@ -25,8 +27,8 @@ func TestTimeoutNamesWhatItWaitedFor(t *testing.T) {
 		{placed().init("a").exited(0, "Completed", 90).init("download").running(60), `init container "download"`, "download", "init"},
 		{placed().sidecar("mesh").starting(60), `sidecar "mesh"`, "mesh", "init"},
 		{placed().setup("").starting(60), "setup script", "main", "setup"},
-		{placed().starting(60).with(func(s *scene) { s.spec.StartupProbe = tcpProbe() }), "startup probe", "main", "setup"},
-		{placed().with(withReadiness).running(5), "become ready", "main", "setup"},
+		{placed().starting(60).with(func(s *scene) { s.spec.StartupProbe = notYetTried }), "startup probe", "main", "setup"},
+		{placed().with(func(s *scene) { s.spec.ReadinessProbe = notYetTried }).running(5), "become ready", "main", "setup"},
 		{placed().ready(60).with(gate), "example.com/lb", "", "setup"},
 	} {
 		t.Run(tt.says, func(t *testing.T) {
@@ -44,4 +46,17 @@ func TestTimeoutKeepsAKnownCause(t *testing.T) {
 	d := diagnose.Timeout(unschedulable("0/1 nodes are available: 1 Insufficient cpu.").pod, nil, now, time.Hour)
 	assert.Equal(t, "SCHEDULING_INSUFFICIENT_RESOURCES WAITING", verdictOf(d))
 	assert.Contains(t, d.GetMessage(), "Insufficient cpu. Muster waited 1h.")
+}
+
+func TestTimeoutBlamesAProbeThatHasNotPassed(t *testing.T) {
+	for kind, s := range map[string]*scene{
+		"startup":   placed().starting(60).with(func(s *scene) { s.spec.StartupProbe = tcpProbe() }),
+		"readiness": placed().with(withReadiness).running(5),
+	} {
+		assert.Nil(t, diagnose.Pod(s.pod, s.events, now).Diagnosis, "until then it is normal progress")
+		d := diagnose.Timeout(s.pod, s.events, now, time.Second)
+		assert.Equal(t, "PROBE_FAILED STALLED", verdictOf(d))
+		assert.Contains(t, d.GetMessage(), kind+" probe does not pass")
+		assert.Contains(t, d.GetHint(), "spec.timeouts.setup")
+	}
 }
