@@ -47,8 +47,11 @@ type stack struct {
 func build(t *testing.T) string {
 	node.Kubeconfig(t)
 	dir := t.TempDir()
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir+"/",
-		"./natsd", "../../cmd/launcher", "../../cmd/watcher", "../../cmd/statusd").CombinedOutput()
+	command := exec.CommandContext(t.Context(), "go", "build", "-o", dir+"/",
+		"./natsd", "../../cmd/launcher", "../../cmd/watcher", "../../cmd/statusd")
+	// As the programs are shipped, which also shares the image's build cache.
+	command.Env = append(command.Environ(), "CGO_ENABLED=0")
+	output, err := command.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return dir
 }
