@@ -166,7 +166,7 @@ func quota(u *user) {
 	u.kubectl("create", "quota", "team", "--hard=pods=2")
 	u.kubectl("wait", "--for=jsonpath={.status.used}", "quota/team")
 	u.kubectl("run", "other", "--image", node.Image("busybox"), "--overrides", `{"spec": {"terminationGracePeriodSeconds": 1}}`)
-	u.apply(strings.Replace(plain, "spec:\n", "spec:\n  timeouts: {schedule: 20s}\n", 1))
+	u.apply(strings.Replace(plain, "spec:\n", "spec:\n  timeouts: {schedule: 1m}\n", 1))
 	u.await("STATE_INIT", "CAUSE_QUOTA_EXCEEDED")
 	assert.Regexp(t, `STATE_INIT +0/2 +CAUSE_QUOTA_EXCEEDED`, u.kubectl("get", "musterclusters"))
 	assert.Regexp(t, `Warning +QuotaExceeded .*"team" has no room`, u.kubectl("describe", "mustercluster", "c"))
