@@ -5,6 +5,7 @@ package auth
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,7 +27,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/embedded"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
@@ -48,6 +49,10 @@ func TestMain(m *testing.M) {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}
+	}
+	// The tests mostly wait, so more than one for each core can run. The command line still wins.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
 	}
 	m.Run()
 }
@@ -75,10 +80,18 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, kube: node.Client(t)}
 	one, other := node.Namespace(t), node.Namespace(t)
 	w.a, w.b = min(one, other), max(one, other)
-	server, err := embedded.Start(t.TempDir(), "127.0.0.1:0", zap.NewNop())
+	// Nothing here is about durability, so this server does not wait for the disk as the embedded one does.
+	broker, err := natsserver.NewServer(&natsserver.Options{
+		Host: "127.0.0.1", Port: natsserver.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), JetStreamMaxStore: 1 << 40,
+	})
 	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	w.natsURL = server.ClientURL()
+	broker.Start()
+	t.Cleanup(func() {
+		broker.Shutdown()
+		broker.WaitForShutdown()
+	})
+	require.True(t, broker.ReadyForConnections(patience))
+	w.natsURL = broker.ClientURL()
 
 	w.identity = w.user()
 	w.bind(w.identity, "", rbacv1.PolicyRule{
