@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/nats-io/nats.go/jetstream"
@@ -208,8 +209,13 @@ func stored(t *testing.T, c require.TestingT, js jetstream.JetStream, key string
 // take acknowledges the next message, and returns its subject.
 func take(t *testing.T, consumer jetstream.Consumer) string {
 	t.Helper()
-	message, err := consumer.Next(jetstream.FetchMaxWait(patience))
-	require.NoError(t, err)
+	var message jetstream.Msg
+	// With three servers, a consumer can exist a moment before this server has a route to its leader.
+	eventually(t, func(c *assert.CollectT) {
+		var err error
+		message, err = consumer.Next(jetstream.FetchMaxWait(10 * time.Second))
+		assert.NoError(c, err)
+	})
 	require.NoError(t, message.DoubleAck(t.Context()))
 	return message.Subject()
 }
