@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,7 +96,8 @@ const roomNeeded = 1 << 20
 
 // recoverFromFullDisk restarts the server once there is room: after a failed write, JetStream stays off until then.
 func (s *Server) recoverFromFullDisk(context.Context) {
-	if nats := s.nats.Load(); nats.Running() && nats.JetStreamEnabled() && nats.Healthz(nil).Error == "" {
+	// Other health errors pass by themselves: a stream that is being created counts as not recovered.
+	if nats := s.nats.Load(); nats.Running() && nats.JetStreamEnabled() && !strings.Contains(nats.Healthz(nil).Error, "write error") {
 		return
 	}
 	probe := filepath.Join(s.options.StoreDir, "probe")
