@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"crypto/x509"
+	"errors"
 	"io"
 	"log"
 	"net/http/httptest"
@@ -61,7 +62,7 @@ func filesOf(t *testing.T, image v1.Image) map[string][]byte {
 	files := map[string][]byte{}
 	for archive := tar.NewReader(content); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return files
 		}
 		require.NoError(t, err)
