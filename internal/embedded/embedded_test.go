@@ -22,7 +22,7 @@ func TestCreatingStreamsIsNoReasonToRestart(t *testing.T) {
 	js, err := jetstream.New(conn)
 	require.NoError(t, err)
 
-	first, done := s.nats.Load(), make(chan struct{})
+	first, done := s.nats.Load().ID(), make(chan struct{})
 	var creating sync.WaitGroup
 	defer creating.Wait()
 	creating.Go(func() {
@@ -35,7 +35,7 @@ func TestCreatingStreamsIsNoReasonToRestart(t *testing.T) {
 	})
 	for {
 		s.recoverFromFullDisk(t.Context())
-		require.True(t, first == s.nats.Load(), "it restarted")
+		require.Equal(t, first, s.nats.Load().ID(), "it restarted")
 		select {
 		case <-done:
 			return

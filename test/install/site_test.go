@@ -130,7 +130,7 @@ func awaitReady(t *testing.T) {
 		pods, err := client.CoreV1().Pods(home).List(t.Context(), metav1.ListOptions{})
 		require.NoError(c, err)
 		require.NotZero(c, wanted)
-		require.Zero(c, len(pods.Items)-int(wanted), "more pods than wanted")
+		require.Len(c, pods.Items, int(wanted))
 		for _, pod := range pods.Items {
 			assert.True(c, ready(pod), "%s is not ready", pod.Name)
 		}
