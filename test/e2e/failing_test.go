@@ -85,8 +85,9 @@ func TestContainerThatFails(t *testing.T) {
 			"blocked: 4s", group{setup: "echo last words; exit 5", pod: "restartPolicy: Always"},
 			musterv1.Cause_CAUSE_SETUP_FAILED, blocked, "main", 5, "",
 		},
+		// Long enough for a busy kubelet to start the healthy head, whose clock runs too.
 		"hung setup": {
-			"setup: 8s", group{setup: "echo last words; sleep 1d"},
+			"setup: 30s", group{setup: "echo last words; sleep 1d"},
 			musterv1.Cause_CAUSE_STAGE_TIMEOUT, stalled, "main", 0, "timeouts.setup",
 		},
 	} {

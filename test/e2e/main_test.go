@@ -30,7 +30,7 @@ var scratch string
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so one for each core would take many minutes. The command line still wins.
-	err := flag.Set("test.parallel", "16")
+	err := flag.Set("test.parallel", "12")
 	if err == nil {
 		scratch, err = os.MkdirTemp("", "muster-e2e-")
 	}

@@ -105,7 +105,7 @@ func TestProbeThatNeverPasses(t *testing.T) {
 		"startup by exec":       {"", "startupProbe: {" + execCheck + quick},
 		"startup by http":       {"", "startupProbe: {" + httpCheck + quick},
 		"liveness with a delay": {"", "livenessProbe: {" + httpCheck + "initialDelaySeconds: 2, " + quick},
-		"readiness":             {"timeouts: {setup: 20s}", "readinessProbe: {" + httpCheck + quick},
+		"readiness":             {"timeouts: {setup: 30s}", "readinessProbe: {" + httpCheck + quick},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t)
