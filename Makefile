@@ -11,7 +11,8 @@ HELM := $(TOOLS)/helm-$(HELM_VERSION)/bin/helm
 
 PKGS ?= ./...
 # Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
-GO_TEST = go test -race -count=1 -parallel=12 $(TESTFLAGS) $(PKGS)
+# Packages take turns, because together they starve the kubelet on a small machine.
+GO_TEST = go test -race -count=1 -p=1 -parallel=12 $(TESTFLAGS) $(PKGS)
 
 .PHONY: help build images test test-unit chaos lint generate check-generated tools demo node-install node-up node-down bin/testnode
 

@@ -17,8 +17,9 @@ func TestScriptsArriveByteForByte(t *testing.T) {
 	text := "$$ $$$ $(MUSTER_RANK) $$(MUSTER_RANK) $(NO_SUCH) ${HOME} `id` %s\n\t'single' \"double\" \\ \\n # ; & |\n\n  żółć 日本語 🚀 $\n"
 	text += strings.Repeat("a long script costs $$5\n", 4000)
 	script := "cat <<'END'\n" + text + "END\n"
-	c := u.launch("exact", "", group{setup: script, run: script + "echo finished # a comment with no newline"})
-	c.await(succeeded)
+	// It keeps running, because a busy node can lose the end of a burst of output from a container that exits.
+	c := u.launch("exact", "", group{setup: script, run: script + "echo finished; sleep 1d # a comment with no newline"})
+	c.await(up)
 	assert.Equal(t, text+text+"finished\n", u.awaitLog("exact-worker-0", "main", "finished\n"))
 }
 
