@@ -25,6 +25,9 @@ const (
 	// the user's own, out of "startup", "readiness" and "liveness", separated by commas.
 	// The container's other probes only track setup.
 	AnnotationSetup = Prefix + "setup"
+	// AnnotationProxied is present if the pod has a proxy. It lists the containers that were given it,
+	// init containers too, separated by commas.
+	AnnotationProxied = Prefix + "proxied"
 	// AnnotationInherited lists, as JSON, the labels and annotations that came from the pod's MusterCluster.
 	AnnotationInherited = Prefix + "inherited"
 )
