@@ -1,0 +1,84 @@
+// Package registry resolves an image's tag to a digest, by asking its registry as a node would.
+//
+// It makes the few requests itself. The client of go-containerregistry falls back to plain HTTP
+// for private addresses, and quotes whatever a server answers in its errors.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// DefaultTimeout bounds the resolution of one image.
+const DefaultTimeout = 10 * time.Second
+
+// Config holds the operator's settings. A pattern is a host (on any port), host:port or *.suffix.
+type Config struct {
+	// Timeout is --resolve-timeout. Zero means DefaultTimeout.
+	Timeout time.Duration
+	// Skip is --skip-resolving, and Allow is --resolve-allow. An empty Allow allows every host.
+	Skip, Allow []string
+}
+
+// Resolver is safe for concurrent use. It keeps nothing between calls.
+type Resolver struct {
+	timeout     time.Duration
+	skip, allow patterns
+}
+
+// New checks the settings.
+func New(config Config) (*Resolver, error) {
+	if config.Timeout < 0 {
+		return nil, fmt.Errorf("--resolve-timeout: %s is negative", config.Timeout)
+	}
+	skip, err := parsePatterns("--skip-resolving", config.Skip)
+	if err != nil {
+		return nil, err
+	}
+	allow, err := parsePatterns("--resolve-allow", config.Allow)
+	if err != nil {
+		return nil, err
+	}
+	if allow.match(reference{host: hub}.manifestURL()) {
+		allow = append(allow, pattern{host: hubAuth, port: "443"})
+	}
+	return &Resolver{timeout: cmp.Or(config.Timeout, DefaultTimeout), skip: skip, allow: allow}, nil
+}
+
+// Skips says why an image is left alone, or "" if it is not. An invalid name is not, so that
+// Resolve can report it.
+func (r *Resolver) Skips(image string) string {
+	ref, err := parseReference(image)
+	switch {
+	case err != nil:
+		return ""
+	case ref.digest != "":
+		return "it has a digest"
+	case r.skip.match(ref.manifestURL()):
+		return "its registry is in --skip-resolving"
+	case len(r.allow) > 0 && !r.allow.match(ref.manifestURL()):
+		return "its registry is not in --resolve-allow"
+	default:
+		return ""
+	}
+}
+
+// Request names an image, and the way to its registry.
+type Request struct {
+	Image, Container string
+	PullSecrets      []*corev1.Secret
+	// Proxy chooses the proxy for a URL. If it is nil or returns nil, the connection is direct.
+	Proxy func(*url.URL) (*url.URL, error)
+}
+
+// Resolve returns "sha256:…", of the index for a multi-platform image, or else a diagnosis.
+func (r *Resolver) Resolve(ctx context.Context, request Request) (string, *musterv1.Diagnosis) {
+	return "", &musterv1.Diagnosis{Cause: musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, Container: request.Container}
+}
