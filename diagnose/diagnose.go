@@ -84,7 +84,7 @@ func (in *inspection) report() Report {
 		p = in.leadingProblem()
 	}
 	if p != nil {
-		r.Diagnosis = p.diagnosis(in.pod.Name, in.pod.Spec.NodeName)
+		r.Diagnosis = p.about(in.pod)
 		r.Ended, r.Vague, r.LastFailure = p.final, p.vague, p.at
 		if p.final {
 			r.EndTime = p.at

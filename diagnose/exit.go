@@ -24,7 +24,7 @@ const (
 	exitKilled     = 137
 	exitTerminated = 143
 
-	downloadHint = " If it downloads anything, check spec.proxy."
+	downloadHint = " If it downloads anything, check spec.proxy or the launcher's --https-proxy."
 )
 
 // crashProblem explains a container that has exited and is being restarted. The answer is the

@@ -18,7 +18,7 @@ var pullReasons = map[string]verdict{
 	"ErrImagePull":     pullFailed,
 	"ImagePullBackOff": pullFailed,
 	"RegistryUnavailable": {musterv1.Cause_CAUSE_IMAGE_REGISTRY_ERROR, transient,
-		"The registry is down, or the node cannot reach it. Check its status, and the proxy settings of the node's container runtime."},
+		"The registry is down, or the node cannot reach it. Check its status." + runtimeProxy},
 	"SignatureValidationFailed": badSignature.verdict,
 	"ImageInspectError": {musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, transient,
 		"The container runtime cannot read its copy of the image. Check the runtime on this node, or remove the image there."},

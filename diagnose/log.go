@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,33 +12,35 @@ import (
 	"github.com/podmuster/muster/internal/text"
 )
 
-const (
-	wrongFormatHint = "The program is built for another CPU, or is a script with no #! line. Build the image for the node's platform, or choose nodes by kubernetes.io/arch."
-	networkHint     = "The output shows a network failure. If pods need a proxy to reach that host, set spec.proxy; if they must bypass it, add the host to spec.proxy.noProxy."
-)
-
-var networkFailure = regexp.MustCompile(`(?i)network is unreachable|no route to host|connection (refused|timed out|reset)|` +
-	`could not resolve|unable to resolve|temporary failure (in name resolution|resolving)|name or service not known|no such host|bad address '|` +
-	`i/o timeout|tls handshake timeout|connect ?timeout|download timed out|failed to (connect|establish a new connection)|could not connect|` +
-	`proxyerror|proxyconnect|proxy authentication required|\b(enotfound|eai_again|etimedout|econnrefused)\b|unknownhostexception`)
+const wrongFormatHint = "The program is built for another CPU, or is a script with no #! line. Build the image for the node's platform, or choose nodes by kubernetes.io/arch."
 
 // WithLog returns a copy of d with the end of a container's output as its log tail, and with a
 // sharper hint if the output suggests one. Empty output leaves the termination message in place.
 func WithLog(d *musterv1.Diagnosis, output string) *musterv1.Diagnosis {
+	return WithPodLog(nil, d, output)
+}
+
+// WithPodLog is WithLog for a caller that has the pod, from which a hint can tell whether the
+// container was given a proxy.
+func WithPodLog(pod *corev1.Pod, d *musterv1.Diagnosis, output string) *musterv1.Diagnosis {
 	if d == nil {
 		return nil
 	}
 	d = proto.CloneOf(d)
-	attachOutput(d, output)
+	attachOutput(pod, d, output)
 	return d
 }
 
-func attachOutput(d *musterv1.Diagnosis, output string) {
+func attachOutput(pod *corev1.Pod, d *musterv1.Diagnosis, output string) {
+	network := networkHintFor(pod, d.GetContainer())
+	if network == injectedHint || network == foreignHint {
+		d.Hint = strings.Replace(d.GetHint(), downloadHint, otherDownloadHint, 1)
+	}
 	if output = withoutMarks(output); output == "" {
 		return
 	}
 	// Cutting comes last, so that it cannot part a password from its URL.
-	d.LogTail = text.Tail(redact(output), maxLogTail)
+	d.LogTail = text.Tail(redactOutput(output), maxLogTail)
 
 	if !slices.Contains([]musterv1.Cause{
 		musterv1.Cause_CAUSE_INIT_FAILED, musterv1.Cause_CAUSE_SETUP_FAILED,
@@ -51,13 +52,15 @@ func attachOutput(d *musterv1.Diagnosis, output string) {
 	switch {
 	case strings.Contains(strings.ToLower(d.GetLogTail()), "exec format error"):
 		sharper = wrongFormatHint
-	case networkFailure.MatchString(d.GetLogTail()):
-		sharper = networkHint
+	case networkFailure.MatchString(d.GetLogTail()) && !strings.Contains(d.GetHint(), networkFailed):
+		sharper = network
 	}
 	if !strings.Contains(d.GetHint(), sharper) {
-		d.Hint = bounded(sharper + " " + strings.Replace(d.GetHint(), downloadHint, "", 1))
+		d.Hint = bounded(sharper + " " + downloadHints.Replace(d.GetHint()))
 	}
 }
+
+var downloadHints = strings.NewReplacer(downloadHint, "", otherDownloadHint, "")
 
 var marks = strings.NewReplacer(
 	podmeta.SetupUnfinished+"\n", "", podmeta.SetupUnfinished, "",

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/text"
 )
@@ -115,7 +117,13 @@ func (p *problem) diagnosis(pod, node string) *musterv1.Diagnosis {
 		Message:   bounded(p.message),
 		Hint:      bounded(p.hint),
 	}
-	attachOutput(d, p.output)
+	return d
+}
+
+// about is the diagnosis of a problem in a pod, with what the container wrote.
+func (p *problem) about(pod *corev1.Pod) *musterv1.Diagnosis {
+	d := p.diagnosis(pod.Name, pod.Spec.NodeName)
+	attachOutput(pod, d, p.output)
 	return d
 }
 
@@ -127,16 +135,6 @@ func bounded(message string) string {
 		return message
 	}
 	return text.Head(message, maxMessage/2) + text.Tail(message, maxMessage/2)
-}
-
-var (
-	urlPassword = regexp.MustCompile(`(://[^\s/:@"]*):[^\s/"]+@`)
-	urlSecret   = regexp.MustCompile(`(?i)([?&][\w-]*(?:signature|sig|token|credential|password|verify)=)[^\s&"\\]+`)
-)
-
-// redact hides passwords in URLs, and the signatures of the URLs that registries redirect to.
-func redact(s string) string {
-	return urlSecret.ReplaceAllString(urlPassword.ReplaceAllString(s, "$1:xxxxx@"), "${1}xxxxx")
 }
 
 var rpcWrapper = regexp.MustCompile(`rpc error: code = \w+ desc = `)

@@ -6,7 +6,13 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
-const runtimeProxy = " If the node needs a proxy, set HTTPS_PROXY and NO_PROXY for its container runtime: spec.proxy does not reach image pulls."
+const (
+	notForPulls  = "spec.proxy does not reach image pulls, nor does the launcher's --https-proxy."
+	runtimeProxy = " If the node needs a proxy, set HTTPS_PROXY and NO_PROXY for its container runtime: " + notForPulls
+
+	checkName           = "Check the image's name and tag, and that it has been pushed."
+	checkNameThenSignIn = "Check the image's name. If it is right, the image is private: add imagePullSecrets that may read it."
+)
 
 var pullFailed = verdict{musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, transient,
 	"Run `crictl pull` with this image on the node to see the whole error, and read the container runtime's log."}
@@ -29,7 +35,7 @@ var pullRules = []rule{
 	// Go reports a proxy's refusal as a bare status text after the URL.
 	when(`proxyconnect |proxy authentication required|(head|get|post) _: (forbidden|internal server error|bad gateway|service unavailable|gateway time-?out)($|[^:])`,
 		musterv1.Cause_CAUSE_IMAGE_NETWORK, blocked,
-		"The proxy that the node's container runtime uses is unreachable or refuses the request. Check the runtime's HTTPS_PROXY and NO_PROXY: spec.proxy does not reach image pulls."),
+		"The proxy that the node's container runtime uses is unreachable or refuses the request. Check the runtime's HTTPS_PROXY and NO_PROXY: "+notForPulls),
 	when(`server gave http response to https client|does not look like a tls handshake`,
 		musterv1.Cause_CAUSE_IMAGE_TLS, blocked,
 		"The registry speaks plain HTTP. Give it TLS, or list it as insecure in the settings of the node's container runtime."),
@@ -68,12 +74,12 @@ var pullRules = []rule{
 	// With several credentials the errors are joined, and only one that got in can say "not found".
 	when(`(_|image|manifest|tag|repository):? not found|manifest unknown|name unknown|name_unknown|404 not found|(artifact|repository|tag) \S+ not found|was deleted or has expired`,
 		musterv1.Cause_CAUSE_IMAGE_NOT_FOUND, permanent,
-		"Check the image's name and tag, and that it has been pushed."),
+		checkName),
 	when(`no basic auth credentials|token has expired|incorrect username or password|unable to retrieve auth token|not authorized to perform`,
 		musterv1.Cause_CAUSE_IMAGE_AUTH, permanent, signIn),
 	when(`repository does not exist|requested access to the resource is denied|insufficient_scope|or it may not exist`,
 		musterv1.Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED, permanent,
-		"Check the image's name. If it is right, the image is private: add imagePullSecrets that may read it."),
+		checkNameThenSignIn),
 	when(`\b401 unauthorized|\b403 \(?forbidden|(status( code)?|statuscode|http):? 40[13]\b|\b(unauthorized|denied|forbidden)(:|$)|authentication required|authorization failed`,
 		musterv1.Cause_CAUSE_IMAGE_AUTH, permanent, signIn),
 }

@@ -33,7 +33,7 @@ func Timeout(pod *corev1.Pod, events []*corev1.Event, now time.Time, limit time.
 	if w.container != nil {
 		p.container = w.container.spec.Name
 	}
-	return p.diagnosis(pod.Name, pod.Spec.NodeName)
+	return p.about(pod)
 }
 
 // wait is what a pod with no error is waiting for.

@@ -58,7 +58,7 @@ func (o *explainOptions) live(cmd *cobra.Command, name string, now time.Time) ([
 		if err != nil {
 			say(cmd.ErrOrStderr(), "warning: cannot read the container's log: %v", err)
 		}
-		report.Diagnosis = diagnose.WithLog(report.Diagnosis, output)
+		report.Diagnosis = diagnose.WithPodLog(pod, report.Diagnosis, output)
 	}
 	return []finding{{pod, report}}, ctx.Err()
 }

@@ -31,14 +31,13 @@ func parsePatterns(flag string, texts []string) (patterns, error) {
 			shown := text[strings.LastIndex(text, "@")+1:]
 			return nil, fmt.Errorf("%s: %q is not a host, host:port or *.suffix, with no scheme, user or path", flag, shown)
 		}
-		p := pattern{canonical(u.Hostname()), u.Port(), subdomains}
-		parsed = append(parsed, p)
+		parsed = append(parsed, pattern{canonical(u.Hostname()), u.Port(), subdomains})
 	}
 	return parsed, nil
 }
 
 func (ps patterns) match(u *url.URL) bool {
-	host, port := strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), portOf(u)
+	host, port := plain(u.Hostname()), portOf(u)
 	return slices.ContainsFunc(ps, func(p pattern) bool {
 		if p.port != "" && p.port != port {
 			return false

@@ -72,9 +72,13 @@ func (r reference) manifestURL() *url.URL {
 
 // canonical gives a host one spelling, and Docker Hub one name.
 func canonical(host string) string {
-	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	host = plain(host)
 	if host == name.DefaultRegistry || host == hubAPI {
 		return hub
 	}
 	return host
+}
+
+func plain(host string) string {
+	return strings.TrimSuffix(strings.ToLower(host), ".")
 }

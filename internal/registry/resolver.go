@@ -7,12 +7,16 @@ package registry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
@@ -80,5 +84,39 @@ type Request struct {
 
 // Resolve returns "sha256:…", of the index for a multi-platform image, or else a diagnosis.
 func (r *Resolver) Resolve(ctx context.Context, request Request) (string, *musterv1.Diagnosis) {
-	return "", &musterv1.Diagnosis{Cause: musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, Container: request.Container}
+	digest, err := r.resolve(ctx, request)
+	if err != nil {
+		return "", diagnose.Resolution(request.Container, request.Image, err.Error())
+	}
+	return digest, nil
+}
+
+func (r *Resolver) resolve(ctx context.Context, request Request) (string, error) {
+	ref, err := parseReference(request.Image)
+	if err != nil || ref.digest != "" {
+		return ref.digest, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	rules := guard{allow: r.allow, local: isLoopback(ref.manifestURL().Hostname())}
+	l := lookup{ref: ref, client: newClient(ctx, rules, request.Proxy)}
+
+	credentials := credentialsFor(ref, request.PullSecrets)
+	if len(credentials) == 0 {
+		credentials = []credential{{}}
+	}
+	var failures []string
+	for _, c := range credentials {
+		digest, err := l.digest(ctx, c)
+		if err == nil {
+			return digest, nil
+		}
+		if _, answered := errors.AsType[*refusal](err); !answered {
+			return "", err // Another password would meet the same network.
+		}
+		if !slices.Contains(failures, err.Error()) {
+			failures = append(failures, err.Error())
+		}
+	}
+	return "", errors.New(strings.Join(failures, "; "))
 }

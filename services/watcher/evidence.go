@@ -68,5 +68,5 @@ func (r *round) withLogTail(ctx context.Context, pod *corev1.Pod, diagnosis *mus
 	if err != nil {
 		r.logger.Warn("cannot read a log", zap.String("pod", pod.Namespace+"/"+pod.Name), zap.Error(err))
 	}
-	return diagnose.WithLog(diagnosis, output)
+	return diagnose.WithPodLog(pod, diagnosis, output)
 }
