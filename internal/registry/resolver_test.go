@@ -148,7 +148,7 @@ func TestFailures(t *testing.T) {
 		"proxy 403":     {proxy(403), nil, network, "403 Forbidden", "--no-proxy"},
 		"proxy 407":     {proxy(407), nil, network, "407", "password"},
 		"proxy 503":     {proxy(503), nil, network, "503", "runtime needs a proxy setting of its own"},
-		"bad proxy URL": {Request{Image: remote, Proxy: func(*url.URL) (*url.URL, error) { return url.Parse("me:" + password + "@\n") }}, nil, network, "invalid", "--https-proxy"},
+		"bad proxy URL": {Request{Image: remote, Proxy: func(*url.URL) (*url.URL, error) { return nil, failure("cannot parse me:" + password) }}, nil, network, "invalid", "--https-proxy"},
 
 		"token server not allowed": {registry(likeHub), []string{"registry.invalid"}, network, `"auth.invalid" is not in --resolve-allow`, "--resolve-allow"},
 		"redirect not allowed":     {redirect("https://cdn.registry.invalid/"), []string{"registry.invalid"}, network, `"cdn.registry.invalid" is not in`, "--resolve-allow"},
