@@ -81,6 +81,7 @@ spec:
                     httpProxy: {type: string}
                     httpsProxy: {type: string}
                     noProxy: {type: string}
+                    secretName: {description: A Secret with the keys HTTP_PROXY and HTTPS_PROXY., type: string}
                 timeouts:
                   description: How long to wait before giving up, such as 5m. 0s is no limit; unset is the operator's default.
                   type: object
@@ -92,6 +93,19 @@ spec:
                     init: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
                     setup: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
                 keepOnFailure: {description: Keep a failed cluster's pods until the resource is deleted., type: boolean}
+                fallbacks:
+                  description: What to try next, in order, when an attempt is given up before the cluster was ever UP.
+                  type: array
+                  maxItems: 16
+                  items:
+                    type: object
+                    required: [name, patch]
+                    properties:
+                      name: {type: string, maxLength: 63, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
+                      patch:
+                        description: A strategic-merge patch on every group's template.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
             status:
               description: A copy of the cluster's status in Muster's API, without the log tail.
               type: object
@@ -114,6 +128,15 @@ spec:
                 owner: {description: Who launched it by RPC., type: string}
                 createTime: {description: When it was launched., type: string, format: date-time}
                 giveUpTime: {description: Until when Muster waits on the problem., type: string, format: date-time}
+                attempts:
+                  description: The attempts so far, if the spec has fallbacks.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name: {description: "primary, or the fallback's name.", type: string}
+                      cause: {description: Why it was given up., type: string}
+                      reason: {description: What happened., type: string}
                 conditions:
                   description: PodsCreated, Scheduled, Initialized and Ready; and Accepted, which says whether the spec was launched.
                   type: array

@@ -19,7 +19,31 @@ import (
 type Blueprint struct {
 	cluster *musterv1.Cluster
 	proxy   *musterv1.Proxy
+	site    Site
+	option  int
+	digests map[string]string
 	groups  []Group
+}
+
+// Launch is what the log says of a launch.
+type Launch struct {
+	Cluster *musterv1.Cluster
+	// Spec is valid, and has its defaults filled in.
+	Spec *musterv1.ClusterSpec
+	// Timeouts are those in force.
+	Timeouts *musterv1.Timeouts
+	// Option is an index into spec.OptionNames.
+	Option int
+	// Digests pins images.
+	Digests map[string]string
+}
+
+// Site is what the operator adds to every pod. Each part is optional.
+type Site struct {
+	Proxy *musterv1.Proxy
+	// ClusterRanges are the addresses of pods and Services, for NO_PROXY.
+	ClusterRanges []string
+	PodConfig     *corev1.PodTemplateSpec
 }
 
 // Group is a run of ranks whose pods share a template.
@@ -32,30 +56,50 @@ type Group struct {
 // Has reports whether a rank belongs to the group.
 func (g Group) Has(rank int32) bool { return rank >= g.FirstRank && rank < g.FirstRank+g.Replicas }
 
-// New takes a valid spec with its defaults filled in, and the timeouts in force.
-func New(cluster *musterv1.Cluster, clusterSpec *musterv1.ClusterSpec, timeouts *musterv1.Timeouts) (*Blueprint, error) {
-	b := &Blueprint{cluster: cluster, proxy: clusterSpec.GetProxy()}
+// New does all the work that a group's pods share.
+func New(launch Launch, site Site) (*Blueprint, error) {
+	b := &Blueprint{cluster: launch.Cluster, proxy: launch.Spec.GetProxy(), site: site, option: launch.Option, digests: launch.Digests}
+	templates, err := spec.Templates(launch.Spec, launch.Option)
+	if err != nil {
+		return nil, fmt.Errorf("apply the fallback: %w", err)
+	}
 	var rank int32
-	for _, group := range clusterSpec.GetGroups() {
-		template, err := spec.Template(group)
+	for i, group := range launch.Spec.GetGroups() {
+		template, err := b.template(group.GetName(), templates[i])
 		if err != nil {
 			return nil, fmt.Errorf("group %q: %w", group.GetName(), err)
 		}
-		b.markOwned(template)
-		b.mark(template, group.GetName())
-		addScripts(template, group, timeouts.GetSetup().AsDuration())
+		addScripts(template, group, launch.Timeouts.GetSetup().AsDuration())
 		b.groups = append(b.groups, Group{group.GetName(), rank, group.GetReplicas(), template})
 		rank += group.GetReplicas()
 	}
 	return b, nil
 }
 
-// mark adds what all of a group's pods have in common.
-func (b *Blueprint) mark(template *corev1.PodTemplateSpec, group string) {
+func (b *Blueprint) template(group string, written map[string]any) (*corev1.PodTemplateSpec, error) {
+	template, err := spec.DecodeTemplate(written)
+	if err != nil {
+		return nil, err
+	}
+	// A container that the site adds counts as injected, so that it does not keep a pod from completing.
 	var containers []string
 	for _, container := range template.Spec.Containers {
 		containers = append(containers, container.Name)
 	}
+	if config := b.site.PodConfig; config != nil {
+		config = config.DeepCopy()
+		config.Labels, config.Annotations = without(config.Labels, b.cluster.GetLabels()), without(config.Annotations, b.cluster.GetAnnotations())
+		if template, err = overDefaults(config, template, written); err != nil {
+			return nil, fmt.Errorf("merge the site's pod config: %w", err)
+		}
+	}
+	b.markOwned(template)
+	b.mark(template, group, containers)
+	return template, nil
+}
+
+// mark adds what all of a group's pods have in common.
+func (b *Blueprint) mark(template *corev1.PodTemplateSpec, group string, containers []string) {
 	template.Labels = merged(b.cluster.GetLabels(), template.Labels, ownLabels(b.cluster), map[string]string{podmeta.LabelGroup: group})
 	template.Annotations = merged(b.cluster.GetAnnotations(), template.Annotations,
 		map[string]string{podmeta.AnnotationContainers: strings.Join(containers, ",")})
@@ -82,7 +126,7 @@ func (b *Blueprint) Pod(place podmeta.Place) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       b.cluster.GetNamespace(),
-			Name:            b.baseName(group, place.Rank),
+			Name:            b.PodName(place),
 			Labels:          template.Labels,
 			Annotations:     template.Annotations,
 			Finalizers:      template.Finalizers,
@@ -92,11 +136,22 @@ func (b *Blueprint) Pod(place podmeta.Place) *corev1.Pod {
 	}
 	pod.Annotations[podmeta.AnnotationPlace] = place.String()
 	pod.Spec.Hostname = b.hostname(group, place.Rank)
-	if place.Generation > 0 {
-		pod.Name += fmt.Sprintf("-r%d", place.Generation)
-	}
 	addEnvironment(&pod.Spec, b.environment(group, place.Rank))
+	markProxied(pod)
+	b.pin(&pod.Spec)
 	return pod
+}
+
+// PodName has a suffix for a fallback and for a replacement, so that neither needs a name that a stuck pod holds.
+func (b *Blueprint) PodName(place podmeta.Place) string {
+	name := b.baseName(b.groupOf(place.Rank), place.Rank)
+	if b.option > 0 {
+		name += fmt.Sprintf("-f%d", b.option)
+	}
+	if place.Generation > 0 {
+		name += fmt.Sprintf("-r%d", place.Generation)
+	}
+	return name
 }
 
 // Service returns the headless Service that gives the pods their DNS names, ready or not.

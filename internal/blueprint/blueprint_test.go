@@ -27,14 +27,20 @@ func group(t *testing.T, name string, replicas int32, template string) *musterv1
 
 func draw(t *testing.T, proxy *musterv1.Proxy, groups ...*musterv1.Group) *Blueprint {
 	t.Helper()
+	return drawAt(t, Site{}, Launch{Spec: &musterv1.ClusterSpec{Groups: groups, Proxy: proxy}})
+}
+
+func drawAt(t *testing.T, site Site, launch Launch) *Blueprint {
+	t.Helper()
 	cluster := &musterv1.Cluster{
 		Namespace: "ml", Name: "train", Uid: "uid",
 		Labels: map[string]string{"team": "vision", "tier": "cluster"}, Annotations: map[string]string{"note": "kept"},
 	}
-	for _, group := range groups {
+	for _, group := range launch.Spec.GetGroups() {
 		cluster.Desired += group.GetReplicas()
 	}
-	b, err := New(cluster, &musterv1.ClusterSpec{Groups: groups, Proxy: proxy}, spec.DefaultTimeouts())
+	launch.Cluster, launch.Timeouts = cluster, spec.DefaultTimeouts()
+	b, err := New(launch, site)
 	require.NoError(t, err)
 	return b
 }

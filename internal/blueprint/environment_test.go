@@ -37,7 +37,7 @@ func TestHeadWithItsOwnDNSName(t *testing.T) {
 }
 
 func TestProxyVariables(t *testing.T) {
-	const local = neverProxied + ",.muster-train"
+	const local = NeverProxied + ",$(KUBERNETES_SERVICE_HOST),.muster-train"
 	for name, tc := range map[string]struct {
 		proxy *musterv1.Proxy
 		want  map[string]string
@@ -52,5 +52,32 @@ func TestProxyVariables(t *testing.T) {
 			want[variable], want[strings.ToLower(variable)] = value, value
 		}
 		assert.Equal(t, want, variables(draw(t, tc.proxy, group(t, "worker", 1, plain)).Pod(podmeta.Place{}).Spec.Containers[0]), name)
+	}
+}
+
+func TestASpecOverridesTheSitesProxy(t *testing.T) {
+	site := Site{
+		Proxy:         &musterv1.Proxy{HttpProxy: "http://site.invalid", HttpsProxy: "http://site.invalid:1", NoProxy: "corp.invalid"},
+		ClusterRanges: []string{"100.64.0.0/16"},
+	}
+	const local = "," + NeverProxied + ",$(KUBERNETES_SERVICE_HOST),.muster-train,100.64.0.0/16"
+	for name, tc := range map[string]struct {
+		own     *musterv1.Proxy
+		want    [3]string
+		proxied string
+	}{
+		"nothing": {nil, [3]string{"http://site.invalid", "http://site.invalid:1", "corp.invalid" + local}, "first,main"},
+		"one URL": {&musterv1.Proxy{HttpsProxy: "http://own.invalid"}, [3]string{"http://site.invalid", "http://own.invalid", "corp.invalid" + local}, "first,main"},
+		"hosts":   {&musterv1.Proxy{NoProxy: "own.invalid"}, [3]string{"http://site.invalid", "http://site.invalid:1", "own.invalid" + local}, "first,main"},
+		"off":     {&musterv1.Proxy{NoProxy: "*"}, [3]string{"", "", "*"}, ""},
+		"Secret":  {&musterv1.Proxy{SecretName: "ours"}, [3]string{"", "", "corp.invalid" + local}, "first,main"},
+	} {
+		groups := []*musterv1.Group{group(t, "worker", 1, "spec: {initContainers: [{name: first}], containers: [{name: main}]}")}
+		pod := drawAt(t, site, Launch{Spec: &musterv1.ClusterSpec{Groups: groups, Proxy: tc.own}}).Pod(podmeta.Place{})
+		for container := range containersOf(&pod.Spec) {
+			set := variables(*container)
+			assert.Equal(t, tc.want, [3]string{set["HTTP_PROXY"], set["https_proxy"], set["NO_PROXY"]}, name)
+		}
+		assert.Equal(t, tc.proxied, pod.Annotations[podmeta.AnnotationProxied], name)
 	}
 }

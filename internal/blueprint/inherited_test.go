@@ -22,7 +22,7 @@ func TestARelabelledPodEqualsANewOne(t *testing.T) {
 	require.NoError(t, err)
 	labelled := func(labels, annotations map[string]string) *Blueprint {
 		cluster := &musterv1.Cluster{Name: "c", Labels: labels, Annotations: annotations, Resource: &musterv1.Resource{Uid: "r"}}
-		b, err := New(cluster, &musterv1.ClusterSpec{Groups: []*musterv1.Group{{Name: "w", Replicas: new(int32(1)), Template: template}}}, nil)
+		b, err := New(Launch{Cluster: cluster, Spec: &musterv1.ClusterSpec{Groups: []*musterv1.Group{{Name: "w", Replicas: new(int32(1)), Template: template}}}}, Site{})
 		require.NoError(t, err)
 		return b
 	}

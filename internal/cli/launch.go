@@ -21,6 +21,7 @@ type launchOptions struct {
 
 	file     string
 	detach   bool
+	dryRun   bool
 	image    string
 	replicas int32
 	setup    string
@@ -44,6 +45,7 @@ Ctrl-C detaches and leaves the launch running.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&o.file, "filename", "f", "", "`file` with a MusterCluster or a Pod, in YAML or JSON; - is standard input")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return once the launch is accepted")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "report every problem that can be known now, and create nothing")
 	flags.StringVar(&o.image, "image", "", "image to run, without a file")
 	flags.Int32Var(&o.replicas, "replicas", 1, "number of pods, with --image")
 	flags.StringVar(&o.setup, "setup", "", "shell `script` that must succeed before a pod is ready, with --image")
@@ -60,6 +62,9 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer c.close()
+	if o.dryRun {
+		return o.check(cmd, c, req)
+	}
 	target := o.target(c, req.GetNamespace(), req.GetName())
 	cluster, err := c.submit(cmd.Context(), req, target)
 	if err != nil {

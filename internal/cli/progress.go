@@ -20,6 +20,9 @@ type progress struct {
 	state             musterv1.State
 	stage             musterv1.Stage
 	problem           *musterv1.Diagnosis
+	// attempt is the index of the last attempt that was told of.
+	attempt int
+	givenUp bool
 	// spent holds the stages in the order that they were first seen. A launch can return to one.
 	spent []stageTime
 }
@@ -53,6 +56,9 @@ func (p *progress) update(c *musterv1.Cluster) (over bool) {
 	}
 
 	d := c.GetDiagnosis()
+	if p.failOver(c, now) {
+		return false
+	}
 	if p.problem != nil && d == nil {
 		p.line(now, "Cleared: %s", word(p.problem.GetCause()))
 	}
@@ -75,6 +81,22 @@ func (p *progress) update(c *musterv1.Cluster) (over bool) {
 	}
 	p.state, p.stage, p.problem = c.GetState(), c.GetStage(), d
 	return false
+}
+
+// failOver tells of attempts that were given up or begun, and reports whether the launch is between two.
+func (p *progress) failOver(c *musterv1.Cluster, now time.Time) (between bool) {
+	for i, attempt := range c.GetAttempts() {
+		if i > p.attempt {
+			p.line(now, "Trying fallback %s", attempt.GetName())
+			p.attempt, p.givenUp = i, false
+		}
+		if d := attempt.GetDiagnosis(); i == p.attempt && d != nil && !p.givenUp {
+			p.line(now, "Gave up on %s: %s", attempt.GetName(), cause(d))
+			fields{w: p.w, indent: strings.Repeat(" ", clockWidth+2)}.add("Message", d.GetMessage())
+			p.givenUp, p.problem, p.stage = true, nil, musterv1.Stage_STAGE_UNSPECIFIED
+		}
+	}
+	return p.givenUp
 }
 
 func (p *progress) countStageTime(now time.Time) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/text"
 )
 
 type statusOptions struct {
@@ -183,7 +185,31 @@ func printOwner(w io.Writer, cluster *musterv1.Cluster) {
 	}
 }
 
+// printAttempts leaves the details of the last failure to printDiagnosis.
+func printAttempts(w io.Writer, cluster *musterv1.Cluster) {
+	var lines []string
+	for i, attempt := range cluster.GetAttempts() {
+		outcome := "in use"
+		switch d := attempt.GetDiagnosis(); {
+		case d != nil && i == len(cluster.GetAttempts())-1:
+			outcome = word(d.GetCause())
+		case d != nil:
+			outcome = word(d.GetCause()) + ". " + text.Line(d.GetMessage())
+		case cluster.GetUpTime() != nil:
+			outcome = "came up"
+		case attempt.GetEndTime() != nil:
+			outcome = strings.ToLower(word(cluster.GetState()))
+		}
+		lines = append(lines, attempt.GetName()+": "+outcome)
+	}
+	if len(lines) > 0 {
+		say(w, "")
+		fields{w: w}.add("Attempts", strings.Join(lines, "\n"))
+	}
+}
+
 func printDiagnosis(w io.Writer, cluster *musterv1.Cluster) {
+	printAttempts(w, cluster)
 	if cluster.GetDiagnosis() == nil {
 		return
 	}

@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"maps"
+
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/storev1"
 )
 
 func (r *Record) created(at moment, created *musterv1.Created, change *Change) bool {
-	if !r.Live() {
+	if !r.Active() {
 		return false
 	}
 	for _, pod := range created.GetPods() {
@@ -42,21 +44,36 @@ func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
 	}
 	r.stored.RefusalSightings = sighted(r.stored.RefusalSightings, refusal.GetCause(), at.time)
 	if refusal.GetClass() == musterv1.Class_CLASS_PERMANENT && r.timed() {
-		r.fail(refusal, musterv1.Stage_STAGE_CREATING)
+		r.fail(at, refusal, musterv1.Stage_STAGE_CREATING)
 	}
 	return true
 }
 
 // rollback forgets a partly created gang. It keeps the refusal's clock: losing a race is no progress.
 func (r *Record) rollback(at moment) bool {
-	if !r.Live() || r.stored.Started {
+	if !r.Active() || r.stored.Started {
 		return false
 	}
+	r.startAfresh(at)
+	return true
+}
+
+func (r *Record) startAfresh(at moment) {
 	r.stored.Attempt++
-	r.stored.CreationSequence = at.sequence
+	r.stored.Started, r.stored.CreationSequence = false, at.sequence
 	for rank, slot := range r.stored.Slots {
 		r.stored.Slots[rank] = &storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence}
 	}
 	r.recount()
+}
+
+func (r *Record) resolved(resolved *musterv1.Resolved) bool {
+	digests := map[string]string{}
+	maps.Copy(digests, resolved.GetDigests())
+	maps.Copy(digests, r.stored.Digests)
+	if !r.Live() || len(digests) == len(r.stored.Digests) {
+		return false
+	}
+	r.stored.Digests = digests
 	return true
 }

@@ -45,12 +45,12 @@ func (r *Record) deadline(at moment, deadline *musterv1.Deadline) bool {
 	if due == 0 || at.time < due || at.missed(changed) {
 		return false
 	}
-	r.fail(deadline.GetDiagnosis(), stage)
+	r.fail(at, deadline.GetDiagnosis(), stage)
 	return true
 }
 
 // timed reports whether timeouts run: they end at the first UP.
-func (r *Record) timed() bool { return r.Live() && !r.wasUp() }
+func (r *Record) timed() bool { return r.Active() && !r.wasUp() }
 
 func (r *Record) refusalDue() int64 {
 	return r.problemDue(r.stored.Refusal, r.stored.RefusalSightings)

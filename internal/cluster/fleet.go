@@ -13,7 +13,8 @@ import (
 
 // FoldVersion is the version of the rules that this release writes its events for. A release that would
 // fold an event differently must raise it, and keep the old rules for events of the old version.
-const FoldVersion = 1
+// Version 2 adds fallbacks and pinned images, and folds an event of version 1 as that did.
+const FoldVersion = 2
 
 // Key names a cluster.
 type Key struct {

@@ -150,6 +150,12 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 	if id := launch.GetRequestId(); id != "" {
 		stored.RequestIds = []string{id}
 	}
+	for _, fallback := range launch.GetSpec().GetFallbacks() {
+		stored.Fallbacks = append(stored.Fallbacks, fallback.GetName())
+	}
+	if len(stored.Fallbacks) > 0 {
+		stored.Status.Attempts = []*musterv1.Attempt{{Name: Primary, StartTime: event.GetTime()}}
+	}
 	record := &Record{stored: stored}
 	record.recount()
 	record.publish(at)

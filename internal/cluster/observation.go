@@ -16,7 +16,7 @@ const (
 )
 
 func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change) bool {
-	live := r.Live()
+	active := r.Active()
 	var fatal *musterv1.PodState
 	for _, pod := range observed.GetPods() {
 		slot, state := r.slot(pod.GetRank()), pod.GetState()
@@ -26,7 +26,7 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 		change.Ranks = append(change.Ranks, pod.GetRank())
 		r.edit(at, pod.GetRank(), func() {
 			slot.ResourceVersion = pod.GetResourceVersion()
-			if !live {
+			if !active {
 				r.observedAfterEnd(slot, state)
 				return
 			}
@@ -44,7 +44,7 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 		})
 	}
 	if fatal != nil {
-		r.fail(fatal.GetDiagnosis(), stageOf(fatal))
+		r.fail(at, fatal.GetDiagnosis(), stageOf(fatal))
 	}
 	return len(change.Ranks) > 0
 }
@@ -58,7 +58,7 @@ func (r *Record) Heeds(rank int32, state *musterv1.PodState) bool {
 	case known.GetCompleted():
 		return state.GetGone() && state.GetCompleted()
 	default:
-		return r.Live() || state.GetGone() || r.outranksFailure(state)
+		return r.Active() || state.GetGone() || r.outranksFailure(state)
 	}
 }
 

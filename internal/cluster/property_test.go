@@ -33,6 +33,7 @@ func anyEvent(t *rapid.T, s *story) *v1.Event {
 		launch := launchOf(rapid.Int32Range(1, 3).Draw(t, "pods"), rapid.SampledFrom([]string{"Always", "Never"}).Draw(t, "policy"))
 		launch.RequestId = rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "request")
 		launch.Spec.KeepOnFailure = rapid.Bool().Draw(t, "keep")
+		launch.Spec.Fallbacks = []*v1.Fallback{{Name: "a"}, {Name: "b"}}[:rapid.IntRange(0, 2).Draw(t, "fallbacks")]
 		return s.launch(launch)
 	}
 	rank := rapid.Int32Range(0, s.status().Desired-1).Draw(t, "rank")
@@ -43,6 +44,10 @@ func anyEvent(t *rapid.T, s *story) *v1.Event {
 		return s.terminate()
 	case kind == 22:
 		return s.relabel(rapid.SampledFrom([]string{"a", "b"}).Draw(t, "team"))
+	case kind == 21:
+		return s.resolved(map[string]string{rapid.SampledFrom([]string{"a", "b"}).Draw(t, "image"): s.now.String()})
+	case kind == 20, s.record().Live() && !s.record().Active() && kind >= 10 && kind < 20:
+		return s.failover()
 	case kind == 27:
 		return s.rollback()
 	case kind >= 25:
@@ -172,7 +177,7 @@ func checkAgainstSlots(t *rapid.T, record *Record) {
 		if slot.Uid != "" && !slot.State.GetGone() {
 			current++
 		}
-		if slot.State.GetReady() && record.Live() {
+		if slot.State.GetReady() && record.Active() {
 			ready++
 		}
 		if slot.State.GetUp() {
@@ -182,13 +187,19 @@ func checkAgainstSlots(t *rapid.T, record *Record) {
 	require.Equal(t, current, status.Current)
 	require.Equal(t, ready, status.Ready)
 	isUp := status.State == v1.State_STATE_UP
-	require.Equal(t, record.Live() && up == status.Desired, isUp)
+	require.Equal(t, record.Active() && up == status.Desired, isUp)
 	require.Equal(t, isUp, status.Conditions[3].Status == "True")
 	if status.State == v1.State_STATE_FAILED {
 		require.NotNil(t, status.Diagnosis)
 		require.NotNil(t, status.EndTime)
 	}
-	if status.UpTime != nil || !record.Live() {
+	for i, attempt := range status.Attempts {
+		present := i == len(status.Attempts)-1
+		require.Equal(t, present && record.timed(), attempt.EndTime == nil)
+		require.True(t, present || attempt.Diagnosis != nil && !IsExit(attempt.Diagnosis.Cause))
+		require.Empty(t, attempt.GetDiagnosis().GetLogTail())
+	}
+	if status.UpTime != nil || !record.Active() {
 		require.Nil(t, status.GetDiagnosis().GetGiveUpTime())
 	}
 }

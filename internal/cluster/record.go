@@ -28,6 +28,9 @@ func (r *Record) Live() bool {
 	return !r.stored.Stopping && r.stored.Failure == nil && r.stored.Status.EndTime == nil
 }
 
+// Active reports whether the cluster is live, and its present pods are wanted.
+func (r *Record) Active() bool { return r.Live() && r.stored.Abandoned == nil }
+
 // Released reports whether the cluster has ended and its pods are gone.
 func (r *Record) Released() bool { return r.stored.ReleaseSequence != 0 }
 
@@ -49,7 +52,7 @@ func (r *Record) slot(rank int32) *storev1.Slot {
 
 func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 	change := Change{Record: r, Before: r.Status()}
-	wasLive, applied := r.Live(), false
+	wasActive, applied := r.Active(), false
 	current := event.GetAttempt() == r.stored.Attempt
 	switch kind := event.GetKind().(type) {
 	case *musterv1.Event_Terminate:
@@ -64,6 +67,10 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 		applied = current && r.refused(at, kind.Refused.GetDiagnosis())
 	case *musterv1.Event_Rollback:
 		applied, change.Work = current && r.rollback(at), true
+	case *musterv1.Event_Resolved:
+		applied, change.Work = r.resolved(kind.Resolved), true
+	case *musterv1.Event_Failover:
+		applied = current && r.failover(at)
 	case *musterv1.Event_Observed:
 		applied = current && r.observed(at, kind.Observed, &change)
 	case *musterv1.Event_Deadline:
@@ -73,7 +80,7 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 		return Change{}, false
 	}
 	r.publish(at)
-	change.Work = change.Work || wasLive != r.Live()
+	change.Work = change.Work || wasActive != r.Active()
 	return change, true
 }
 
@@ -86,14 +93,20 @@ func (r *Record) terminate(at moment) bool {
 }
 
 func (r *Record) relabel(at moment, to *musterv1.Relabel) bool {
-	status := shallowCopy(r.Status())
-	same := maps.Equal(status.Labels, to.GetLabels()) && maps.Equal(status.Annotations, to.GetAnnotations())
+	same := maps.Equal(r.Status().Labels, to.GetLabels()) && maps.Equal(r.Status().Annotations, to.GetAnnotations())
 	if !r.Live() || same || at.missed(r.stored.RelabelSequence) {
 		return false
 	}
-	status.Revision, status.Labels, status.Annotations = at.sequence, to.GetLabels(), to.GetAnnotations()
-	r.stored.Status, r.stored.RelabelSequence = status, at.sequence
+	status := r.revise(at)
+	status.Labels, status.Annotations, r.stored.RelabelSequence = to.GetLabels(), to.GetAnnotations(), at.sequence
 	return true
+}
+
+// revise starts a new revision of the status, for a change to a field that publish does not work out.
+func (r *Record) revise(at moment) *musterv1.Cluster {
+	r.stored.Status = shallowCopy(r.stored.Status)
+	r.stored.Status.Revision = at.sequence
+	return r.stored.Status
 }
 
 func (r *Record) release(at moment) bool {
@@ -101,12 +114,17 @@ func (r *Record) release(at moment) bool {
 		return false
 	}
 	r.stored.ReleaseSequence, r.stored.ReleaseTime = at.sequence, at.time
-	r.stored.Spec, r.stored.Slots, r.stored.Refusal = nil, nil, nil
+	r.stored.Spec, r.stored.Slots, r.stored.Refusal, r.stored.Digests = nil, nil, nil, nil
 	r.recount()
 	return true
 }
 
-func (r *Record) fail(diagnosis *musterv1.Diagnosis, stage musterv1.Stage) {
+// fail gives up the present attempt, and the cluster unless a fallback may do better.
+func (r *Record) fail(at moment, diagnosis *musterv1.Diagnosis, stage musterv1.Stage) {
+	if len(r.stored.Fallbacks) > 0 && !r.wasUp() && !isOwnFault(diagnosis.GetCause(), stage) {
+		r.abandon(at, withGiveUpTime(diagnosis, 0), stage)
+		return
+	}
 	r.stored.Failure = withGiveUpTime(diagnosis, 0)
 	if !r.wasUp() {
 		r.stored.FailureStage = stage

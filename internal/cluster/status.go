@@ -20,6 +20,11 @@ func (r *Record) publish(at moment) {
 
 	switch next.State {
 	case musterv1.State_STATE_INIT, musterv1.State_STATE_DEGRADED:
+		if r.stored.Abandoned != nil {
+			next.Diagnosis, next.Stage = cmp.Or(r.stored.Refusal, r.stored.Abandoned), lastAttempt(next).GetStage()
+			stuckIn = next.Stage
+			break
+		}
 		next.Ready, next.Stage = r.tally.ready, r.tally.slowestStage()
 		next.Diagnosis, stuckIn = r.leadingDiagnosis()
 	case musterv1.State_STATE_UP:
@@ -34,6 +39,7 @@ func (r *Record) publish(at moment) {
 			next.EndTime = timestamp(at.time)
 		}
 	}
+	r.concludeAttempt(next, at.time)
 	next.Conditions = r.conditions(before, next, stuckIn, at.time)
 	if differs(before, next) {
 		r.stored.Status = next
@@ -49,6 +55,8 @@ func (r *Record) state() musterv1.State {
 		return musterv1.State_STATE_TERMINATING
 	case r.stored.Failure != nil:
 		return musterv1.State_STATE_FAILED
+	case r.stored.Abandoned != nil:
+		return musterv1.State_STATE_INIT
 	case status.State == musterv1.State_STATE_SUCCEEDED, r.tally.completed == status.Desired:
 		return musterv1.State_STATE_SUCCEEDED
 	case r.tally.up() == status.Desired:
@@ -89,7 +97,7 @@ func shallowCopy(status *musterv1.Cluster) *musterv1.Cluster {
 		State: status.State, Stage: status.Stage,
 		Desired: status.Desired, Current: status.Current, Ready: status.Ready,
 		CreateTime: status.CreateTime, UpTime: status.UpTime, EndTime: status.EndTime,
-		Diagnosis: status.Diagnosis, Conditions: status.Conditions,
+		Diagnosis: status.Diagnosis, Conditions: status.Conditions, Attempts: status.Attempts,
 		Labels: status.Labels, Annotations: status.Annotations, Owner: status.Owner, Resource: status.Resource,
 	}
 }
@@ -100,7 +108,12 @@ func WithoutLogTail(status *musterv1.Cluster) *musterv1.Cluster {
 		return status
 	}
 	status = shallowCopy(status)
-	status.Diagnosis = proto.CloneOf(status.Diagnosis)
-	status.Diagnosis.LogTail = ""
+	status.Diagnosis = withoutOutput(status.Diagnosis)
 	return status
+}
+
+func withoutOutput(diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
+	diagnosis = proto.CloneOf(diagnosis)
+	diagnosis.LogTail = ""
+	return diagnosis
 }

@@ -119,6 +119,14 @@ func (s *story) rollback() *v1.Event {
 	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Rollback{Rollback: &v1.Rollback{}} })
 }
 
+func (s *story) failover() *v1.Event {
+	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Failover{Failover: &v1.Failover{}} })
+}
+
+func (s *story) resolved(digests map[string]string) *v1.Event {
+	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Resolved{Resolved: &v1.Resolved{Digests: digests}} })
+}
+
 func (s *story) terminate() *v1.Event {
 	return s.event(func(e *v1.Event) { e.Kind = &v1.Event_Terminate{Terminate: &v1.Terminate{}} })
 }

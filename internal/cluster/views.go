@@ -47,6 +47,13 @@ type Plan struct {
 	Spec     []byte
 	Timeouts *musterv1.Timeouts
 	Slots    []Slot
+	// Option counts the failovers so far, and FailoverAttempt is the first attempt since the last of them.
+	Option          int
+	FailoverAttempt uint32
+	// FailingOver is set while the pods of an attempt that was given up make way for the next.
+	FailingOver bool
+	// Digests holds the pinned images.
+	Digests map[string]string
 	// Started is set once the whole gang is recorded.
 	Started                   bool
 	Live, Releasing, Released bool
@@ -70,6 +77,8 @@ func (f *Fleet) Plan(uid string) *Plan {
 	return &Plan{
 		Sequence: f.sequence, Status: r.Status(), Attempt: r.stored.Attempt,
 		Spec: r.stored.Spec, Timeouts: r.stored.Timeouts, Slots: slots,
+		Option: max(len(r.Status().Attempts)-1, 0), FailoverAttempt: r.stored.FailoverAttempt,
+		FailingOver: r.Live() && !r.Active(), Digests: r.stored.Digests,
 		Started: r.stored.Started, Live: r.Live(), Releasing: r.Releasing(), Released: r.Released(),
 		ReleaseTime: time.Unix(0, r.stored.ReleaseTime), Relabelled: r.stored.RelabelSequence != 0,
 		Refusal: r.stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), r.problemLimit(r.stored.Refusal)),

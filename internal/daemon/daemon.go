@@ -49,7 +49,7 @@ func Launcher() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return launcher.Run(ctx, options.config(env, config))
+			return options.run(ctx, env, config)
 		}))
 	kubernetes.register(command.Flags())
 	options.register(command.Flags())

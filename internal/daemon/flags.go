@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -87,6 +88,7 @@ func (f *scopeFlags) register(flags *pflag.FlagSet) {
 
 type launcherFlags struct {
 	scopeFlags
+	site            siteFlags
 	admissionPolicy string
 	timeouts        *musterv1.Timeouts
 	retention       *durationpb.Duration
@@ -94,6 +96,7 @@ type launcherFlags struct {
 
 func (f *launcherFlags) register(flags *pflag.FlagSet) {
 	f.scopeFlags.register(flags)
+	f.site.register(flags)
 	flags.StringVar(&f.admissionPolicy, "admission-policy", "",
 		"launch MusterCluster resources only while the ValidatingAdmissionPolicy and binding of this name are in force")
 	f.timeouts, f.retention = spec.DefaultTimeouts(), durationpb.New(launcher.DefaultRetention)
@@ -109,11 +112,15 @@ func (f *launcherFlags) register(flags *pflag.FlagSet) {
 	flags.Var(durationValue{f.retention, time.Second}, "retention", "how long a cluster is remembered after its pods are gone")
 }
 
-func (f *launcherFlags) config(env services.Env, kubernetes *rest.Config) launcher.Config {
-	return launcher.Config{
-		Env: env, Kubernetes: kubernetes, Namespaces: f.namespaces,
-		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy,
+func (f *launcherFlags) run(ctx context.Context, env services.Env, kubernetes *rest.Config) error {
+	site, err := f.site.config()
+	if err != nil {
+		return err
 	}
+	return launcher.Run(ctx, launcher.Config{
+		Env: env, Kubernetes: kubernetes, Namespaces: f.namespaces, Site: site,
+		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy,
+	})
 }
 
 type durationValue struct {

@@ -84,7 +84,7 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	logger.Info("listening", zap.Stringer("address", listener.Addr()), zap.String("kubernetes", kubernetes.Host))
 	env := f.broker.env(conn, logger, launcher.Name, watcher.Name, statusd.Name)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return launcher.Run(ctx, f.launcher.config(env, kubernetes)) })
+	group.Go(func() error { return f.launcher.run(ctx, env, kubernetes) })
 	group.Go(func() error {
 		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes, Namespaces: f.launcher.namespaces})
 	})

@@ -21,15 +21,23 @@ type Client struct {
 
 // Launch implements Handler.
 func (c Client) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string) (*musterv1.Cluster, error) {
-	return c.ask(ctx, verbLaunch, &storev1.Order{Request: request, Owner: owner})
+	reply, err := c.ask(ctx, verbLaunch, &storev1.Order{Request: request, Owner: owner})
+	return reply.GetCluster(), err
+}
+
+// DryRun implements Handler.
+func (c Client) DryRun(ctx context.Context, request *musterv1.LaunchClusterRequest) ([]*musterv1.Check, error) {
+	reply, err := c.ask(ctx, verbDryRun, request)
+	return reply.GetChecks(), err
 }
 
 // Terminate implements Handler.
 func (c Client) Terminate(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error) {
-	return c.ask(ctx, verbTerminate, request)
+	reply, err := c.ask(ctx, verbTerminate, request)
+	return reply.GetCluster(), err
 }
 
-func (c Client) ask(ctx context.Context, verb string, request proto.Message) (*musterv1.Cluster, error) {
+func (c Client) ask(ctx context.Context, verb string, request proto.Message) (*storev1.Reply, error) {
 	data, err := proto.Marshal(request)
 	if err != nil {
 		return nil, &Failure{Code: connect.CodeInvalidArgument, Err: err}
@@ -39,7 +47,7 @@ func (c Client) ask(ctx context.Context, verb string, request proto.Message) (*m
 		return nil, fmt.Errorf("%w; nothing was changed", err)
 	}
 	// A little longer than the launcher tries, so that its own error arrives.
-	ctx, cancel := context.WithTimeout(ctx, timeout+time.Second)
+	ctx, cancel := context.WithTimeout(ctx, timeoutOf(verb)+time.Second)
 	defer cancel()
 	answer, err := c.Conn.RequestWithContext(ctx, launcher+"."+verb, data)
 	if err != nil {
@@ -52,7 +60,7 @@ func (c Client) ask(ctx context.Context, verb string, request proto.Message) (*m
 	if reply.GetCode() != 0 {
 		return nil, &Failure{Code: connect.Code(reply.GetCode()), Err: errors.New(reply.GetError()), NameInUse: reply.GetNameInUse()}
 	}
-	return reply.GetCluster(), nil
+	return &reply, nil
 }
 
 const rollCallTimeout = 2 * time.Second

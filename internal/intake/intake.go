@@ -29,10 +29,13 @@ const (
 	// A request goes to muster.launcher.<id>.<clock>.<verb>.
 	requestPrefix = "muster.launcher."
 	verbLaunch    = "launch"
+	verbDryRun    = "dry-run"
 	verbTerminate = "terminate"
 
-	timeout    = 12 * time.Second
-	concurrent = 64
+	timeout = 12 * time.Second
+	// DryRunTimeout is longer, because a dry run waits for registries and webhooks.
+	DryRunTimeout = 24 * time.Second
+	concurrent    = 64
 	// handicap lets a launcher in good order answer a roll call first.
 	handicap = 250 * time.Millisecond
 )
@@ -50,6 +53,7 @@ func (f *Failure) Error() string { return f.Err.Error() }
 type Handler interface {
 	// Launch records owner as the one who launched the cluster.
 	Launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string) (*musterv1.Cluster, error)
+	DryRun(context.Context, *musterv1.LaunchClusterRequest) ([]*musterv1.Check, error)
 	Terminate(context.Context, *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error)
 }
 
@@ -119,8 +123,8 @@ func (s *Server) Serve(ctx context.Context) error {
 }
 
 func (s *Server) respond(ctx context.Context, request *nats.Msg) error {
-	status, err := s.dispatch(ctx, request)
-	reply := &storev1.Reply{Cluster: status}
+	reply := &storev1.Reply{}
+	err := s.dispatch(ctx, request, reply)
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		reply.Code, reply.Error, reply.NameInUse = uint32(failure.Code), failure.Error(), failure.NameInUse
 	} else if err != nil {
@@ -133,32 +137,40 @@ func (s *Server) respond(ctx context.Context, request *nats.Msg) error {
 	return request.Respond(data)
 }
 
-func (s *Server) dispatch(ctx context.Context, request *nats.Msg) (*musterv1.Cluster, error) {
+func timeoutOf(verb string) time.Duration {
+	if verb == verbDryRun {
+		return DryRunTimeout
+	}
+	return timeout
+}
+
+func (s *Server) dispatch(ctx context.Context, request *nats.Msg, reply *storev1.Reply) error {
 	clock, verb, _ := strings.Cut(strings.TrimPrefix(request.Subject, s.prefix), ".")
 	issued, err := strconv.ParseInt(clock, 10, 64)
-	deadline := s.born.Add(time.Duration(issued) + timeout)
+	deadline := s.born.Add(time.Duration(issued) + timeoutOf(verb))
 	if err != nil || time.Now().After(deadline) {
-		return nil, errors.New("the request reached the launcher too late; nothing was changed")
+		return errors.New("the request reached the launcher too late; nothing was changed")
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	switch verb {
 	case verbLaunch:
-		return decodeAndCall(ctx, request.Data, &storev1.Order{}, func(ctx context.Context, order *storev1.Order) (*musterv1.Cluster, error) {
+		reply.Cluster, err = decodeAndCall(ctx, request.Data, &storev1.Order{}, func(ctx context.Context, order *storev1.Order) (*musterv1.Cluster, error) {
 			return s.handler.Launch(ctx, order.GetRequest(), order.GetOwner())
 		})
+	case verbDryRun:
+		reply.Checks, err = decodeAndCall(ctx, request.Data, &musterv1.LaunchClusterRequest{}, s.handler.DryRun)
 	case verbTerminate:
-		return decodeAndCall(ctx, request.Data, &musterv1.TerminateClusterRequest{}, s.handler.Terminate)
+		reply.Cluster, err = decodeAndCall(ctx, request.Data, &musterv1.TerminateClusterRequest{}, s.handler.Terminate)
 	default:
-		return nil, &Failure{Code: connect.CodeUnimplemented, Err: fmt.Errorf("this launcher does not serve %q", verb)}
+		err = &Failure{Code: connect.CodeUnimplemented, Err: fmt.Errorf("this launcher does not serve %q", verb)}
 	}
+	return err
 }
 
-func decodeAndCall[R proto.Message](ctx context.Context, data []byte, request R,
-	call func(context.Context, R) (*musterv1.Cluster, error),
-) (*musterv1.Cluster, error) {
+func decodeAndCall[R proto.Message, T any](ctx context.Context, data []byte, request R, call func(context.Context, R) (T, error)) (none T, _ error) {
 	if err := proto.Unmarshal(data, request); err != nil {
-		return nil, &Failure{Code: connect.CodeInvalidArgument, Err: err}
+		return none, &Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
 	return call(ctx, request)
 }

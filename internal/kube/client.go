@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 )
@@ -21,10 +22,11 @@ const (
 // callTimeout is longer than the slowest admission webhook may be.
 const callTimeout = 35 * time.Second
 
-// Client has a typed and a dynamic client, which share their connections and their rate limit.
+// Client has a typed, a dynamic and a metadata client, which share their connections and their rate limit.
 type Client struct {
 	kubernetes.Interface
-	Dynamic dynamic.Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
 }
 
 // NewClient returns a client that names the service to the API server.
@@ -43,6 +45,9 @@ func NewClient(config *rest.Config, service string) (*Client, error) {
 	}
 	client := &Client{}
 	if client.Interface, err = kubernetes.NewForConfigAndClient(config, connections); err != nil {
+		return nil, err
+	}
+	if client.Metadata, err = metadata.NewForConfigAndClient(config, connections); err != nil {
 		return nil, err
 	}
 	client.Dynamic, err = dynamic.NewForConfigAndClient(config, connections)

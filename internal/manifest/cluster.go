@@ -38,6 +38,7 @@ type clusterFile struct {
 			HTTPProxy  string `json:"httpProxy"`
 			HTTPSProxy string `json:"httpsProxy"`
 			NoProxy    string `json:"noProxy"`
+			SecretName string `json:"secretName"`
 		} `json:"proxy"`
 		Timeouts struct {
 			Blocked   *duration `json:"blocked"`
@@ -48,7 +49,21 @@ type clusterFile struct {
 			Setup     *duration `json:"setup"`
 		} `json:"timeouts"`
 		KeepOnFailure bool `json:"keepOnFailure"`
+		Fallbacks     []struct {
+			Name  string `json:"name"`
+			Patch patch  `json:"patch"`
+		} `json:"fallbacks"`
 	} `json:"spec"`
+}
+
+// patch is any map. Validation looks inside, since a patch also has nulls and directives.
+type patch struct{}
+
+func (*patch) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, new(map[string]any)) != nil {
+		return errors.New("must be a map, such as {spec: {nodeSelector: {pool: spot}}}")
+	}
+	return nil
 }
 
 // duration is read as a Go duration ("5m") and written as protobuf's ("300s").

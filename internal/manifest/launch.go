@@ -76,8 +76,12 @@ func onlyObject(r io.Reader) (map[string]any, error) {
 	if err := json.Unmarshal(docs[0], &tree); err != nil {
 		return nil, errors.New("the file does not hold a Kubernetes object; " + launchable)
 	}
-	duplicates, err := strictjson.UnmarshalStrict(docs[0], new(any), strictjson.DisallowDuplicateFields)
-	return tree, errors.Join(append(duplicates, err)...)
+	return tree, refuseDuplicates(docs[0])
+}
+
+func refuseDuplicates(doc json.RawMessage) error {
+	duplicates, err := strictjson.UnmarshalStrict(doc, new(any), strictjson.DisallowDuplicateFields)
+	return errors.Join(append(duplicates, err)...)
 }
 
 // fieldInFile translates the path of a request's field.

@@ -22,18 +22,22 @@ type Demand struct {
 	Existing, Missing int64
 }
 
-// Check returns nil if the missing pods fit every quota. A quota that can never hold the gang leads.
+// Check returns the first of CheckAll, or nil if the missing pods fit.
 func Check(quotas []*corev1.ResourceQuota, gang []Demand) *musterv1.Diagnosis {
-	var waiting *musterv1.Diagnosis
+	return cmp.Or(CheckAll(quotas, gang)...)
+}
+
+// CheckAll has a refusal for each quota that the missing pods do not fit. Those that can never hold the gang lead.
+func CheckAll(quotas []*corev1.ResourceQuota, gang []Demand) []*musterv1.Diagnosis {
+	var refusals []*musterv1.Diagnosis
 	byName := func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) }
 	for _, quota := range slices.SortedFunc(slices.Values(quotas), byName) {
-		refusal := check(quota, gang)
-		if refusal.GetClass() == musterv1.Class_CLASS_PERMANENT {
-			return refusal
+		if refusal := check(quota, gang); refusal != nil {
+			refusals = append(refusals, refusal)
 		}
-		waiting = cmp.Or(waiting, refusal)
 	}
-	return waiting
+	slices.SortStableFunc(refusals, func(a, b *musterv1.Diagnosis) int { return cmp.Compare(a.GetClass(), b.GetClass()) })
+	return refusals
 }
 
 func check(quota *corev1.ResourceQuota, gang []Demand) *musterv1.Diagnosis {

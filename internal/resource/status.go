@@ -34,7 +34,14 @@ type status struct {
 	Owner              string             `json:"owner,omitempty"`
 	CreateTime         *metav1.Time       `json:"createTime,omitempty"`
 	GiveUpTime         *metav1.Time       `json:"giveUpTime,omitempty"`
+	Attempts           []attempt          `json:"attempts,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+}
+
+type attempt struct {
+	Name   string `json:"name"`
+	Cause  string `json:"cause,omitempty"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // accepted is the condition that says what became of a resource's spec.
@@ -66,6 +73,9 @@ func (s status) showing(cluster *musterv1.Cluster, epoch string) status {
 		Desired: cluster.GetDesired(), Current: cluster.GetCurrent(), Ready: cluster.GetReady(),
 		Readiness: fmt.Sprintf("%d/%d", cluster.GetReady(), cluster.GetDesired()), Owner: cluster.GetOwner(),
 		CreateTime: stored(cluster.GetCreateTime()), GiveUpTime: stored(diagnosis.GetGiveUpTime()),
+	}
+	for _, tried := range cluster.GetAttempts() {
+		next.Attempts = append(next.Attempts, attempt{tried.GetName(), name(tried.GetDiagnosis().GetCause()), tried.GetDiagnosis().GetMessage()})
 	}
 	for _, condition := range cluster.GetConditions() {
 		next.Conditions = append(next.Conditions, metav1.Condition{

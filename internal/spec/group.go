@@ -38,7 +38,11 @@ func (c *checker) groups(cluster string, groups []*musterv1.Group) {
 		pods += int64(replicas(g))
 		c.script(at+".setup", g.GetSetup())
 		c.script(at+".run", g.GetRun())
-		c.template(at, g)
+		if g.GetTemplate() == nil {
+			c.missing(at+".template", ": a pod template such as {spec: {containers: [{name: main, image: IMAGE}]}}")
+		} else {
+			c.template(at+".template", g, g.GetTemplate().AsMap())
+		}
 	}
 	if pods > MaxPods {
 		c.add(path, "the replicas add up to %d pods; the limit is %d", pods, MaxPods)
@@ -59,15 +63,10 @@ func (c *checker) script(path, script string) {
 	}
 }
 
-func (c *checker) template(group string, g *musterv1.Group) {
-	path := group + ".template"
-	if g.GetTemplate() == nil {
-		c.missing(path, ": a pod template such as {spec: {containers: [{name: main, image: IMAGE}]}}")
-		return
-	}
-	tree := g.GetTemplate().AsMap()
+// template checks a tree as the group's template.
+func (c *checker) template(path string, g *musterv1.Group, tree map[string]any) {
 	c.shape(path, tree, reflect.TypeFor[corev1.PodTemplateSpec]())
-	template, err := decodeTemplate(tree)
+	template, err := DecodeTemplate(tree)
 	if err != nil {
 		c.add(path, "%.200s", err)
 		return
@@ -79,11 +78,7 @@ func (c *checker) template(group string, g *musterv1.Group) {
 	if pod.Hostname != "" && replicas(g) > 1 {
 		c.add(path+".hostname", "would give %d pods one DNS name; remove it, and each gets its own", replicas(g))
 	}
-	for i, gate := range pod.SchedulingGates {
-		if gate.Name == podmeta.Gate {
-			c.add(item(path+".schedulingGates", i), "the gate %s is Muster's own; remove it", podmeta.Gate)
-		}
-	}
+	c.gates(path+".schedulingGates", pod.SchedulingGates)
 
 	names := map[string]bool{}
 	c.containers(path+".initContainers", pod.InitContainers, names)
@@ -93,6 +88,14 @@ func (c *checker) template(group string, g *musterv1.Group) {
 	} else if first := pod.Containers[0]; g.GetSetup() != "" && g.GetRun() == "" && len(first.Command) == 0 && len(first.Args) > 0 {
 		c.add(path+".containers[0].args", "with setup, the image's entrypoint is not run, so args alone cannot work; "+
 			"put the entrypoint in command, or the whole command line in run, or move the setup to an init container")
+	}
+}
+
+func (c *checker) gates(path string, gates []corev1.PodSchedulingGate) {
+	for i, gate := range gates {
+		if gate.Name == podmeta.Gate {
+			c.add(item(path, i), "the gate %s is Muster's own; remove it", podmeta.Gate)
+		}
 	}
 }
 

@@ -8,6 +8,12 @@ const (
 	MaxPods = 5000
 	// MaxGroups is the number of groups in a cluster.
 	MaxGroups = 64
+	// MaxFallbacks is the number of fallbacks in a spec.
+	MaxFallbacks = 16
+	// MaxPatchBytes is the size of a spec's patches as JSON, counted once for each group.
+	MaxPatchBytes = 1 << 20
+	// MaxMergedItems is the length of a list of maps in a spec with fallbacks. Merging takes quadratic time.
+	MaxMergedItems = 500
 	// MaxNameLength leaves room for a group and an index in a pod's name.
 	MaxNameLength = 56
 	// MaxPodNameLength keeps <cluster>-<group>-<index> a DNS label.

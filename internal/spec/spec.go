@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -68,16 +67,8 @@ func canonicalJSON(s *musterv1.ClusterSpec) ([]byte, error) {
 	return bytes.TrimSpace(out.Bytes()), err
 }
 
-// Template returns a new copy of the pod template of a valid group.
-func Template(g *musterv1.Group) (*corev1.PodTemplateSpec, error) {
-	template, err := decodeTemplate(g.GetTemplate().AsMap())
-	if err != nil {
-		return nil, fmt.Errorf("read the template of group %q: %w", g.GetName(), err)
-	}
-	return template, nil
-}
-
-func decodeTemplate(tree map[string]any) (*corev1.PodTemplateSpec, error) {
+// DecodeTemplate gives a valid template its type.
+func DecodeTemplate(tree map[string]any) (*corev1.PodTemplateSpec, error) {
 	data, err := json.Marshal(tree)
 	if err != nil {
 		return nil, err

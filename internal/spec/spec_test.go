@@ -27,7 +27,7 @@ func TestWithDefaults(t *testing.T) {
 		before := proto.CloneOf(original)
 		got := spec.WithDefaults(original)
 
-		pod, err := spec.Template(got.GetGroups()[0])
+		pod, err := spec.DecodeTemplate(got.GetGroups()[0].GetTemplate().AsMap())
 		require.NoError(t, err)
 		assert.Equal(t, want, pod.Spec.RestartPolicy)
 		assert.EqualValues(t, 1, got.GetGroups()[0].GetReplicas())

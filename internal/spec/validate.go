@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
@@ -46,6 +47,7 @@ func ValidateLaunch(req *musterv1.LaunchClusterRequest) error {
 
 	c.unknownProtoFields(req)
 	c.groups(req.GetName(), s.GetGroups())
+	c.fallbacks(s)
 	c.proxy(s.GetProxy())
 	c.timeouts(s.GetTimeouts())
 	if encodeErr != nil && c.err() == nil {
@@ -90,10 +92,28 @@ func protoPath(steps protopath.Path) (path string) {
 }
 
 func (c *checker) proxy(p *musterv1.Proxy) {
-	c.proxyURL("spec.proxy.httpProxy", p.GetHttpProxy())
-	c.proxyURL("spec.proxy.httpsProxy", p.GetHttpsProxy())
+	c.proxyValues(p, "spec.proxy.httpProxy", "spec.proxy.httpsProxy", "spec.proxy.noProxy")
+	switch name := p.GetSecretName(); {
+	case name == "":
+	case len(validation.IsDNS1123Subdomain(name)) > 0:
+		c.add("spec.proxy.secretName", "must be the name of a Secret in the cluster's namespace")
+	case p.GetHttpProxy() != "" || p.GetHttpsProxy() != "":
+		c.add("spec.proxy.secretName", "takes the place of httpProxy and httpsProxy; remove those")
+	}
+}
+
+// ValidateProxy checks an operator's settings, and calls them by the names given.
+func ValidateProxy(p *musterv1.Proxy, http, https, no string) error {
+	var c checker
+	c.proxyValues(p, http, https, no)
+	return c.err()
+}
+
+func (c *checker) proxyValues(p *musterv1.Proxy, http, https, no string) {
+	c.proxyURL(http, p.GetHttpProxy())
+	c.proxyURL(https, p.GetHttpsProxy())
 	if strings.ContainsFunc(strings.TrimSpace(p.GetNoProxy()), unicode.IsControl) {
-		c.add("spec.proxy.noProxy", "must be one line of hosts, separated by commas")
+		c.add(no, "must be one line of hosts, separated by commas")
 	}
 }
 

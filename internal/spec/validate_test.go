@@ -83,7 +83,7 @@ groups:
 			before := proto.CloneOf(req)
 			require.NoError(t, spec.ValidateLaunch(req))
 			assert.True(t, proto.Equal(before, req), "the request changed")
-			_, err := spec.Template(group(req))
+			_, err := spec.DecodeTemplate(group(req).GetTemplate().AsMap())
 			assert.NoError(t, err)
 		})
 	}

@@ -63,8 +63,16 @@ type Record struct {
 	ReleaseTime int64 `protobuf:"varint,17,opt,name=release_time,json=releaseTime,proto3" json:"release_time,omitempty"`
 	// The sequence of the last event that changed the labels or annotations; 0 if none has.
 	RelabelSequence uint64 `protobuf:"varint,18,opt,name=relabel_sequence,json=relabelSequence,proto3" json:"relabel_sequence,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The names of the fallbacks that have yet to be tried.
+	Fallbacks []string `protobuf:"bytes,19,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	// Why the present attempt was given up, while its pods make way for the next.
+	Abandoned *v1.Diagnosis `protobuf:"bytes,20,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
+	// The value of `attempt` at the last failover.
+	FailoverAttempt uint32 `protobuf:"varint,21,opt,name=failover_attempt,json=failoverAttempt,proto3" json:"failover_attempt,omitempty"`
+	// The pinned images. Empty once released.
+	Digests       map[string]string `protobuf:"bytes,22,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -221,6 +229,34 @@ func (x *Record) GetRelabelSequence() uint64 {
 		return x.RelabelSequence
 	}
 	return 0
+}
+
+func (x *Record) GetFallbacks() []string {
+	if x != nil {
+		return x.Fallbacks
+	}
+	return nil
+}
+
+func (x *Record) GetAbandoned() *v1.Diagnosis {
+	if x != nil {
+		return x.Abandoned
+	}
+	return nil
+}
+
+func (x *Record) GetFailoverAttempt() uint32 {
+	if x != nil {
+		return x.FailoverAttempt
+	}
+	return 0
+}
+
+func (x *Record) GetDigests() map[string]string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
 }
 
 // Slot is a place in the gang, with the pod that holds it.
@@ -445,7 +481,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x14muster/v1/spec.proto\"\xe5\x05\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x14muster/v1/spec.proto\"\xde\a\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -467,7 +503,14 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\x10release_sequence\x18\x0f \x01(\x04R\x0freleaseSequence\x125\n" +
 	"\rfailure_stage\x18\x10 \x01(\x0e2\x10.muster.v1.StageR\ffailureStage\x12!\n" +
 	"\frelease_time\x18\x11 \x01(\x03R\vreleaseTime\x12)\n" +
-	"\x10relabel_sequence\x18\x12 \x01(\x04R\x0frelabelSequence\"\xe1\x03\n" +
+	"\x10relabel_sequence\x18\x12 \x01(\x04R\x0frelabelSequence\x12\x1c\n" +
+	"\tfallbacks\x18\x13 \x03(\tR\tfallbacks\x122\n" +
+	"\tabandoned\x18\x14 \x01(\v2\x14.muster.v1.DiagnosisR\tabandoned\x12)\n" +
+	"\x10failover_attempt\x18\x15 \x01(\rR\x0ffailoverAttempt\x12>\n" +
+	"\adigests\x18\x16 \x03(\v2$.muster.store.v1.Record.DigestsEntryR\adigests\x1a:\n" +
+	"\fDigestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe1\x03\n" +
 	"\x04Slot\x12 \n" +
 	"\vreplaceable\x18\x01 \x01(\bR\vreplaceable\x12\x1e\n" +
 	"\n" +
@@ -504,35 +547,38 @@ func file_muster_store_v1_record_proto_rawDescGZIP() []byte {
 	return file_muster_store_v1_record_proto_rawDescData
 }
 
-var file_muster_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_muster_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_muster_store_v1_record_proto_goTypes = []any{
 	(*Record)(nil),       // 0: muster.store.v1.Record
 	(*Slot)(nil),         // 1: muster.store.v1.Slot
 	(*Sighting)(nil),     // 2: muster.store.v1.Sighting
-	(*v1.Cluster)(nil),   // 3: muster.v1.Cluster
-	(*v1.Timeouts)(nil),  // 4: muster.v1.Timeouts
-	(*v1.Diagnosis)(nil), // 5: muster.v1.Diagnosis
-	(v1.Stage)(0),        // 6: muster.v1.Stage
-	(*v1.PodState)(nil),  // 7: muster.v1.PodState
-	(v1.Cause)(0),        // 8: muster.v1.Cause
+	nil,                  // 3: muster.store.v1.Record.DigestsEntry
+	(*v1.Cluster)(nil),   // 4: muster.v1.Cluster
+	(*v1.Timeouts)(nil),  // 5: muster.v1.Timeouts
+	(*v1.Diagnosis)(nil), // 6: muster.v1.Diagnosis
+	(v1.Stage)(0),        // 7: muster.v1.Stage
+	(*v1.PodState)(nil),  // 8: muster.v1.PodState
+	(v1.Cause)(0),        // 9: muster.v1.Cause
 }
 var file_muster_store_v1_record_proto_depIdxs = []int32{
-	3,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
-	4,  // 1: muster.store.v1.Record.timeouts:type_name -> muster.v1.Timeouts
+	4,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
+	5,  // 1: muster.store.v1.Record.timeouts:type_name -> muster.v1.Timeouts
 	1,  // 2: muster.store.v1.Record.slots:type_name -> muster.store.v1.Slot
-	5,  // 3: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
+	6,  // 3: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
 	2,  // 4: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
-	5,  // 5: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
-	6,  // 6: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
-	7,  // 7: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
-	2,  // 8: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
-	5,  // 9: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
-	8,  // 10: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 5: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
+	7,  // 6: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
+	6,  // 7: muster.store.v1.Record.abandoned:type_name -> muster.v1.Diagnosis
+	3,  // 8: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
+	8,  // 9: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
+	2,  // 10: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
+	6,  // 11: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
+	9,  // 12: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }
@@ -546,7 +592,7 @@ func file_muster_store_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_store_v1_record_proto_rawDesc), len(file_muster_store_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -87,7 +87,9 @@ type Reply struct {
 	// The error's text.
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// The detail of an already_exists error.
-	NameInUse     *v1.NameInUse `protobuf:"bytes,4,opt,name=name_in_use,json=nameInUse,proto3" json:"name_in_use,omitempty"`
+	NameInUse *v1.NameInUse `protobuf:"bytes,4,opt,name=name_in_use,json=nameInUse,proto3" json:"name_in_use,omitempty"`
+	// The result of a dry run.
+	Checks        []*v1.Check `protobuf:"bytes,5,rep,name=checks,proto3" json:"checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,6 +152,13 @@ func (x *Reply) GetNameInUse() *v1.NameInUse {
 	return nil
 }
 
+func (x *Reply) GetChecks() []*v1.Check {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
 var File_muster_store_v1_reply_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_reply_proto_rawDesc = "" +
@@ -157,12 +166,13 @@ const file_muster_store_v1_reply_proto_rawDesc = "" +
 	"\x1bmuster/store/v1/reply.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x17muster/v1/service.proto\"X\n" +
 	"\x05Order\x129\n" +
 	"\arequest\x18\x01 \x01(\v2\x1f.muster.v1.LaunchClusterRequestR\arequest\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x95\x01\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xbf\x01\n" +
 	"\x05Reply\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\rR\x04code\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x124\n" +
-	"\vname_in_use\x18\x04 \x01(\v2\x14.muster.v1.NameInUseR\tnameInUseB.Z,github.com/podmuster/muster/internal/storev1b\x06proto3"
+	"\vname_in_use\x18\x04 \x01(\v2\x14.muster.v1.NameInUseR\tnameInUse\x12(\n" +
+	"\x06checks\x18\x05 \x03(\v2\x10.muster.v1.CheckR\x06checksB.Z,github.com/podmuster/muster/internal/storev1b\x06proto3"
 
 var (
 	file_muster_store_v1_reply_proto_rawDescOnce sync.Once
@@ -183,16 +193,18 @@ var file_muster_store_v1_reply_proto_goTypes = []any{
 	(*v1.LaunchClusterRequest)(nil), // 2: muster.v1.LaunchClusterRequest
 	(*v1.Cluster)(nil),              // 3: muster.v1.Cluster
 	(*v1.NameInUse)(nil),            // 4: muster.v1.NameInUse
+	(*v1.Check)(nil),                // 5: muster.v1.Check
 }
 var file_muster_store_v1_reply_proto_depIdxs = []int32{
 	2, // 0: muster.store.v1.Order.request:type_name -> muster.v1.LaunchClusterRequest
 	3, // 1: muster.store.v1.Reply.cluster:type_name -> muster.v1.Cluster
 	4, // 2: muster.store.v1.Reply.name_in_use:type_name -> muster.v1.NameInUse
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 3: muster.store.v1.Reply.checks:type_name -> muster.v1.Check
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_reply_proto_init() }

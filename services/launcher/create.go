@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -30,11 +31,15 @@ func (p *pass) fillVacancies(ctx context.Context) error {
 		p.queue.AddAt(p.uid, p.plan.RefusalWait.Until)
 		return errPending
 	}
+	if err := p.pin(ctx); err != nil {
+		return err
+	}
 	// An earlier create may have worked without our hearing of it, and even a refused duplicate is charged to the quota.
 	existing, err := p.livePods(ctx)
 	if err != nil {
 		return refusedBy(err)
 	}
+	existing = p.sinceFailover(existing)
 	found, missing := adopt(vacancies, existing)
 	if !p.plan.Started && len(p.strays(existing)) > 0 {
 		// The pods of the last attempt still have our names.
@@ -102,7 +107,7 @@ func (p *pass) create(ctx context.Context, places []podmeta.Place) ([]*musterv1.
 	if len(places) == 0 {
 		return nil, nil
 	}
-	plans, err := p.blueprint()
+	plans, err := p.blueprint(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -136,12 +141,19 @@ func (p *pass) createAll(ctx context.Context, plans *blueprint.Blueprint, places
 	return slices.DeleteFunc(made, func(pod *musterv1.CreatedPod) bool { return pod == nil }), err
 }
 
-func (p *pass) createPod(ctx context.Context, wanted *corev1.Pod, options metav1.CreateOptions) (pod *corev1.Pod, err error) {
+func createPod(ctx context.Context, client kubernetes.Interface, wanted *corev1.Pod, options metav1.CreateOptions) (pod *corev1.Pod, err error) {
 	// A conflict is a race over the quota's own status, before anything was created.
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
-		pod, err = kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) { return p.podAPI().Create(ctx, wanted, options) })
+		pod, err = kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
+			return client.CoreV1().Pods(wanted.Namespace).Create(ctx, wanted, options)
+		})
 		return err
 	})
+	return pod, err
+}
+
+func (p *pass) createPod(ctx context.Context, wanted *corev1.Pod, options metav1.CreateOptions) (*corev1.Pod, error) {
+	pod, err := createPod(ctx, p.client, wanted, options)
 	if !apierrors.IsAlreadyExists(err) {
 		return pod, refusedBy(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -17,6 +18,7 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/projection"
 	"github.com/podmuster/muster/internal/spec"
 )
@@ -30,6 +32,9 @@ const launchesUpTo = 0.5
 // desk turns requests into intents. It answers from the fold's verdict, since another launcher may be racing it.
 type desk struct {
 	fleet      *projection.Projection
+	client     *kube.Client
+	site       *site
+	dryRuns    atomic.Int32
 	timeouts   *musterv1.Timeouts
 	namespaces []string
 	logger     *zap.Logger
@@ -44,13 +49,20 @@ func (d *desk) LaunchResource(ctx context.Context, request *musterv1.LaunchClust
 	return d.launch(ctx, request, "", resource)
 }
 
-func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string, resource *musterv1.Resource) (*musterv1.Cluster, error) {
+func (d *desk) validate(request *musterv1.LaunchClusterRequest) error {
 	if err := spec.ValidateLaunch(request); err != nil {
-		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
+		return &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
 	if len(d.namespaces) > 0 && !slices.Contains(d.namespaces, request.GetNamespace()) {
-		return nil, &intake.Failure{Code: connect.CodeFailedPrecondition, Err: fmt.Errorf(
+		return &intake.Failure{Code: connect.CodeFailedPrecondition, Err: fmt.Errorf(
 			"this Muster does not serve namespace %s; ask its operator to add it to --namespaces", request.GetNamespace())}
+	}
+	return nil
+}
+
+func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string, resource *musterv1.Resource) (*musterv1.Cluster, error) {
+	if err := d.validate(request); err != nil {
+		return nil, err
 	}
 	launch := d.intent(request)
 	launch.Owner, launch.Resource = owner, resource
@@ -122,36 +134,30 @@ func answer(fleet *cluster.Fleet, key cluster.Key, event *musterv1.Event) (*must
 	switch verdict, holder := fleet.Admit(key, event.GetLaunch()); verdict {
 	case cluster.Answered:
 		return holder.Status(), nil
-	case cluster.Taken:
-		return nil, nameInUse(holder, whyTaken(holder))
-	case cluster.RequestReused:
-		failure := nameInUse(holder, "was launched with this request ID and another spec")
-		failure.NameInUse.Releasing = false
-		return nil, failure
+	case cluster.Taken, cluster.RequestReused:
+		return nil, &intake.Failure{
+			Code:      connect.CodeAlreadyExists,
+			Err:       fmt.Errorf("cluster %s %s", key, whyRefused(verdict, holder)),
+			NameInUse: &musterv1.NameInUse{Cluster: cluster.WithoutLogTail(holder.Status()), Releasing: verdict == cluster.Taken && holder.Releasing()},
+		}
 	default:
 		return nil, nil
 	}
 }
 
-func whyTaken(holder *cluster.Record) string {
+func whyRefused(verdict cluster.Verdict, holder *cluster.Record) string {
 	status := holder.Status()
 	state := strings.TrimPrefix(status.GetState().String(), "STATE_")
 	down := fmt.Sprintf("`muster down %s -n %s`", status.GetName(), status.GetNamespace())
 	switch {
+	case verdict == cluster.RequestReused:
+		return "was launched with this request ID and another spec"
 	case holder.Live():
 		return fmt.Sprintf("is %s with another spec; choose another name, or stop it with %s", state, down)
 	case holder.Releasing():
 		return fmt.Sprintf("is %s, and its name is free once its pods are gone", state)
 	default:
 		return fmt.Sprintf("is %s, and its pods are kept; free the name with %s", state, down)
-	}
-}
-
-func nameInUse(holder *cluster.Record, why string) *intake.Failure {
-	return &intake.Failure{
-		Code:      connect.CodeAlreadyExists,
-		Err:       fmt.Errorf("cluster %s %s", cluster.KeyOf(holder.Status()), why),
-		NameInUse: &musterv1.NameInUse{Cluster: cluster.WithoutLogTail(holder.Status()), Releasing: holder.Releasing()},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podmuster/muster/internal/blueprint"
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/podmeta"
 )
@@ -15,7 +16,12 @@ func (p *pass) relabel(ctx context.Context) error {
 	if !p.plan.Relabelled {
 		return nil
 	}
-	plans, err := p.blueprint()
+	launch, err := p.launch()
+	if err != nil {
+		return err
+	}
+	// Labels do not depend on the proxy, whose Secret it would take a call to read.
+	plans, err := blueprint.New(launch, blueprint.Site{PodConfig: p.site.PodConfig})
 	if err != nil {
 		return err
 	}

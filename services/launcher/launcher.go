@@ -32,7 +32,8 @@ const clustersAtOnce = 16
 // Config configures a launcher.
 type Config struct {
 	services.Env
-	// Kubernetes needs the rights to write pods and Services, and to read ResourceQuotas.
+	// Kubernetes needs the rights to write pods and Services, and to read ResourceQuotas. Dry runs and
+	// Site also read Secrets, ConfigMaps, claims, ServiceAccounts and ServiceCIDRs.
 	Kubernetes *rest.Config
 	// Namespaces limits the service to these, so that it needs no rights in others. Empty means all.
 	Namespaces []string
@@ -44,6 +45,8 @@ type Config struct {
 	// AdmissionPolicy names a ValidatingAdmissionPolicy and its binding, without which no MusterCluster
 	// resource is launched. If it is empty, whoever may write a resource may launch it.
 	AdmissionPolicy string
+	// Site holds the proxy, the defaults for pods, and the resolution of images.
+	Site Site
 }
 
 // DefaultRetention is a week.
@@ -56,11 +59,15 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	site, err := newSite(config.Site, client)
+	if err != nil {
+		return err
+	}
 	js, err := streams.New(env.NATS, env.Replicas)
 	if err != nil {
 		return err
 	}
-	r, err := newReconciler(client, config.Namespaces, cmp.Or(config.Retention, DefaultRetention), env.Logger)
+	r, err := newReconciler(client, site, config.Namespaces, cmp.Or(config.Retention, DefaultRetention), env.Logger)
 	if err != nil {
 		return err
 	}
@@ -75,7 +82,10 @@ func Run(ctx context.Context, config Config) error {
 	r.fleet = projection.New(js, env.MaxLogBytes, env.Logger, both)
 	trouble := func() error { return cmp.Or(r.fleet.Current(), r.pods.Current(), r.services.Current()) }
 	r.lease = lease.New(js, Name, env.Logger, trouble, func() { r.fleet.View(both.Reset) })
-	desk := &desk{fleet: r.fleet, namespaces: config.Namespaces, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), logger: env.Logger}
+	desk := &desk{
+		fleet: r.fleet, client: client, site: site, logger: env.Logger,
+		namespaces: config.Namespaces, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()),
+	}
 	// A standby takes requests too, and the caches need not be ready: a launch during an outage is
 	// accepted, and its status says why it waits.
 	requests, err := intake.Listen(env.NATS, desk, r.fleet.Current, env.Logger)

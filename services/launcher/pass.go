@@ -26,8 +26,9 @@ type pass struct {
 	uid  string
 	plan *cluster.Plan
 	memo *memo
-	// drawn is the blueprint, once it has been needed.
-	drawn *blueprint.Blueprint
+	// drawn is the plan's blueprint, once it has been needed, and settings are the site's in it.
+	drawn    *blueprint.Blueprint
+	settings settings
 }
 
 // refresh reads the plan again. It reports false, and keeps the old plan, if the cluster is unknown.
@@ -35,7 +36,7 @@ func (p *pass) refresh() bool {
 	var plan *cluster.Plan
 	p.fleet.View(func(fleet *cluster.Fleet) { plan = fleet.Plan(p.uid) })
 	if plan != nil {
-		p.plan = plan
+		p.plan, p.drawn = plan, nil
 	}
 	return plan != nil
 }
@@ -44,7 +45,7 @@ func (p *pass) refresh() bool {
 func (p *pass) stillWanted() (wanted bool) {
 	p.fleet.View(func(fleet *cluster.Fleet) {
 		record := fleet.ByUID(p.uid)
-		wanted = record != nil && record.Live() && record.Attempt() == p.plan.Attempt
+		wanted = record != nil && record.Active() && record.Attempt() == p.plan.Attempt
 	})
 	return wanted
 }
@@ -66,17 +67,39 @@ func (p *pass) commit(ctx context.Context, event *musterv1.Event) error {
 	return nil
 }
 
-func (p *pass) blueprint() (*blueprint.Blueprint, error) {
+// blueprint is for making pods. It may call Kubernetes, and then its error is a refusal.
+func (p *pass) blueprint(ctx context.Context) (*blueprint.Blueprint, error) {
 	if p.drawn != nil {
 		return p.drawn, nil
 	}
-	var spec musterv1.ClusterSpec
-	if err := proto.Unmarshal(p.plan.Spec, &spec); err != nil {
-		return nil, fmt.Errorf("read the stored spec: %w", err)
+	launch, err := p.launch()
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	p.drawn, err = blueprint.New(p.plan.Status, &spec, p.plan.Timeouts)
-	return p.drawn, err
+	if p.settings, err = p.site.settings(ctx, launch.Spec.GetProxy()); err != nil {
+		return nil, err
+	}
+	if p.drawn, err = blueprint.New(launch, p.settings.Site); err != nil {
+		return nil, &refusal{diagnosis: unmergeable()}
+	}
+	return p.drawn, nil
+}
+
+// unmergeable leaves out the library's error, which quotes the template and so may hold secrets.
+func unmergeable() *musterv1.Diagnosis {
+	return &musterv1.Diagnosis{
+		Cause: musterv1.Cause_CAUSE_SPEC_INVALID, Class: musterv1.Class_CLASS_PERMANENT,
+		Message: "A template cannot be merged over the site's pod config.",
+		Hint:    "Give each item of the template's lists its name, or the other key that Kubernetes merges that list by.",
+	}
+}
+
+func (p *pass) launch() (blueprint.Launch, error) {
+	launch := blueprint.Launch{Cluster: p.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: p.plan.Timeouts, Option: p.plan.Option, Digests: p.plan.Digests}
+	if err := proto.Unmarshal(p.plan.Spec, launch.Spec); err != nil {
+		return launch, fmt.Errorf("read the stored spec: %w", err)
+	}
+	return launch, nil
 }
 
 // cachedPods leaves out copies in other namespaces: whoever made those, they are not the cluster's.

@@ -22,6 +22,7 @@ import (
 // reconciler makes Kubernetes match the projection. Its queue holds cluster UIDs.
 type reconciler struct {
 	client    kubernetes.Interface
+	site      *site
 	fleet     *projection.Projection
 	lease     *lease.Lease
 	queue     work.Queue
@@ -42,6 +43,10 @@ type reconciler struct {
 
 // memo is what one pass over a cluster leaves for the next. Losing it costs only repeated calls.
 type memo struct {
+	// option is the fallback that the rest is about.
+	option int
+	// resolving gets the answer of the registries, if they are being asked.
+	resolving chan resolution
 	// notBefore and refusals pace the retries after a refusal.
 	notBefore time.Time
 	refusals  int
@@ -51,10 +56,10 @@ type memo struct {
 	lifted, deleted map[types.UID]bool
 }
 
-func newReconciler(client kubernetes.Interface, namespaces []string, retention time.Duration, logger *zap.Logger) (*reconciler, error) {
+func newReconciler(client kubernetes.Interface, site *site, namespaces []string, retention time.Duration, logger *zap.Logger) (*reconciler, error) {
 	queue := work.NewQueue()
 	r := &reconciler{
-		client: client, retention: retention, queue: queue, logger: logger,
+		client: client, site: site, retention: retention, queue: queue, logger: logger,
 		memos: map[string]*memo{}, unlabelled: map[string][]*corev1.Pod{}, reported: map[string]bool{},
 	}
 	var err error
@@ -139,22 +144,25 @@ func (r *reconciler) look(ctx context.Context, uid string) error {
 		r.reportOrphans(uid)
 		return nil
 	}
-	p.memo = r.memoOf(uid)
+	p.memo = r.memoOf(uid, p.plan.Option)
 	if err := p.reclaim(ctx); err != nil {
 		return err
 	}
-	if p.plan.Live {
+	if p.plan.Live && !p.plan.FailingOver {
 		return p.maintain(ctx)
 	}
 	r.line.leave(p.namespace(), uid)
+	if p.plan.FailingOver {
+		return p.failOver(ctx)
+	}
 	return p.release(ctx)
 }
 
-func (r *reconciler) memoOf(uid string) *memo {
+func (r *reconciler) memoOf(uid string, option int) *memo {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.memos[uid] == nil {
-		r.memos[uid] = &memo{lifted: map[types.UID]bool{}, deleted: map[types.UID]bool{}}
+	if known := r.memos[uid]; known == nil || known.option != option {
+		r.memos[uid] = &memo{option: option, lifted: map[types.UID]bool{}, deleted: map[types.UID]bool{}}
 	}
 	return r.memos[uid]
 }

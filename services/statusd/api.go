@@ -39,12 +39,27 @@ func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchCluster
 	if err != nil {
 		return nil, err
 	}
+	if request.GetDryRun() {
+		return a.dryRun(ctx, request)
+	}
 	status, err := a.launcher.Launch(ctx, request, who.name)
 	shown, err := who.launched(status, err)
 	if err != nil {
 		return nil, err
 	}
 	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
+}
+
+// dryRun also needs the right to read, since it tells what the status of a real launch would.
+func (a *api) dryRun(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {
+	if err := demand(ctx, auth.GetPods, request.GetNamespace()); err != nil {
+		return nil, err
+	}
+	checks, err := a.launcher.DryRun(ctx, request)
+	if err != nil {
+		return nil, launcherError(err)
+	}
+	return &musterv1.LaunchClusterResponse{Checks: checks}, nil
 }
 
 func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.TerminateClusterResponse, error) {

@@ -203,7 +203,9 @@ type Cluster struct {
 	// The Kubernetes user who launched it by RPC; empty if the server does not authenticate callers.
 	Owner string `protobuf:"bytes,17,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The MusterCluster resource that launched it; unset for a launch by RPC.
-	Resource      *Resource `protobuf:"bytes,18,opt,name=resource,proto3" json:"resource,omitempty"`
+	Resource *Resource `protobuf:"bytes,18,opt,name=resource,proto3" json:"resource,omitempty"`
+	// The attempts so far, if the spec has fallbacks. The last is the present one.
+	Attempts      []*Attempt `protobuf:"bytes,19,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +366,95 @@ func (x *Cluster) GetResource() *Resource {
 	return nil
 }
 
+func (x *Cluster) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+// Attempt is one option of a spec with fallbacks, tried.
+type Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "primary", or the fallback's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// When it began.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// When it came up, was given up or was stopped.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The stage that it was given up in.
+	Stage Stage `protobuf:"varint,4,opt,name=stage,proto3,enum=muster.v1.Stage" json:"stage,omitempty"`
+	// Why it was given up, without a log tail.
+	Diagnosis     *Diagnosis `protobuf:"bytes,5,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Attempt) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attempt) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Attempt) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *Attempt) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
+}
+
+func (x *Attempt) GetDiagnosis() *Diagnosis {
+	if x != nil {
+		return x.Diagnosis
+	}
+	return nil
+}
+
 // Resource identifies one version of the MusterCluster that has the cluster's namespace and name.
 type Resource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -377,7 +468,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	mi := &file_muster_v1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +480,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_cluster_proto_msgTypes[1]
+	mi := &file_muster_v1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +493,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Resource) GetUid() string {
@@ -438,7 +529,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_muster_v1_cluster_proto_msgTypes[2]
+	mi := &file_muster_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +541,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_cluster_proto_msgTypes[2]
+	mi := &file_muster_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +554,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Condition) GetType() string {
@@ -505,7 +596,7 @@ var File_muster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\xd7\x06\n" +
+	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\x87\a\n" +
 	"\aCluster\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -528,13 +619,21 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\vannotations\x18\x0f \x03(\v2#.muster.v1.Cluster.AnnotationsEntryR\vannotations\x123\n" +
 	"\aup_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x06upTime\x12\x14\n" +
 	"\x05owner\x18\x11 \x01(\tR\x05owner\x12/\n" +
-	"\bresource\x18\x12 \x01(\v2\x13.muster.v1.ResourceR\bresource\x1a9\n" +
+	"\bresource\x18\x12 \x01(\v2\x13.muster.v1.ResourceR\bresource\x12.\n" +
+	"\battempts\x18\x13 \x03(\v2\x12.muster.v1.AttemptR\battempts\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
+	"\aAttempt\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
+	"\n" +
+	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12&\n" +
+	"\x05stage\x18\x04 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x122\n" +
+	"\tdiagnosis\x18\x05 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"<\n" +
 	"\bResource\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1e\n" +
 	"\n" +
@@ -578,35 +677,41 @@ func file_muster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_muster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_muster_v1_cluster_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Stage)(0),                    // 1: muster.v1.Stage
 	(*Cluster)(nil),               // 2: muster.v1.Cluster
-	(*Resource)(nil),              // 3: muster.v1.Resource
-	(*Condition)(nil),             // 4: muster.v1.Condition
-	nil,                           // 5: muster.v1.Cluster.LabelsEntry
-	nil,                           // 6: muster.v1.Cluster.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*Diagnosis)(nil),             // 8: muster.v1.Diagnosis
+	(*Attempt)(nil),               // 3: muster.v1.Attempt
+	(*Resource)(nil),              // 4: muster.v1.Resource
+	(*Condition)(nil),             // 5: muster.v1.Condition
+	nil,                           // 6: muster.v1.Cluster.LabelsEntry
+	nil,                           // 7: muster.v1.Cluster.AnnotationsEntry
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Diagnosis)(nil),             // 9: muster.v1.Diagnosis
 }
 var file_muster_v1_cluster_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Cluster.state:type_name -> muster.v1.State
 	1,  // 1: muster.v1.Cluster.stage:type_name -> muster.v1.Stage
-	7,  // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
-	7,  // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
-	8,  // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
-	4,  // 5: muster.v1.Cluster.conditions:type_name -> muster.v1.Condition
-	5,  // 6: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
-	6,  // 7: muster.v1.Cluster.annotations:type_name -> muster.v1.Cluster.AnnotationsEntry
-	7,  // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
-	3,  // 9: muster.v1.Cluster.resource:type_name -> muster.v1.Resource
-	7,  // 10: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	8,  // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
+	8,  // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
+	9,  // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
+	5,  // 5: muster.v1.Cluster.conditions:type_name -> muster.v1.Condition
+	6,  // 6: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	7,  // 7: muster.v1.Cluster.annotations:type_name -> muster.v1.Cluster.AnnotationsEntry
+	8,  // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
+	4,  // 9: muster.v1.Cluster.resource:type_name -> muster.v1.Resource
+	3,  // 10: muster.v1.Cluster.attempts:type_name -> muster.v1.Attempt
+	8,  // 11: muster.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	8,  // 12: muster.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	1,  // 13: muster.v1.Attempt.stage:type_name -> muster.v1.Stage
+	9,  // 14: muster.v1.Attempt.diagnosis:type_name -> muster.v1.Diagnosis
+	8,  // 15: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_cluster_proto_init() }
@@ -621,7 +726,7 @@ func file_muster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_cluster_proto_rawDesc), len(file_muster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

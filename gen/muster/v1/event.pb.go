@@ -32,7 +32,7 @@ type Event struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The cluster's UID.
 	ClusterUid string `protobuf:"bytes,3,opt,name=cluster_uid,json=clusterUid,proto3" json:"cluster_uid,omitempty"`
-	// The try at creating the gang that the event is about, from 0. A rollback starts the next.
+	// The try at creating the gang that the event is about, from 0. A rollback or a failover starts the next.
 	Attempt uint32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The log sequence that the writer had folded when it decided on this event.
 	BasedOn uint64 `protobuf:"varint,5,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
@@ -54,6 +54,8 @@ type Event struct {
 	//	*Event_Released
 	//	*Event_Expired
 	//	*Event_Relabel
+	//	*Event_Resolved
+	//	*Event_Failover
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -235,6 +237,24 @@ func (x *Event) GetRelabel() *Relabel {
 	return nil
 }
 
+func (x *Event) GetResolved() *Resolved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Resolved); ok {
+			return x.Resolved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetFailover() *Failover {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Failover); ok {
+			return x.Failover
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -289,6 +309,16 @@ type Event_Relabel struct {
 	Relabel *Relabel `protobuf:"bytes,19,opt,name=relabel,proto3,oneof"`
 }
 
+type Event_Resolved struct {
+	// From the launcher.
+	Resolved *Resolved `protobuf:"bytes,20,opt,name=resolved,proto3,oneof"`
+}
+
+type Event_Failover struct {
+	// Intent, from the launcher.
+	Failover *Failover `protobuf:"bytes,21,opt,name=failover,proto3,oneof"`
+}
+
 func (*Event_Launch) isEvent_Kind() {}
 
 func (*Event_Terminate) isEvent_Kind() {}
@@ -308,6 +338,10 @@ func (*Event_Released) isEvent_Kind() {}
 func (*Event_Expired) isEvent_Kind() {}
 
 func (*Event_Relabel) isEvent_Kind() {}
+
+func (*Event_Resolved) isEvent_Kind() {}
+
+func (*Event_Failover) isEvent_Kind() {}
 
 // Launch is the intent to start a cluster.
 type Launch struct {
@@ -510,6 +544,89 @@ func (x *Relabel) GetAnnotations() map[string]string {
 	return nil
 }
 
+// Resolved pins images before any pod runs them. The first digest logged for an image stands.
+type Resolved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Digests such as "sha256:…", by the image as it is written.
+	Digests       map[string]string `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resolved) Reset() {
+	*x = Resolved{}
+	mi := &file_muster_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resolved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resolved) ProtoMessage() {}
+
+func (x *Resolved) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resolved.ProtoReflect.Descriptor instead.
+func (*Resolved) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Resolved) GetDigests() map[string]string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+// Failover says that the pods of an attempt that was given up are gone. It starts the next fallback.
+type Failover struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Failover) Reset() {
+	*x = Failover{}
+	mi := &file_muster_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Failover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Failover) ProtoMessage() {}
+
+func (x *Failover) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Failover.ProtoReflect.Descriptor instead.
+func (*Failover) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
 // Created records pods that exist. Only a recorded pod has its scheduling gate lifted.
 type Created struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -521,7 +638,7 @@ type Created struct {
 
 func (x *Created) Reset() {
 	*x = Created{}
-	mi := &file_muster_v1_event_proto_msgTypes[4]
+	mi := &file_muster_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +650,7 @@ func (x *Created) String() string {
 func (*Created) ProtoMessage() {}
 
 func (x *Created) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[4]
+	mi := &file_muster_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +663,7 @@ func (x *Created) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Created.ProtoReflect.Descriptor instead.
 func (*Created) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Created) GetPods() []*CreatedPod {
@@ -573,7 +690,7 @@ type CreatedPod struct {
 
 func (x *CreatedPod) Reset() {
 	*x = CreatedPod{}
-	mi := &file_muster_v1_event_proto_msgTypes[5]
+	mi := &file_muster_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +702,7 @@ func (x *CreatedPod) String() string {
 func (*CreatedPod) ProtoMessage() {}
 
 func (x *CreatedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[5]
+	mi := &file_muster_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +715,7 @@ func (x *CreatedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreatedPod.ProtoReflect.Descriptor instead.
 func (*CreatedPod) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreatedPod) GetRank() int32 {
@@ -640,7 +757,7 @@ type Refused struct {
 
 func (x *Refused) Reset() {
 	*x = Refused{}
-	mi := &file_muster_v1_event_proto_msgTypes[6]
+	mi := &file_muster_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +769,7 @@ func (x *Refused) String() string {
 func (*Refused) ProtoMessage() {}
 
 func (x *Refused) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[6]
+	mi := &file_muster_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +782,7 @@ func (x *Refused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refused.ProtoReflect.Descriptor instead.
 func (*Refused) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Refused) GetDiagnosis() *Diagnosis {
@@ -684,7 +801,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_muster_v1_event_proto_msgTypes[7]
+	mi := &file_muster_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +813,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[7]
+	mi := &file_muster_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +826,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 // Observed holds pods whose classification differs from the projection.
@@ -723,7 +840,7 @@ type Observed struct {
 
 func (x *Observed) Reset() {
 	*x = Observed{}
-	mi := &file_muster_v1_event_proto_msgTypes[8]
+	mi := &file_muster_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +852,7 @@ func (x *Observed) String() string {
 func (*Observed) ProtoMessage() {}
 
 func (x *Observed) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[8]
+	mi := &file_muster_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +865,7 @@ func (x *Observed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observed.ProtoReflect.Descriptor instead.
 func (*Observed) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Observed) GetPods() []*PodObservation {
@@ -775,7 +892,7 @@ type PodObservation struct {
 
 func (x *PodObservation) Reset() {
 	*x = PodObservation{}
-	mi := &file_muster_v1_event_proto_msgTypes[9]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +904,7 @@ func (x *PodObservation) String() string {
 func (*PodObservation) ProtoMessage() {}
 
 func (x *PodObservation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[9]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +917,7 @@ func (x *PodObservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodObservation.ProtoReflect.Descriptor instead.
 func (*PodObservation) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PodObservation) GetRank() int32 {
@@ -866,7 +983,7 @@ type PodState struct {
 
 func (x *PodState) Reset() {
 	*x = PodState{}
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +995,7 @@ func (x *PodState) String() string {
 func (*PodState) ProtoMessage() {}
 
 func (x *PodState) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1008,7 @@ func (x *PodState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodState.ProtoReflect.Descriptor instead.
 func (*PodState) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PodState) GetStage() Stage {
@@ -1000,7 +1117,7 @@ type Deadline struct {
 
 func (x *Deadline) Reset() {
 	*x = Deadline{}
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1129,7 @@ func (x *Deadline) String() string {
 func (*Deadline) ProtoMessage() {}
 
 func (x *Deadline) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1142,7 @@ func (x *Deadline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deadline.ProtoReflect.Descriptor instead.
 func (*Deadline) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Deadline) GetRank() int32 {
@@ -1058,7 +1175,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1187,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1200,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 // Expired says that a released cluster has outlived the retention. It removes it from every view.
@@ -1095,7 +1212,7 @@ type Expired struct {
 
 func (x *Expired) Reset() {
 	*x = Expired{}
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1224,7 @@ func (x *Expired) String() string {
 func (*Expired) ProtoMessage() {}
 
 func (x *Expired) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,14 +1237,14 @@ func (x *Expired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expired.ProtoReflect.Descriptor instead.
 func (*Expired) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 var File_muster_v1_event_proto protoreflect.FileDescriptor
 
 const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xd9\x05\n" +
+	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xbf\x06\n" +
 	"\x05Event\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -1147,7 +1264,9 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\bdeadline\x18\x10 \x01(\v2\x13.muster.v1.DeadlineH\x00R\bdeadline\x121\n" +
 	"\breleased\x18\x11 \x01(\v2\x13.muster.v1.ReleasedH\x00R\breleased\x12.\n" +
 	"\aexpired\x18\x12 \x01(\v2\x12.muster.v1.ExpiredH\x00R\aexpired\x12.\n" +
-	"\arelabel\x18\x13 \x01(\v2\x12.muster.v1.RelabelH\x00R\arelabelB\x06\n" +
+	"\arelabel\x18\x13 \x01(\v2\x12.muster.v1.RelabelH\x00R\arelabel\x121\n" +
+	"\bresolved\x18\x14 \x01(\v2\x13.muster.v1.ResolvedH\x00R\bresolved\x121\n" +
+	"\bfailover\x18\x15 \x01(\v2\x13.muster.v1.FailoverH\x00R\bfailoverB\x06\n" +
 	"\x04kind\"\xe4\x03\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
@@ -1175,7 +1294,14 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"4\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x82\x01\n" +
+	"\bResolved\x12:\n" +
+	"\adigests\x18\x01 \x03(\v2 .muster.v1.Resolved.DigestsEntryR\adigests\x1a:\n" +
+	"\fDigestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\n" +
+	"\n" +
+	"\bFailover\"4\n" +
 	"\aCreated\x12)\n" +
 	"\x04pods\x18\x01 \x03(\v2\x15.muster.v1.CreatedPodR\x04pods\"f\n" +
 	"\n" +
@@ -1232,66 +1358,72 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 	return file_muster_v1_event_proto_rawDescData
 }
 
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_muster_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: muster.v1.Event
 	(*Launch)(nil),                // 1: muster.v1.Launch
 	(*Terminate)(nil),             // 2: muster.v1.Terminate
 	(*Relabel)(nil),               // 3: muster.v1.Relabel
-	(*Created)(nil),               // 4: muster.v1.Created
-	(*CreatedPod)(nil),            // 5: muster.v1.CreatedPod
-	(*Refused)(nil),               // 6: muster.v1.Refused
-	(*Rollback)(nil),              // 7: muster.v1.Rollback
-	(*Observed)(nil),              // 8: muster.v1.Observed
-	(*PodObservation)(nil),        // 9: muster.v1.PodObservation
-	(*PodState)(nil),              // 10: muster.v1.PodState
-	(*Deadline)(nil),              // 11: muster.v1.Deadline
-	(*Released)(nil),              // 12: muster.v1.Released
-	(*Expired)(nil),               // 13: muster.v1.Expired
-	nil,                           // 14: muster.v1.Launch.LabelsEntry
-	nil,                           // 15: muster.v1.Launch.AnnotationsEntry
-	nil,                           // 16: muster.v1.Relabel.LabelsEntry
-	nil,                           // 17: muster.v1.Relabel.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 19: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 20: muster.v1.Timeouts
-	(*Resource)(nil),              // 21: muster.v1.Resource
-	(*Diagnosis)(nil),             // 22: muster.v1.Diagnosis
-	(Stage)(0),                    // 23: muster.v1.Stage
+	(*Resolved)(nil),              // 4: muster.v1.Resolved
+	(*Failover)(nil),              // 5: muster.v1.Failover
+	(*Created)(nil),               // 6: muster.v1.Created
+	(*CreatedPod)(nil),            // 7: muster.v1.CreatedPod
+	(*Refused)(nil),               // 8: muster.v1.Refused
+	(*Rollback)(nil),              // 9: muster.v1.Rollback
+	(*Observed)(nil),              // 10: muster.v1.Observed
+	(*PodObservation)(nil),        // 11: muster.v1.PodObservation
+	(*PodState)(nil),              // 12: muster.v1.PodState
+	(*Deadline)(nil),              // 13: muster.v1.Deadline
+	(*Released)(nil),              // 14: muster.v1.Released
+	(*Expired)(nil),               // 15: muster.v1.Expired
+	nil,                           // 16: muster.v1.Launch.LabelsEntry
+	nil,                           // 17: muster.v1.Launch.AnnotationsEntry
+	nil,                           // 18: muster.v1.Relabel.LabelsEntry
+	nil,                           // 19: muster.v1.Relabel.AnnotationsEntry
+	nil,                           // 20: muster.v1.Resolved.DigestsEntry
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 22: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 23: muster.v1.Timeouts
+	(*Resource)(nil),              // 24: muster.v1.Resource
+	(*Diagnosis)(nil),             // 25: muster.v1.Diagnosis
+	(Stage)(0),                    // 26: muster.v1.Stage
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	18, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	21, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
 	2,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
-	4,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
-	6,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
-	7,  // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
-	8,  // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
-	11, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
-	12, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
-	13, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	6,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
+	8,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
+	9,  // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
+	10, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
+	13, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
+	14, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
+	15, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
 	3,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
-	19, // 11: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	20, // 12: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	14, // 13: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	15, // 14: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	21, // 15: muster.v1.Launch.resource:type_name -> muster.v1.Resource
-	16, // 16: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
-	17, // 17: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
-	5,  // 18: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	22, // 19: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	9,  // 20: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	10, // 21: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	23, // 22: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	22, // 23: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	18, // 24: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	18, // 25: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	22, // 26: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	4,  // 11: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
+	5,  // 12: muster.v1.Event.failover:type_name -> muster.v1.Failover
+	22, // 13: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	23, // 14: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	16, // 15: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	17, // 16: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	24, // 17: muster.v1.Launch.resource:type_name -> muster.v1.Resource
+	18, // 18: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
+	19, // 19: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
+	20, // 20: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
+	7,  // 21: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	25, // 22: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	11, // 23: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	12, // 24: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	26, // 25: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	25, // 26: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	21, // 27: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	21, // 28: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	25, // 29: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1313,6 +1445,8 @@ func file_muster_v1_event_proto_init() {
 		(*Event_Released)(nil),
 		(*Event_Expired)(nil),
 		(*Event_Relabel)(nil),
+		(*Event_Resolved)(nil),
+		(*Event_Failover)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1320,7 +1454,7 @@ func file_muster_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

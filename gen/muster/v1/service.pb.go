@@ -37,7 +37,9 @@ type LaunchClusterRequest struct {
 	Annotations map[string]string `protobuf:"bytes,5,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Makes a retry safe: a request that repeats the namespace, name and ID of an earlier one
 	// returns that one's cluster, even if it has ended. At most 128 bytes.
-	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Check the launch, and create and store nothing. The response has checks in place of a cluster.
+	DryRun        bool `protobuf:"varint,7,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -114,6 +116,13 @@ func (x *LaunchClusterRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *LaunchClusterRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 // LaunchClusterResponse reports an accepted launch.
 type LaunchClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -122,7 +131,9 @@ type LaunchClusterResponse struct {
 	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
 	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Set if the status may be out of date.
-	Staleness     *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	Staleness *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	// For a dry run: the spec as it is, and then each fallback.
+	Checks        []*Check `protobuf:"bytes,4,rep,name=checks,proto3" json:"checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +189,86 @@ func (x *LaunchClusterResponse) GetStaleness() *Staleness {
 	return nil
 }
 
+func (x *LaunchClusterResponse) GetChecks() []*Check {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+// Check is what a dry run found for one option of a spec.
+type Check struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "primary", or the fallback's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Everything that would hold the launch up now, the most urgent first.
+	Problems []*Diagnosis `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
+	// What was not checked and why, and anything else worth knowing.
+	Notes []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	// What the images resolve to now, by the image as it is written.
+	Digests       map[string]string `protobuf:"bytes,4,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Check) Reset() {
+	*x = Check{}
+	mi := &file_muster_v1_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Check) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Check) ProtoMessage() {}
+
+func (x *Check) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Check.ProtoReflect.Descriptor instead.
+func (*Check) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Check) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Check) GetProblems() []*Diagnosis {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *Check) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Check) GetDigests() map[string]string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
 // NameInUse is the detail of an already_exists error.
 type NameInUse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -191,7 +282,7 @@ type NameInUse struct {
 
 func (x *NameInUse) Reset() {
 	*x = NameInUse{}
-	mi := &file_muster_v1_service_proto_msgTypes[2]
+	mi := &file_muster_v1_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -203,7 +294,7 @@ func (x *NameInUse) String() string {
 func (*NameInUse) ProtoMessage() {}
 
 func (x *NameInUse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[2]
+	mi := &file_muster_v1_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -216,7 +307,7 @@ func (x *NameInUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameInUse.ProtoReflect.Descriptor instead.
 func (*NameInUse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NameInUse) GetCluster() *Cluster {
@@ -248,7 +339,7 @@ type TerminateClusterRequest struct {
 
 func (x *TerminateClusterRequest) Reset() {
 	*x = TerminateClusterRequest{}
-	mi := &file_muster_v1_service_proto_msgTypes[3]
+	mi := &file_muster_v1_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -260,7 +351,7 @@ func (x *TerminateClusterRequest) String() string {
 func (*TerminateClusterRequest) ProtoMessage() {}
 
 func (x *TerminateClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[3]
+	mi := &file_muster_v1_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -273,7 +364,7 @@ func (x *TerminateClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminateClusterRequest.ProtoReflect.Descriptor instead.
 func (*TerminateClusterRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TerminateClusterRequest) GetNamespace() string {
@@ -312,7 +403,7 @@ type TerminateClusterResponse struct {
 
 func (x *TerminateClusterResponse) Reset() {
 	*x = TerminateClusterResponse{}
-	mi := &file_muster_v1_service_proto_msgTypes[4]
+	mi := &file_muster_v1_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +415,7 @@ func (x *TerminateClusterResponse) String() string {
 func (*TerminateClusterResponse) ProtoMessage() {}
 
 func (x *TerminateClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[4]
+	mi := &file_muster_v1_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +428,7 @@ func (x *TerminateClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminateClusterResponse.ProtoReflect.Descriptor instead.
 func (*TerminateClusterResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TerminateClusterResponse) GetCluster() *Cluster {
@@ -378,7 +469,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_muster_v1_service_proto_msgTypes[5]
+	mi := &file_muster_v1_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +481,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[5]
+	mi := &file_muster_v1_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +494,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetClusterRequest) GetNamespace() string {
@@ -449,7 +540,7 @@ type GetClusterResponse struct {
 
 func (x *GetClusterResponse) Reset() {
 	*x = GetClusterResponse{}
-	mi := &file_muster_v1_service_proto_msgTypes[6]
+	mi := &file_muster_v1_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -461,7 +552,7 @@ func (x *GetClusterResponse) String() string {
 func (*GetClusterResponse) ProtoMessage() {}
 
 func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[6]
+	mi := &file_muster_v1_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -474,7 +565,7 @@ func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetClusterResponse) GetCluster() *Cluster {
@@ -521,7 +612,7 @@ type ListClustersRequest struct {
 
 func (x *ListClustersRequest) Reset() {
 	*x = ListClustersRequest{}
-	mi := &file_muster_v1_service_proto_msgTypes[7]
+	mi := &file_muster_v1_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +624,7 @@ func (x *ListClustersRequest) String() string {
 func (*ListClustersRequest) ProtoMessage() {}
 
 func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[7]
+	mi := &file_muster_v1_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +637,7 @@ func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersRequest.ProtoReflect.Descriptor instead.
 func (*ListClustersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListClustersRequest) GetNamespace() string {
@@ -617,7 +708,7 @@ type ListClustersResponse struct {
 
 func (x *ListClustersResponse) Reset() {
 	*x = ListClustersResponse{}
-	mi := &file_muster_v1_service_proto_msgTypes[8]
+	mi := &file_muster_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +720,7 @@ func (x *ListClustersResponse) String() string {
 func (*ListClustersResponse) ProtoMessage() {}
 
 func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[8]
+	mi := &file_muster_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +733,7 @@ func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListClustersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListClustersResponse) GetClusters() []*Cluster {
@@ -701,7 +792,7 @@ type WatchClustersRequest struct {
 
 func (x *WatchClustersRequest) Reset() {
 	*x = WatchClustersRequest{}
-	mi := &file_muster_v1_service_proto_msgTypes[9]
+	mi := &file_muster_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +804,7 @@ func (x *WatchClustersRequest) String() string {
 func (*WatchClustersRequest) ProtoMessage() {}
 
 func (x *WatchClustersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[9]
+	mi := &file_muster_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +817,7 @@ func (x *WatchClustersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchClustersRequest.ProtoReflect.Descriptor instead.
 func (*WatchClustersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchClustersRequest) GetNamespace() string {
@@ -786,7 +877,7 @@ type WatchClustersResponse struct {
 
 func (x *WatchClustersResponse) Reset() {
 	*x = WatchClustersResponse{}
-	mi := &file_muster_v1_service_proto_msgTypes[10]
+	mi := &file_muster_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +889,7 @@ func (x *WatchClustersResponse) String() string {
 func (*WatchClustersResponse) ProtoMessage() {}
 
 func (x *WatchClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[10]
+	mi := &file_muster_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +902,7 @@ func (x *WatchClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchClustersResponse.ProtoReflect.Descriptor instead.
 func (*WatchClustersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchClustersResponse) GetCluster() *Cluster {
@@ -848,7 +939,7 @@ type Staleness struct {
 
 func (x *Staleness) Reset() {
 	*x = Staleness{}
-	mi := &file_muster_v1_service_proto_msgTypes[11]
+	mi := &file_muster_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +951,7 @@ func (x *Staleness) String() string {
 func (*Staleness) ProtoMessage() {}
 
 func (x *Staleness) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[11]
+	mi := &file_muster_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +964,7 @@ func (x *Staleness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Staleness.ProtoReflect.Descriptor instead.
 func (*Staleness) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Staleness) GetSince() *timestamppb.Timestamp {
@@ -894,7 +985,7 @@ var File_muster_v1_service_proto protoreflect.FileDescriptor
 
 const file_muster_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/service.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x14muster/v1/spec.proto\"\xa7\x03\n" +
+	"\x17muster/v1/service.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xc0\x03\n" +
 	"\x14LaunchClusterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -902,17 +993,27 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\x06labels\x18\x04 \x03(\v2+.muster.v1.LaunchClusterRequest.LabelsEntryR\x06labels\x12R\n" +
 	"\vannotations\x18\x05 \x03(\v20.muster.v1.LaunchClusterRequest.AnnotationsEntryR\vannotations\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x06 \x01(\tR\trequestId\x1a9\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12\x17\n" +
+	"\adry_run\x18\a \x01(\bR\x06dryRun\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb9\x01\n" +
 	"\x15LaunchClusterResponse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
-	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"W\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12(\n" +
+	"\x06checks\x18\x04 \x03(\v2\x10.muster.v1.CheckR\x06checks\"\xd8\x01\n" +
+	"\x05Check\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
+	"\bproblems\x18\x02 \x03(\v2\x14.muster.v1.DiagnosisR\bproblems\x12\x14\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\x127\n" +
+	"\adigests\x18\x04 \x03(\v2\x1d.muster.v1.Check.DigestsEntryR\adigests\x1a:\n" +
+	"\fDigestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"W\n" +
 	"\tNameInUse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x1c\n" +
 	"\treleasing\x18\x02 \x01(\bR\treleasing\"]\n" +
@@ -982,59 +1083,65 @@ func file_muster_v1_service_proto_rawDescGZIP() []byte {
 	return file_muster_v1_service_proto_rawDescData
 }
 
-var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_muster_v1_service_proto_goTypes = []any{
 	(*LaunchClusterRequest)(nil),     // 0: muster.v1.LaunchClusterRequest
 	(*LaunchClusterResponse)(nil),    // 1: muster.v1.LaunchClusterResponse
-	(*NameInUse)(nil),                // 2: muster.v1.NameInUse
-	(*TerminateClusterRequest)(nil),  // 3: muster.v1.TerminateClusterRequest
-	(*TerminateClusterResponse)(nil), // 4: muster.v1.TerminateClusterResponse
-	(*GetClusterRequest)(nil),        // 5: muster.v1.GetClusterRequest
-	(*GetClusterResponse)(nil),       // 6: muster.v1.GetClusterResponse
-	(*ListClustersRequest)(nil),      // 7: muster.v1.ListClustersRequest
-	(*ListClustersResponse)(nil),     // 8: muster.v1.ListClustersResponse
-	(*WatchClustersRequest)(nil),     // 9: muster.v1.WatchClustersRequest
-	(*WatchClustersResponse)(nil),    // 10: muster.v1.WatchClustersResponse
-	(*Staleness)(nil),                // 11: muster.v1.Staleness
-	nil,                              // 12: muster.v1.LaunchClusterRequest.LabelsEntry
-	nil,                              // 13: muster.v1.LaunchClusterRequest.AnnotationsEntry
-	(*ClusterSpec)(nil),              // 14: muster.v1.ClusterSpec
-	(*Cluster)(nil),                  // 15: muster.v1.Cluster
-	(State)(0),                       // 16: muster.v1.State
-	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
+	(*Check)(nil),                    // 2: muster.v1.Check
+	(*NameInUse)(nil),                // 3: muster.v1.NameInUse
+	(*TerminateClusterRequest)(nil),  // 4: muster.v1.TerminateClusterRequest
+	(*TerminateClusterResponse)(nil), // 5: muster.v1.TerminateClusterResponse
+	(*GetClusterRequest)(nil),        // 6: muster.v1.GetClusterRequest
+	(*GetClusterResponse)(nil),       // 7: muster.v1.GetClusterResponse
+	(*ListClustersRequest)(nil),      // 8: muster.v1.ListClustersRequest
+	(*ListClustersResponse)(nil),     // 9: muster.v1.ListClustersResponse
+	(*WatchClustersRequest)(nil),     // 10: muster.v1.WatchClustersRequest
+	(*WatchClustersResponse)(nil),    // 11: muster.v1.WatchClustersResponse
+	(*Staleness)(nil),                // 12: muster.v1.Staleness
+	nil,                              // 13: muster.v1.LaunchClusterRequest.LabelsEntry
+	nil,                              // 14: muster.v1.LaunchClusterRequest.AnnotationsEntry
+	nil,                              // 15: muster.v1.Check.DigestsEntry
+	(*ClusterSpec)(nil),              // 16: muster.v1.ClusterSpec
+	(*Cluster)(nil),                  // 17: muster.v1.Cluster
+	(*Diagnosis)(nil),                // 18: muster.v1.Diagnosis
+	(State)(0),                       // 19: muster.v1.State
+	(*timestamppb.Timestamp)(nil),    // 20: google.protobuf.Timestamp
 }
 var file_muster_v1_service_proto_depIdxs = []int32{
-	14, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
-	12, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
-	13, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
-	15, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
-	11, // 4: muster.v1.LaunchClusterResponse.staleness:type_name -> muster.v1.Staleness
-	15, // 5: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
-	15, // 6: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
-	11, // 7: muster.v1.TerminateClusterResponse.staleness:type_name -> muster.v1.Staleness
-	15, // 8: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
-	11, // 9: muster.v1.GetClusterResponse.staleness:type_name -> muster.v1.Staleness
-	16, // 10: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
-	15, // 11: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
-	11, // 12: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
-	15, // 13: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
-	11, // 14: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
-	17, // 15: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
-	0,  // 16: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
-	3,  // 17: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
-	5,  // 18: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
-	7,  // 19: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
-	9,  // 20: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
-	1,  // 21: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
-	4,  // 22: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
-	6,  // 23: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
-	8,  // 24: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
-	10, // 25: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	16, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
+	13, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
+	14, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
+	17, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
+	12, // 4: muster.v1.LaunchClusterResponse.staleness:type_name -> muster.v1.Staleness
+	2,  // 5: muster.v1.LaunchClusterResponse.checks:type_name -> muster.v1.Check
+	18, // 6: muster.v1.Check.problems:type_name -> muster.v1.Diagnosis
+	15, // 7: muster.v1.Check.digests:type_name -> muster.v1.Check.DigestsEntry
+	17, // 8: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
+	17, // 9: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
+	12, // 10: muster.v1.TerminateClusterResponse.staleness:type_name -> muster.v1.Staleness
+	17, // 11: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
+	12, // 12: muster.v1.GetClusterResponse.staleness:type_name -> muster.v1.Staleness
+	19, // 13: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
+	17, // 14: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
+	12, // 15: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
+	17, // 16: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
+	12, // 17: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
+	20, // 18: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
+	0,  // 19: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
+	4,  // 20: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
+	6,  // 21: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
+	8,  // 22: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
+	10, // 23: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
+	1,  // 24: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
+	5,  // 25: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
+	7,  // 26: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
+	9,  // 27: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
+	11, // 28: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
+	24, // [24:29] is the sub-list for method output_type
+	19, // [19:24] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_service_proto_init() }
@@ -1043,6 +1150,7 @@ func file_muster_v1_service_proto_init() {
 		return
 	}
 	file_muster_v1_cluster_proto_init()
+	file_muster_v1_diagnosis_proto_init()
 	file_muster_v1_spec_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1050,7 +1158,7 @@ func file_muster_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_service_proto_rawDesc), len(file_muster_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

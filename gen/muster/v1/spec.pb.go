@@ -29,12 +29,15 @@ type ClusterSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The pods, in groups that share a template. The first pod of the first group is the head.
 	Groups []*Group `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
-	// Proxy variables for every container, init containers too.
+	// Proxy variables for every container, init containers too. Each that is set overrides the operator's.
 	Proxy *Proxy `protobuf:"bytes,2,opt,name=proxy,proto3" json:"proxy,omitempty"`
 	// How long to wait before giving up. Timeouts end when the cluster is first UP.
 	Timeouts *Timeouts `protobuf:"bytes,3,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
 	// Keep the pods of a FAILED cluster until it is terminated. They keep their resources.
 	KeepOnFailure bool `protobuf:"varint,4,opt,name=keep_on_failure,json=keepOnFailure,proto3" json:"keep_on_failure,omitempty"`
+	// What to try next, in order, when an attempt is given up before the cluster was ever UP.
+	// A failure of the user's own code does not fail over.
+	Fallbacks     []*Fallback `protobuf:"bytes,5,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -97,6 +100,68 @@ func (x *ClusterSpec) GetKeepOnFailure() bool {
 	return false
 }
 
+func (x *ClusterSpec) GetFallbacks() []*Fallback {
+	if x != nil {
+		return x.Fallbacks
+	}
+	return nil
+}
+
+// Fallback is another way to run the same gang.
+type Fallback struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A DNS label, unique in the spec. "primary" names the attempt with no patch.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A strategic-merge patch on every group's template, as that is written in the spec.
+	Patch         *structpb.Struct `protobuf:"bytes,2,opt,name=patch,proto3" json:"patch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fallback) Reset() {
+	*x = Fallback{}
+	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fallback) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fallback) ProtoMessage() {}
+
+func (x *Fallback) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
+func (*Fallback) Descriptor() ([]byte, []int) {
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Fallback) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Fallback) GetPatch() *structpb.Struct {
+	if x != nil {
+		return x.Patch
+	}
+	return nil
+}
+
 // Group is a set of pods made from one template.
 type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -116,7 +181,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	mi := &file_muster_v1_spec_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -128,7 +193,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	mi := &file_muster_v1_spec_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -141,7 +206,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Group) GetName() string {
@@ -187,14 +252,17 @@ type Proxy struct {
 	// The value of HTTPS_PROXY.
 	HttpsProxy string `protobuf:"bytes,2,opt,name=https_proxy,json=httpsProxy,proto3" json:"https_proxy,omitempty"`
 	// Hosts to reach directly, separated by commas. Loopback and in-cluster names and addresses are added.
-	NoProxy       string `protobuf:"bytes,3,opt,name=no_proxy,json=noProxy,proto3" json:"no_proxy,omitempty"`
+	NoProxy string `protobuf:"bytes,3,opt,name=no_proxy,json=noProxy,proto3" json:"no_proxy,omitempty"`
+	// A Secret in the cluster's namespace with the keys HTTP_PROXY and HTTPS_PROXY, in place of the two
+	// URLs. It keeps a password out of the spec and the pods.
+	SecretName    string `protobuf:"bytes,4,opt,name=secret_name,json=secretName,proto3" json:"secret_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Proxy) Reset() {
 	*x = Proxy{}
-	mi := &file_muster_v1_spec_proto_msgTypes[2]
+	mi := &file_muster_v1_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -206,7 +274,7 @@ func (x *Proxy) String() string {
 func (*Proxy) ProtoMessage() {}
 
 func (x *Proxy) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[2]
+	mi := &file_muster_v1_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -219,7 +287,7 @@ func (x *Proxy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proxy.ProtoReflect.Descriptor instead.
 func (*Proxy) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Proxy) GetHttpProxy() string {
@@ -239,6 +307,13 @@ func (x *Proxy) GetHttpsProxy() string {
 func (x *Proxy) GetNoProxy() string {
 	if x != nil {
 		return x.NoProxy
+	}
+	return ""
+}
+
+func (x *Proxy) GetSecretName() string {
+	if x != nil {
+		return x.SecretName
 	}
 	return ""
 }
@@ -264,7 +339,7 @@ type Timeouts struct {
 
 func (x *Timeouts) Reset() {
 	*x = Timeouts{}
-	mi := &file_muster_v1_spec_proto_msgTypes[3]
+	mi := &file_muster_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -276,7 +351,7 @@ func (x *Timeouts) String() string {
 func (*Timeouts) ProtoMessage() {}
 
 func (x *Timeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[3]
+	mi := &file_muster_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -289,7 +364,7 @@ func (x *Timeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeouts.ProtoReflect.Descriptor instead.
 func (*Timeouts) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Timeouts) GetBlocked() *durationpb.Duration {
@@ -338,25 +413,31 @@ var File_muster_v1_spec_proto protoreflect.FileDescriptor
 
 const file_muster_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xb8\x01\n" +
+	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xeb\x01\n" +
 	"\vClusterSpec\x12(\n" +
 	"\x06groups\x18\x01 \x03(\v2\x10.muster.v1.GroupR\x06groups\x12&\n" +
 	"\x05proxy\x18\x02 \x01(\v2\x10.muster.v1.ProxyR\x05proxy\x12/\n" +
 	"\btimeouts\x18\x03 \x01(\v2\x13.muster.v1.TimeoutsR\btimeouts\x12&\n" +
-	"\x0fkeep_on_failure\x18\x04 \x01(\bR\rkeepOnFailure\"\xa6\x01\n" +
+	"\x0fkeep_on_failure\x18\x04 \x01(\bR\rkeepOnFailure\x121\n" +
+	"\tfallbacks\x18\x05 \x03(\v2\x13.muster.v1.FallbackR\tfallbacks\"M\n" +
+	"\bFallback\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\x05patch\x18\x02 \x01(\v2\x17.google.protobuf.StructR\x05patch\"\xa6\x01\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\breplicas\x18\x02 \x01(\x05H\x00R\breplicas\x88\x01\x01\x12\x14\n" +
 	"\x05setup\x18\x03 \x01(\tR\x05setup\x12\x10\n" +
 	"\x03run\x18\x04 \x01(\tR\x03run\x123\n" +
 	"\btemplate\x18\x05 \x01(\v2\x17.google.protobuf.StructR\btemplateB\v\n" +
-	"\t_replicas\"b\n" +
+	"\t_replicas\"\x83\x01\n" +
 	"\x05Proxy\x12\x1d\n" +
 	"\n" +
 	"http_proxy\x18\x01 \x01(\tR\thttpProxy\x12\x1f\n" +
 	"\vhttps_proxy\x18\x02 \x01(\tR\n" +
 	"httpsProxy\x12\x19\n" +
-	"\bno_proxy\x18\x03 \x01(\tR\anoProxy\"\xbe\x02\n" +
+	"\bno_proxy\x18\x03 \x01(\tR\anoProxy\x12\x1f\n" +
+	"\vsecret_name\x18\x04 \x01(\tR\n" +
+	"secretName\"\xbe\x02\n" +
 	"\bTimeouts\x123\n" +
 	"\ablocked\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\ablocked\x127\n" +
 	"\ttransient\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\ttransient\x125\n" +
@@ -377,31 +458,34 @@ func file_muster_v1_spec_proto_rawDescGZIP() []byte {
 	return file_muster_v1_spec_proto_rawDescData
 }
 
-var file_muster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_muster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_muster_v1_spec_proto_goTypes = []any{
 	(*ClusterSpec)(nil),         // 0: muster.v1.ClusterSpec
-	(*Group)(nil),               // 1: muster.v1.Group
-	(*Proxy)(nil),               // 2: muster.v1.Proxy
-	(*Timeouts)(nil),            // 3: muster.v1.Timeouts
-	(*structpb.Struct)(nil),     // 4: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 5: google.protobuf.Duration
+	(*Fallback)(nil),            // 1: muster.v1.Fallback
+	(*Group)(nil),               // 2: muster.v1.Group
+	(*Proxy)(nil),               // 3: muster.v1.Proxy
+	(*Timeouts)(nil),            // 4: muster.v1.Timeouts
+	(*structpb.Struct)(nil),     // 5: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
 }
 var file_muster_v1_spec_proto_depIdxs = []int32{
-	1,  // 0: muster.v1.ClusterSpec.groups:type_name -> muster.v1.Group
-	2,  // 1: muster.v1.ClusterSpec.proxy:type_name -> muster.v1.Proxy
-	3,  // 2: muster.v1.ClusterSpec.timeouts:type_name -> muster.v1.Timeouts
-	4,  // 3: muster.v1.Group.template:type_name -> google.protobuf.Struct
-	5,  // 4: muster.v1.Timeouts.blocked:type_name -> google.protobuf.Duration
-	5,  // 5: muster.v1.Timeouts.transient:type_name -> google.protobuf.Duration
-	5,  // 6: muster.v1.Timeouts.schedule:type_name -> google.protobuf.Duration
-	5,  // 7: muster.v1.Timeouts.pull:type_name -> google.protobuf.Duration
-	5,  // 8: muster.v1.Timeouts.init:type_name -> google.protobuf.Duration
-	5,  // 9: muster.v1.Timeouts.setup:type_name -> google.protobuf.Duration
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	2,  // 0: muster.v1.ClusterSpec.groups:type_name -> muster.v1.Group
+	3,  // 1: muster.v1.ClusterSpec.proxy:type_name -> muster.v1.Proxy
+	4,  // 2: muster.v1.ClusterSpec.timeouts:type_name -> muster.v1.Timeouts
+	1,  // 3: muster.v1.ClusterSpec.fallbacks:type_name -> muster.v1.Fallback
+	5,  // 4: muster.v1.Fallback.patch:type_name -> google.protobuf.Struct
+	5,  // 5: muster.v1.Group.template:type_name -> google.protobuf.Struct
+	6,  // 6: muster.v1.Timeouts.blocked:type_name -> google.protobuf.Duration
+	6,  // 7: muster.v1.Timeouts.transient:type_name -> google.protobuf.Duration
+	6,  // 8: muster.v1.Timeouts.schedule:type_name -> google.protobuf.Duration
+	6,  // 9: muster.v1.Timeouts.pull:type_name -> google.protobuf.Duration
+	6,  // 10: muster.v1.Timeouts.init:type_name -> google.protobuf.Duration
+	6,  // 11: muster.v1.Timeouts.setup:type_name -> google.protobuf.Duration
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_spec_proto_init() }
@@ -409,14 +493,14 @@ func file_muster_v1_spec_proto_init() {
 	if File_muster_v1_spec_proto != nil {
 		return
 	}
-	file_muster_v1_spec_proto_msgTypes[1].OneofWrappers = []any{}
+	file_muster_v1_spec_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_spec_proto_rawDesc), len(file_muster_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,275 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/quota"
+	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/text"
+)
+
+const (
+	// dryRunsAtOnce leaves most of the intake to real requests.
+	dryRunsAtOnce = 16
+	// maxCheckBytes keeps the checks of every option within one NATS message.
+	maxCheckBytes = 48 << 10
+	maxNoteBytes  = 1 << 10
+)
+
+// dryRun checks a launch against Kubernetes and the registries, and changes nothing.
+type dryRun struct {
+	*desk
+	launch   *musterv1.Launch
+	status   *musterv1.Cluster
+	settings settings
+	objects  *lookups
+	// holder is the UID of the cluster that has the name, if one does.
+	holder string
+	// shared holds what is true of every option.
+	shared findings
+}
+
+// findings collects the result of one check. It is safe for concurrent use.
+type findings struct {
+	mu       sync.Mutex
+	problems []*musterv1.Diagnosis
+	notes    []string
+}
+
+func (f *findings) add(problems ...*musterv1.Diagnosis) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.problems = append(f.problems, problems...)
+}
+
+func (f *findings) note(format string, args ...any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.notes = append(f.notes, text.Head(fmt.Sprintf(format, args...), maxNoteBytes))
+}
+
+// unread records why something could not be checked. It is a problem unless the launch has no need to read it.
+func (f *findings) unread(what string, err error) {
+	if apierrors.IsForbidden(err) {
+		f.note("Not checked: %s, which the launcher may not read.", what)
+	} else {
+		f.add(diagnose.Refusal(err))
+	}
+}
+
+func (d *desk) DryRun(ctx context.Context, request *musterv1.LaunchClusterRequest) ([]*musterv1.Check, error) {
+	if err := d.validate(request); err != nil {
+		return nil, err
+	}
+	defer d.dryRuns.Add(-1)
+	if d.dryRuns.Add(1) > dryRunsAtOnce {
+		return nil, &intake.Failure{Code: connect.CodeUnavailable, Err: errors.New("the launcher is busy with other dry runs; try again")}
+	}
+	if _, err := d.fleet.Sync(ctx); err != nil {
+		return nil, err
+	}
+	r := &dryRun{desk: d, launch: d.intent(request), objects: newLookups(ctx, d.client, request.GetNamespace())}
+	r.status = &musterv1.Cluster{
+		Namespace: request.GetNamespace(), Name: request.GetName(), Uid: string(uuid.NewUUID()),
+		Labels: r.launch.GetLabels(), Annotations: r.launch.GetAnnotations(),
+	}
+	for _, group := range r.launch.GetSpec().GetGroups() {
+		r.status.Desired += group.GetReplicas()
+	}
+	names := spec.OptionNames(request.GetSpec())
+	if repeats := r.checkName(); repeats {
+		return []*musterv1.Check{r.report(names[0], &findings{}, nil)}, nil
+	}
+	var err error
+	if r.settings, err = d.site.settings(ctx, request.GetSpec().GetProxy()); err != nil {
+		r.shared.add(diagnosisIn(err))
+	}
+	r.checkService(ctx)
+	checks := make([]*musterv1.Check, len(names))
+	return checks, inParallel(names, func(option int, name string) error {
+		checks[option] = r.check(ctx, option, name)
+		return nil
+	})
+}
+
+// checkName reports whether the launch would only return a cluster that exists.
+func (r *dryRun) checkName() (repeats bool) {
+	key := cluster.KeyOf(r.status)
+	r.fleet.View(func(fleet *cluster.Fleet) {
+		switch verdict, holder := fleet.Admit(key, r.launch); verdict {
+		case cluster.Answered, cluster.Joins:
+			repeats = true
+			r.shared.note("Nothing was checked: cluster %s has this spec, so a launch would return it and create nothing.", key)
+		case cluster.Taken, cluster.RequestReused:
+			r.holder = holder.UID()
+			r.shared.add(&musterv1.Diagnosis{
+				Cause: musterv1.Cause_CAUSE_NAME_CONFLICT, Class: musterv1.Class_CLASS_BLOCKED,
+				Message: fmt.Sprintf("Cluster %s %s.", key, whyRefused(verdict, holder)), Hint: "Launch under another name, or once this one is free.",
+			})
+		default:
+		}
+	})
+	return repeats
+}
+
+func (r *dryRun) checkService(ctx context.Context) {
+	wanted := blueprint.Service(r.status)
+	services := r.client.CoreV1().Services(wanted.Namespace)
+	err := kube.Do(ctx, func(ctx context.Context) error {
+		if held, err := services.Get(ctx, wanted.Name, metav1.GetOptions{}); err == nil && r.isHolders(held) {
+			return nil
+		}
+		_, err := services.Create(ctx, wanted, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	if err != nil {
+		r.shared.add(diagnose.Refusal(err))
+	}
+}
+
+// isHolders reports whether an object goes when the cluster's name comes free.
+func (r *dryRun) isHolders(object metav1.Object) bool {
+	return r.holder != "" && podmeta.ClusterUID(object) == r.holder
+}
+
+func (r *dryRun) check(ctx context.Context, option int, name string) *musterv1.Check {
+	launch := blueprint.Launch{Cluster: r.status, Spec: r.launch.GetSpec(), Timeouts: r.launch.GetTimeouts(), Option: option}
+	plans, err := blueprint.New(launch, r.settings.Site)
+	found := &findings{}
+	if err != nil {
+		found.add(unmergeable())
+		return r.report(name, found, nil)
+	}
+	// A policy may insist on digests, so admission sees the pods as they would be created.
+	digests := r.checkImages(ctx, plans, found)
+	plans = plans.Pinned(digests)
+	demand := make([]quota.Demand, len(plans.Groups()))
+	_ = inParallel(plans.Groups(), func(i int, group blueprint.Group) error {
+		pod := r.admit(ctx, plans.Pod(podmeta.Place{Rank: group.FirstRank}), found)
+		demand[i] = quota.Demand{Pod: pod, Missing: int64(group.Replicas)}
+		r.objects.check(&pod.Spec, found)
+		return nil
+	})
+	r.checkQuotas(demand, found)
+	r.checkPodNames(plans, found)
+	return r.report(name, found, digests)
+}
+
+func (r *dryRun) checkImages(ctx context.Context, plans *blueprint.Blueprint, found *findings) map[string]string {
+	if r.site.resolver == nil {
+		found.note("Not checked: images, because the launcher runs without --resolve-digests.")
+		return nil
+	}
+	images := slices.DeleteFunc(plans.Unpinned(), func(image blueprint.Image) bool {
+		why := r.site.resolver.Skips(image.Name)
+		if why != "" {
+			found.note("Not checked: image %q, because %s.", image.Name, why)
+		}
+		return why != ""
+	})
+	// A registry that hangs must leave time for the other checks.
+	ctx, cancel := context.WithTimeout(ctx, intake.DryRunTimeout*2/3)
+	defer cancel()
+	result := r.site.resolve(ctx, r.settings, r.status.GetNamespace(), images)
+	found.add(result.failures...)
+	return result.digests
+}
+
+// admit returns the pod as the API server would store it, or else as near to that as is known.
+func (r *dryRun) admit(ctx context.Context, wanted *corev1.Pod, found *findings) *corev1.Pod {
+	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	admitted, err := createPod(ctx, r.client, wanted, options)
+	if apierrors.IsAlreadyExists(err) {
+		// checkPodNames reports that. Another name shows what admission adds.
+		wanted.Name += "-dry-run"
+		admitted, err = createPod(ctx, r.client, wanted, options)
+	}
+	if err == nil {
+		return admitted
+	}
+	found.add(diagnose.Refusal(err))
+	quota.DefaultRequests(wanted)
+	return wanted
+}
+
+func (r *dryRun) checkQuotas(demand []quota.Demand, found *findings) {
+	quotas, err := r.objects.quotas()
+	if err != nil {
+		found.unread("quotas", err)
+		return
+	}
+	if refusals := quota.CheckAll(quotas, demand); len(refusals) > 0 {
+		// These are about the whole gang, and the API server's only about one pod.
+		found.problems = slices.DeleteFunc(found.problems, func(problem *musterv1.Diagnosis) bool {
+			return problem.GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED
+		})
+		found.add(refusals...)
+	}
+}
+
+func (r *dryRun) checkPodNames(plans *blueprint.Blueprint, found *findings) {
+	pods, err := r.objects.pods()
+	if err != nil {
+		found.unread("the names of pods", err)
+		return
+	}
+	for rank := range r.status.GetDesired() {
+		name := plans.PodName(podmeta.Place{Rank: rank})
+		if pod, taken := pods[name]; taken && !r.isHolders(pod) {
+			conflict := diagnose.Refusal(apierrors.NewAlreadyExists(corev1.Resource("pods"), name))
+			conflict.Pod = name
+			found.add(conflict)
+		}
+	}
+}
+
+// report gives each finding once, in an order that does not depend on which call came back first.
+func (r *dryRun) report(name string, found *findings, digests map[string]string) *musterv1.Check {
+	problems, notes := slices.Concat(r.shared.problems, found.problems), slices.Concat(r.shared.notes, found.notes)
+	slices.SortFunc(problems, func(a, b *musterv1.Diagnosis) int {
+		return cmp.Or(byUrgency(a, b), cmp.Compare(a.GetCause(), b.GetCause()), cmp.Compare(a.GetMessage(), b.GetMessage()))
+	})
+	problems = slices.CompactFunc(problems, func(a, b *musterv1.Diagnosis) bool { return proto.Equal(a, b) })
+	slices.Sort(notes)
+	notes = slices.Compact(notes)
+
+	room := maxCheckBytes
+	fits := func(bytes int) bool { room -= bytes; return room >= 0 }
+	check := &musterv1.Check{Name: name}
+	for _, problem := range problems {
+		if fits(proto.Size(problem)) {
+			check.Problems = append(check.Problems, problem)
+		}
+	}
+	for _, note := range notes {
+		if fits(len(note)) {
+			check.Notes = append(check.Notes, note)
+		}
+	}
+	if fits(proto.Size(&musterv1.Resolved{Digests: digests})) {
+		check.Digests = digests
+	} else {
+		check.Notes = append(check.Notes, fmt.Sprintf("There was no room for %d more problems, %d notes and %d digests.",
+			len(problems)-len(check.Problems), len(notes)-len(check.Notes), len(digests)))
+	}
+	return check
+}
