@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -107,4 +108,13 @@ func (u *user) open(pod, latch string) {
 			}
 		}
 	})
+}
+
+func structOf(t *testing.T, fields string) *structpb.Value {
+	t.Helper()
+	var tree map[string]any
+	require.NoError(t, yaml.Unmarshal([]byte("{"+fields+"}"), &tree))
+	value, err := structpb.NewValue(tree)
+	require.NoError(t, err)
+	return value
 }
