@@ -417,6 +417,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
@@ -438,6 +440,7 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [muster-authors]
     verbs: [list, watch]
+  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
 ---
 # Source: muster/templates/statusd.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -13,7 +13,34 @@ renderNamespace: false
 
 logLevel: info
 
-# For every pod.
+# For the launcher's registry calls and for every container that it launches. See docs/proxy.md.
+proxy:
+  # URLs with no user or password. Each wins over its key in the Secret.
+  httpProxy: ""
+  httpsProxy: ""
+  # A list, or one string with commas.
+  noProxy: []
+  # A Secret in Muster's namespace with any of HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+  secretName: ""
+  # CIDRs that pods never proxy. Empty is the three private IPv4 ranges.
+  clusterRanges: []
+
+# A pod template that is merged under every launched one. A container named "*" stands for every container.
+podConfig: {}
+
+# Pins each image's tag to a digest before a gang's pods are created.
+resolveDigests:
+  enabled: false
+  # Such as 30s. Empty is the launcher's default.
+  timeout: ""
+  # Registries whose images are left as they are.
+  skip: []
+  # The only hosts that the launcher may contact. Empty is any that a user names.
+  allow: []
+  # A ConfigMap in Muster's namespace with PEM certificates to trust besides Mozilla's.
+  caConfigMap: ""
+
+# For each of Muster's own pods.
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""
@@ -28,6 +55,8 @@ podSecurityContext:
 
 launcher:
   replicas: 2
+  # Lets it get Secrets where clusters may be launched: for dry runs, and to resolve private images.
+  readSecrets: true
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}

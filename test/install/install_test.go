@@ -42,6 +42,10 @@ func TestInstall(t *testing.T) {
 		}
 	}
 	step("gangs come up", func(t *testing.T) { gangsComeUp(t, ada, grace) })
+	if !layout.defaults {
+		step("pods have the site's settings", podsHaveSiteSettings)
+	}
+	step("a dry run finds what is missing", func(t *testing.T) { dryRunFindsWhatIsMissing(t, ada) })
 	step("a quota failure reads the same everywhere", func(t *testing.T) { quotaFailureAgrees(t, neighbour) })
 	step("callers without the right are refused", func(t *testing.T) { refusals(t, layout, neighbour, author) })
 	step("each service has the rights it uses and few more", leastPrivilege)
@@ -121,7 +125,9 @@ func leastPrivilege(t *testing.T) {
 	assertNothingDenied(t)
 	const account = "system:serviceaccount:" + home + ":muster-"
 	for _, denied := range [][2]string{
-		{account + "launcher", "get secrets -n ml"},
+		{account + "launcher", "list secrets -n ml"},
+		{account + "launcher", "create secrets -n ml"},
+		{account + "watcher", "get secrets -n ml"},
 		{account + "launcher", "get pods --subresource=log -n ml"},
 		{account + "watcher", "delete pods -n ml"},
 		{account + "statusd", "get pods -n ml"},

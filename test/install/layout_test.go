@@ -26,6 +26,7 @@ const plainManifest = "../../deploy/muster.yaml"
 type layout struct {
 	servers            int
 	tls                bool
+	defaults           bool // It has none of siteValues.
 	install, uninstall func(*testing.T)
 }
 
@@ -40,6 +41,7 @@ func chosenLayout(t *testing.T) layout {
 		}},
 		"manifest": {
 			servers:   1,
+			defaults:  true,
 			uninstall: func(t *testing.T) { must(t, kubectl(t, "delete", "-f", plainManifest, "--timeout=2m"), "") },
 			install: func(t *testing.T) {
 				must(t, kubectl(t, "apply", "-f", plainManifest), "")

@@ -24,6 +24,10 @@ import (
 const (
 	home     = "muster-system"
 	patience = 3 * time.Minute
+
+	chart       = "../../deploy/chart"
+	siteValues  = "testdata/site.yaml"
+	secretProxy = "http://muster:hunter2@proxy.invalid:3128"
 )
 
 func eventually(t *testing.T, check func(*assert.CollectT)) {
@@ -96,8 +100,14 @@ metadata: {name: `+home+`, labels: {pod-security.kubernetes.io/enforce: restrict
 func installChart(t *testing.T, args ...string) {
 	t.Helper()
 	makeHome(t)
+	must(t, kubectl(t, "-n", home, "apply", "-f", "-"), `
+apiVersion: v1
+kind: Secret
+metadata: {name: proxy}
+stringData: {HTTPS_PROXY: "`+secretProxy+`"}`)
 	// Frequent snapshots make the services use their rights to them.
-	helm(t, append([]string{"upgrade", "--install", "muster", "../../deploy/chart", "--set", "statusd.extraArgs={--snapshot-interval=1s}"}, args...)...)
+	helm(t, append([]string{"upgrade", "--install", "muster", chart,
+		"--values", siteValues, "--set", "statusd.extraArgs={--snapshot-interval=1s}"}, args...)...)
 	awaitReady(t)
 }
 

@@ -46,7 +46,7 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* The pod template of a NATS client. Takes a dict of root, name, port, args, and optionally tlsSecret. */}}
+{{/* The pod template of a NATS client. Takes a dict of root, name, port, args, and optionally tlsSecret, podConfig and caConfigMap. */}}
 {{- define "muster.servicePod" -}}
 {{- $values := .root.Values -}}
 {{- $own := get $values .name -}}
@@ -54,10 +54,15 @@ securityContext:
 {{- $credentials := ternary $external.credentials "password" (not (empty $external.url)) -}}
 {{- $ca := and $external.url $external.caSecret -}}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .tlsSecret) -}}
+{{- $annotations := $values.podAnnotations -}}
+{{- /* The file is read once, so a change must replace the pods. */ -}}
+{{- with .podConfig }}
+{{- $annotations = merge (dict "podmuster.io/config" (toYaml . | sha256sum)) ($annotations | default dict) }}
+{{- end -}}
 metadata:
   labels:
     {{- include "muster.labels" .name | nindent 4 }}
-  {{- with $values.podAnnotations }}
+  {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -90,9 +95,16 @@ spec:
         - --tls-cert=/secrets/tls/tls.crt
         - --tls-key=/secrets/tls/tls.key
         {{- end }}
+        {{- if .podConfig }}
+        - --pod-config=/config/pods/template.yaml
+        {{- end }}
         {{- range concat .args ($own.extraArgs | default list) }}
         - {{ quote . }}
         {{- end }}
+      {{- if .caConfigMap }}
+      env:
+        - {name: SSL_CERT_DIR, value: "/etc/ssl/certs:/config/ca"}
+      {{- end }}
       ports:
         - {name: http, containerPort: {{ .port }}}
       readinessProbe:
@@ -115,6 +127,12 @@ spec:
         {{- if .tlsSecret }}
         - {name: tls, mountPath: /secrets/tls, readOnly: true}
         {{- end }}
+        {{- if .podConfig }}
+        - {name: pod-config, mountPath: /config/pods, readOnly: true}
+        {{- end }}
+        {{- if .caConfigMap }}
+        - {name: ca, mountPath: /config/ca, readOnly: true}
+        {{- end }}
   volumes:
     {{- if ne $credentials "none" }}
     {{- /* Naming the key holds the pod back until the Secret has been filled. */}}
@@ -130,6 +148,14 @@ spec:
     {{- with .tlsSecret }}
     - name: tls
       secret: {secretName: {{ quote . }}}
+    {{- end }}
+    {{- if .podConfig }}
+    - name: pod-config
+      configMap: {name: muster-pod-config}
+    {{- end }}
+    {{- with .caConfigMap }}
+    - name: ca
+      configMap: {name: {{ quote . }}}
     {{- end }}
 {{- end }}
 

@@ -2,6 +2,10 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
+{{- if .Values.launcher.readSecrets }}
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+{{- end }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
@@ -16,6 +20,7 @@
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   resourceNames: [muster-authors]
   verbs: [list, watch]
+- {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
 {{- end -}}
 
 apiVersion: v1
@@ -23,6 +28,19 @@ kind: ServiceAccount
 {{ include "muster.metadata" (list . "launcher") }}
 {{- include "muster.grantInScope" (list . "launcher") }}
 {{- include "muster.grant" (dict "root" . "service" "launcher" "name" "muster-launcher-definitions" "rules" (include "muster.launcher.definitionRules" .)) }}
+{{- with .Values.proxy.secretName }}
+{{- $rules := printf "- {apiGroups: [\"\"], resources: [secrets], resourceNames: [%q], verbs: [get]}" . }}
+{{- include "muster.grant" (dict "root" $ "service" "launcher" "name" "muster-launcher-proxy" "namespace" $.Release.Namespace "rules" $rules) }}
+{{- end }}
+{{- with .Values.podConfig }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "muster.metadata" (list $ "launcher" "muster-pod-config") }}
+data:
+  template.yaml: |
+    {{- toYaml . | nindent 4 }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -33,7 +51,8 @@ spec:
     matchLabels:
       {{- include "muster.labels" "launcher" | nindent 6 }}
   template:
-    {{- $args := include "muster.scopeArgs" . | fromJsonArray }}
-    {{- include "muster.servicePod" (dict "root" . "name" "launcher" "port" 7421 "args" (append $args "--admission-policy=muster-authors")) | nindent 4 }}
+    {{- $args := concat (include "muster.scopeArgs" . | fromJsonArray) (include "muster.siteArgs" . | fromJsonArray) }}
+    {{- $ca := and .Values.resolveDigests.enabled .Values.resolveDigests.caConfigMap }}
+    {{- include "muster.servicePod" (dict "root" . "name" "launcher" "port" 7421 "args" (append $args "--admission-policy=muster-authors") "podConfig" .Values.podConfig "caConfigMap" $ca) | nindent 4 }}
 ---
 {{ include "muster.budget" (list . "launcher") }}
