@@ -55,6 +55,13 @@ func TestWritersWhoMayNotRead(t *testing.T) {
 		assertSame(t, &v1.NameInUse{}, nameInUse(t, err))
 	}
 
+	dryRun := parked(w.a, "theirs")
+	dryRun.DryRun = true
+	for _, who := range []*user{blind, w.userWith("get")} {
+		_, err := s.as(who).LaunchCluster(t.Context(), dryRun)
+		assertCode(t, connect.CodePermissionDenied, err)
+	}
+
 	sighted := w.userWith("create", "get")
 	assert.Equal(t, w.root.name, s.launch(sighted, parked(w.a, "theirs")).GetOwner())
 	_, err := s.as(sighted).LaunchCluster(t.Context(), other)

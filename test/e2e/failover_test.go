@@ -68,7 +68,7 @@ func TestFailoverOverTwoBadOptionsSurvivesKills(t *testing.T) {
 
 func TestFailoverDoesNotWaitForEverOnAStuckPod(t *testing.T) {
 	u := newUser(t)
-	request := u.request("train", `timeouts: {schedule: 1s}, fallbacks: [{name: any, patch: {metadata: null, spec: {nodeSelector: null}}}]`,
+	request := u.request("train", `timeouts: {schedule: 5s}, fallbacks: [{name: any, patch: {metadata: null, spec: {nodeSelector: null}}}]`,
 		group{pod: "nodeSelector: {pool: spot}"})
 	request.Spec.Groups[0].Template.Fields["metadata"] = structOf(t, "finalizers: [test.invalid/hold]")
 	c := u.submit(request)

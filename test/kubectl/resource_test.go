@@ -61,6 +61,7 @@ func TestResources(t *testing.T) {
 	for name, test := range map[string]func(*user){
 		"apply, relabel and delete": applyRelabelDelete, "edit after the end": editAfterTheEnd,
 		"mirror": mirror, "quota": quota, "invalid spec": invalidSpec, "forced removal": forcedRemoval,
+		"fallback with a null": fallback("null", "create"), "fallback with a directive": fallback("{$patch: delete}", "apply"),
 	} {
 		together.Go(func() { t.Run(name, func(t *testing.T) { test(m.user(t)) }) })
 	}
@@ -199,4 +200,24 @@ func forcedRemoval(u *user) {
 		assert.Equal(c, v1.State_STATE_TERMINATED, cluster.GetState())
 	})
 	assert.Empty(u.t, u.pods())
+}
+
+// A client-side apply drops the nulls of a new object, so the docs give a directive for it.
+func fallback(removal string, command ...string) func(*user) {
+	return func(u *user) {
+		output, err := u.try(`
+apiVersion: podmuster.io/v1alpha1
+kind: MusterCluster
+metadata: {name: c}
+spec:
+  timeouts: {schedule: 5s}
+  fallbacks: [{name: any, patch: {spec: {nodeSelector: `+removal+`}}}]
+  groups:
+    - name: w
+      template: {spec: {nodeSelector: {pool: spot}, containers: [{name: main, image: "`+node.Image("busybox")+`"}]}}`, append(command, "-f", "-")...)
+		require.NoError(u.t, err, output)
+		u.await("STATE_UP", "")
+		assert.Equal(u.t, "primary any CAUSE_SCHEDULING_NO_MATCHING_NODE",
+			strings.TrimSpace(u.kubectl("get", "mustercluster", "c", "-o", "jsonpath={.status.attempts[*].name} {.status.attempts[*].cause}")))
+	}
 }
