@@ -1,10 +1,24 @@
 package main
 
-import "strconv"
+import (
+	"os"
+	"strconv"
+)
 
 // File names are relative to the state directory, in which every daemon runs.
 
 const etcdURL = "http://127.0.0.1:2379"
+
+const proxyEnv = "MUSTER_NODE_PROXY"
+
+// daemonEnv is what a daemon has besides the node's environment.
+func daemonEnv(program string) []string {
+	if program != "containerd" {
+		return nil
+	}
+	// A test's registry can have a certificate from the node's authority.
+	return []string{"HTTPS_PROXY=" + os.Getenv(proxyEnv), "SSL_CERT_FILE=ca.crt"}
+}
 
 // controlPlane can start at once.
 func controlPlane(apiPort int) [][]string {

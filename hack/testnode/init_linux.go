@@ -146,6 +146,7 @@ func (s *supervisor) start(commands [][]string) error {
 			return err
 		}
 		cmd := exec.Command(argv[0], argv[1:]...) // It ends with the PID namespace.
+		cmd.Env = append(os.Environ(), daemonEnv(argv[0])...)
 		cmd.Stdout, cmd.Stderr = log, log
 		if err := errors.Join(cmd.Start(), log.Close()); err != nil {
 			return err

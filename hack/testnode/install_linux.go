@@ -29,6 +29,8 @@ var sources = []source{
 		"debian", []string{"containerd", "runc", "containernetworking-plugins", "busybox-static", "nftables"},
 		[]string{"apt-get"}, fetchDebian,
 	},
+	// Only tests start it. Apart from the others, which a running node cannot do without for a moment.
+	{"proxy", []string{"tinyproxy-bin"}, []string{"apt-get"}, fetchDebian},
 	{
 		"conda", []string{"kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "coredns"},
 		[]string{"micromamba", "mamba", "conda"}, fetchConda,
@@ -40,7 +42,7 @@ var sources = []source{
 // programEnv makes the installed programs, and the libraries that came with them, usable.
 // Other programs are looked for in the system's directories, and then in morePath.
 func (n node) programEnv(morePath ...string) []string {
-	path := []string{n.programs("etcd"), n.programs("conda", "bin")}
+	path := []string{n.programs("etcd"), n.programs("conda", "bin"), n.programs("proxy", "usr/bin")}
 	system := []string{"/usr/sbin", "/usr/bin", "/sbin", "/bin"}
 	for _, dir := range system {
 		path = append(path, n.programs("debian", dir))

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
-	"strconv"
 	"syscall"
 )
 
@@ -17,10 +15,13 @@ const usage = `usage: testnode COMMAND
   up             start the node, keep it until "down", and print the path of its kubeconfig
   down [-force]  stop the node and remove its state; without -force, not while it has users
   exec CMD...    run CMD on the node, where kubectl, ctr and the pods' addresses work
+  visit CMD...   run CMD here, but with the node's network and DNS; unlike with "exec", signals reach it
+  pid            print the id of the node's first process, whose namespaces are the node's
   install        fetch the node's programs, which "run" and "up" do when they must
 
 MUSTER_NODE names the node (default "default"); nodes with different names are independent.
 MUSTER_NODE_CACHE holds the programs and the state (default /var/cache/muster-node).
+MUSTER_NODE_PROXY is the HTTPS_PROXY of the container runtime of a node that starts.
 `
 
 func main() {
@@ -57,6 +58,10 @@ func dispatch(args []string) error {
 		command = func(ctx context.Context) error { return n.down(ctx, len(args) == 1) }
 	case verb == "exec" && len(args) > 0:
 		command = func(context.Context) error { return n.exec(args) }
+	case verb == "visit" && len(args) > 0:
+		command = func(context.Context) error { return n.visit(args) }
+	case verb == "pid" && len(args) == 0:
+		command = func(context.Context) error { return n.printPID() }
 	case verb == "install" && len(args) == 0:
 		command = n.install
 	default:
@@ -72,25 +77,4 @@ func dispatch(args []string) error {
 	// Nor can a reader of the output that has gone away.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return command(ctx)
-}
-
-func (n node) exec(args []string) error {
-	pid, err := n.initPID()
-	if err != nil {
-		return err
-	}
-	if pid == 0 {
-		return errors.New("the node is not up")
-	}
-	nsenter, err := exec.LookPath("nsenter")
-	if err != nil {
-		return err
-	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return err
-	}
-	argv := []string{"nsenter", "--all", "--target", strconv.Itoa(pid), "env", "--chdir", dir, "KUBECONFIG=" + n.kubeconfig()}
-	argv = append(append(argv, n.programEnv(os.Getenv("PATH"))...), args...)
-	return syscall.Exec(nsenter, argv, os.Environ())
 }

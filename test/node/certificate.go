@@ -54,3 +54,15 @@ func CertificateKubeconfig(t testing.TB, user string, groups ...string) string {
 	}, path))
 	return path
 }
+
+// ServerCertificate returns one for some names, from the node's [Authority], which its container runtime trusts.
+func ServerCertificate(t testing.TB, names ...string) tls.Certificate {
+	t.Helper()
+	authority := Authority(t)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	require.NoError(t, err)
+	certificate, err := x509.CreateCertificate(rand.Reader,
+		&x509.Certificate{DNSNames: names, NotAfter: time.Now().Add(24 * time.Hour)}, authority.Leaf, key.Public(), authority.PrivateKey)
+	require.NoError(t, err)
+	return tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}
+}

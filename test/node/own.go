@@ -24,7 +24,8 @@ type ownNode struct {
 
 // Own starts a node for this test alone, which may then change what is cluster-wide, such as CRDs.
 // For the test and its subtests, the rest of this package means that node. It stops when the test ends.
-func Own(t testing.TB, name string) {
+// env is for testnode, such as MUSTER_NODE_PROXY=URL.
+func Own(t testing.TB, name string, env ...string) {
 	t.Helper()
 	Kubeconfig(t) // Where one node can run, so can a second.
 	n := &ownNode{name: fmt.Sprint(name, "-", os.Getpid()), program: filepath.Join(t.TempDir(), "testnode")}
@@ -33,6 +34,7 @@ func Own(t testing.TB, name string) {
 
 	// The node lives until cat's input closes, so it also stops if the test is killed.
 	user := n.command("run", "sh", "-c", `echo "$`+kubeconfigEnv+`" && exec cat`)
+	user.Env = append(user.Env, env...)
 	var log bytes.Buffer
 	user.Stderr = &log
 	input, err := user.StdinPipe()
@@ -57,9 +59,21 @@ func Own(t testing.TB, name string) {
 // kubectl is an administrator unless it is given --kubeconfig.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
+	return mustOwn(t).command(append([]string{"exec"}, args...)...)
+}
+
+// Visitor returns a command that has only the network and the DNS of the test's [Own] node.
+// Signals reach it, which they do not with [Command], and what it mounts is its own.
+func Visitor(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	return mustOwn(t).command(append([]string{"visit"}, args...)...)
+}
+
+func mustOwn(t testing.TB) *ownNode {
+	t.Helper()
 	n := ownedBy(t)
 	require.NotNil(t, n, "call node.Own first")
-	return n.command(append([]string{"exec"}, args...)...)
+	return n
 }
 
 func (n *ownNode) command(args ...string) *exec.Cmd {

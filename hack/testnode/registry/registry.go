@@ -18,6 +18,7 @@ package registry
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -76,6 +77,19 @@ func New(busybox []byte, applets []string) *Registry {
 		images:       map[string]*image{},
 		pulls:        map[string]int{},
 	}
+}
+
+// Push moves every tag of repo to a busybox whose /image-name holds name, and returns its digest.
+// What was pushed before can still be pulled by digest.
+func (r *Registry) Push(repo, name string) string {
+	img := newImage(name, nativeArch, r.withShell, idleInShell)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if older, ok := r.images[repo]; ok {
+		maps.Copy(img.blobs, older.blobs)
+	}
+	r.images[repo] = img
+	return img.index
 }
 
 func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {

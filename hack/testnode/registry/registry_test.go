@@ -59,3 +59,11 @@ func TestHangOutlastsTheClient(t *testing.T) {
 		assert.Error(t, ctx.Err())
 	})
 }
+
+func TestPushMovesTheTagAndKeepsOlderDigests(t *testing.T) {
+	r := New(nil, nil)
+	first, second := r.Push("app", "first"), r.Push("app", "second")
+	require.NotEqual(t, first, second)
+	assert.Equal(t, second, r.image("app", "app").index)
+	assert.Equal(t, http.StatusOK, get(t.Context(), r, "app/manifests/"+first))
+}
