@@ -328,7 +328,7 @@ data:
             user: watcher, password: $WATCHER_PASSWORD
             permissions {
               publish: [
-                "muster.events.*.*.observed", "muster.events.*.*.deadline", "muster.leases.watcher"
+                "muster.events.*.*.observed", "muster.events.*.*.deadline", "muster.leases.watcher", "muster.samples"
                 "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", "$JS.API.STREAM.MSG.GET.*"
                 "$JS.API.CONSUMER.*.MUSTER_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.MUSTER_EVENTS.*"
               ]
@@ -344,7 +344,7 @@ data:
                 "$JS.API.STREAM.PURGE.*", "$JS.API.STREAM.MSG.DELETE.MUSTER_SNAPSHOTS", "$JS.API.DIRECT.GET.KV_MUSTER_STATUS.>"
                 "$JS.API.CONSUMER.*.MUSTER_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.MUSTER_EVENTS.*"
               ]
-              subscribe: ["_INBOX.>", "muster.leases.watcher"]
+              subscribe: ["_INBOX.>", "muster.leases.watcher", "muster.samples"]
             }
           }
           # For backups and restores.
@@ -938,7 +938,7 @@ spec:
         app.kubernetes.io/name: muster
         app.kubernetes.io/component: nats
       annotations:
-        podmuster.io/config: 039aa1d1a786d66f5ef79c0a13fd158e4a8284d953dd5adb7fda9695de980b9e
+        podmuster.io/config: a9fb80237bce2229e6478a9695323e27789eb3f5735a3245d13235c6e1a49a42
     spec:
       serviceAccountName: muster-nats
       # Only the init container gets the token.

@@ -50,6 +50,8 @@ func writeFile(t *testing.T, content string) string {
 
 // server answers each method with a function of the test's.
 type server struct {
+	musterv1connect.UnimplementedClusterServiceHandler
+
 	launch    func(*musterv1.LaunchClusterRequest) (*musterv1.Cluster, error)
 	terminate func(*musterv1.TerminateClusterRequest) (*musterv1.Cluster, error)
 	get       func(*musterv1.GetClusterRequest) (*musterv1.Cluster, error)

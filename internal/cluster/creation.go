@@ -17,6 +17,10 @@ func (r *Record) created(at moment, created *musterv1.Created, change *Change) b
 			continue
 		}
 		r.edit(at, pod.GetRank(), func() { slot.Name, slot.Uid = pod.GetName(), pod.GetUid() })
+		// The gang's first pods have been on their way since it was asked for.
+		if slot.Timeline = newTimeline(at.time); slot.Generation == 0 && r.stored.Timeline != nil {
+			slot.Timeline.Start = r.stored.Timeline.Start
+		}
 		change.Ranks = append(change.Ranks, pod.GetRank())
 	}
 	if len(change.Ranks) == 0 {

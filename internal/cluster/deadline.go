@@ -45,6 +45,9 @@ func (r *Record) deadline(at moment, deadline *musterv1.Deadline) bool {
 	if due == 0 || at.time < due || at.missed(changed) {
 		return false
 	}
+	if deadline.GetPodUid() != "" {
+		blame(r.slot(deadline.GetRank()), deadline.GetDiagnosis())
+	}
 	r.fail(at, deadline.GetDiagnosis(), stage)
 	return true
 }

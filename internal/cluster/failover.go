@@ -36,9 +36,25 @@ func (r *Record) failover(at moment) bool {
 	r.startAfresh(at)
 	status := r.revise(at)
 	status.Attempts = append(slices.Clip(status.Attempts), &musterv1.Attempt{Name: r.stored.Fallbacks[0], StartTime: timestamp(at.time)})
+	times := r.stageTimes(at.time)
+	r.stored.EarlierTimes = make([]int64, len(times))
+	for stage, each := range times {
+		r.stored.EarlierTimes[stage] = int64(each)
+	}
+	r.beginOption(at, status)
 	r.stored.Fallbacks, r.stored.FailoverAttempt = r.stored.Fallbacks[1:], r.stored.Attempt
 	r.stored.Abandoned, r.stored.Refusal, r.stored.RefusalSightings = nil, nil, nil
 	return true
+}
+
+// beginOption takes the next profile, and a status that has not been handed out.
+func (r *Record) beginOption(at moment, status *musterv1.Cluster) {
+	var profile *musterv1.Profile
+	if len(r.stored.Profiles) > 0 {
+		profile, r.stored.Profiles = r.stored.Profiles[0], r.stored.Profiles[1:]
+	}
+	status.Resources, r.stored.Profile = profile.GetResources(), profile.GetKey()
+	r.stored.Timeline, r.stored.HaltTime = newTimeline(at.time), 0
 }
 
 // concludeAttempt ends the present attempt when the cluster leaves INIT.
@@ -66,7 +82,7 @@ func endAttempt(status *musterv1.Cluster, now int64, stage musterv1.Stage, diagn
 	last := lastAttempt(status)
 	ended := &musterv1.Attempt{Name: last.Name, StartTime: last.StartTime, EndTime: cmp.Or(last.EndTime, timestamp(now)), Stage: stage}
 	if diagnosis != nil {
-		ended.Diagnosis = withoutOutput(diagnosis)
+		ended.Diagnosis = WithoutOutput(diagnosis)
 	}
 	status.Attempts = append(slices.Clone(status.Attempts[:len(status.Attempts)-1]), ended)
 }

@@ -13,7 +13,7 @@ import (
 
 // FoldVersion is the version of the rules that this release writes its events for. A release that would
 // fold an event differently must raise it, and keep the old rules for events of the old version.
-// Version 2 adds fallbacks and pinned images, and folds an event of version 1 as that did.
+// Version 2 adds fallbacks, pinned images and timelines. Events of version 1 give the statuses that they did.
 const FoldVersion = 2
 
 // Key names a cluster.
@@ -47,6 +47,7 @@ type Fleet struct {
 	expiredThrough uint64
 	byUID          map[string]*Record
 	names          *btree.BTreeG[*lineage]
+	precedents     *btree.BTreeG[precedent]
 }
 
 // lineage is every launch under one name, oldest first. All but the last are released.
@@ -62,8 +63,9 @@ const treeDegree = 16
 // NewFleet returns the state before the first event.
 func NewFleet() *Fleet {
 	return &Fleet{
-		byUID: map[string]*Record{},
-		names: btree.NewG(treeDegree, func(a, b *lineage) bool { return a.key.Less(b.key) }),
+		byUID:      map[string]*Record{},
+		precedents: btree.NewG(treeDegree, precedent.less),
+		names:      btree.NewG(treeDegree, func(a, b *lineage) bool { return a.key.Less(b.key) }),
 	}
 }
 
@@ -160,7 +162,11 @@ func (f *Fleet) route(at moment, event *musterv1.Event) (Change, bool) {
 	if record == nil || record.UID() != event.GetClusterUid() {
 		return Change{}, false
 	}
-	return record.apply(at, event)
+	change, applied := record.apply(at, event)
+	if applied && change.Before.State == musterv1.State_STATE_INIT {
+		f.notePrecedent(record)
+	}
+	return change, applied
 }
 
 // moment is an event's place in the log and in time.

@@ -87,6 +87,7 @@ func (f *Fleet) insert(record *Record) {
 	name.launches = append(name.launches, record)
 	f.names.ReplaceOrInsert(name)
 	f.byUID[record.UID()] = record
+	f.notePrecedent(record)
 }
 
 // expire forgets a released cluster, and any before it under its name, which would otherwise show again.
@@ -99,6 +100,9 @@ func (f *Fleet) expire(uid string) (Change, bool) {
 	count := slices.Index(name.launches, record) + 1
 	for _, old := range name.launches[:count] {
 		delete(f.byUID, old.UID())
+		if p, ok := old.precedent(); ok {
+			f.precedents.Delete(p)
+		}
 	}
 	if name.launches = slices.Delete(name.launches, 0, count); len(name.launches) == 0 {
 		f.names.Delete(name)
@@ -146,6 +150,7 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 		KeepOnFailure:    launch.GetSpec().GetKeepOnFailure(),
 		Slots:            slots,
 		CreationSequence: at.sequence,
+		Profiles:         launch.GetProfiles(),
 	}
 	if id := launch.GetRequestId(); id != "" {
 		stored.RequestIds = []string{id}
@@ -157,6 +162,7 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 		stored.Status.Attempts = []*musterv1.Attempt{{Name: Primary, StartTime: event.GetTime()}}
 	}
 	record := &Record{stored: stored}
+	record.beginOption(at, stored.Status)
 	record.recount()
 	record.publish(at)
 	return record

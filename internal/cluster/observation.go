@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"time"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -64,8 +65,9 @@ func (r *Record) Heeds(rank int32, state *musterv1.PodState) bool {
 
 func (r *Record) observedAfterEnd(slot *storev1.Slot, state *musterv1.PodState) {
 	if r.outranksFailure(state) {
-		r.stored.Failure = withGiveUpTime(state.GetDiagnosis(), 0)
+		r.stored.Failure, slot.LastWanted = withGiveUpTime(state.GetDiagnosis(), 0), state
 	}
+	slot.LastWanted = cmp.Or(slot.LastWanted, slot.State, &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING})
 	slot.State = state
 }
 
@@ -88,6 +90,7 @@ func advance(slot *storev1.Slot, state *musterv1.PodState, now int64) {
 			slot.InitSpent += max(now-slot.StepStart, 0)
 		}
 		slot.StepStart = now
+		enter(slot.Timeline, stageOf(state), now)
 	}
 	if state.GetProgress() > slot.BestProgress || state.GetUp() {
 		slot.BestProgress = max(slot.BestProgress, state.GetProgress())
@@ -137,5 +140,5 @@ func vacate(slot *storev1.Slot, now int64, upFor time.Duration) {
 	slot.Losses++
 	slot.Loss, slot.ReplaceTime = slot.State.GetDiagnosis(), now+int64(delay)
 	slot.Generation++
-	slot.Name, slot.Uid, slot.ResourceVersion, slot.State, slot.InitSpent = "", "", "", nil, 0
+	slot.Name, slot.Uid, slot.ResourceVersion, slot.State, slot.Timeline, slot.InitSpent = "", "", "", nil, nil, 0
 }

@@ -113,6 +113,7 @@ func (r *Record) release(at moment) bool {
 	if r.Live() || r.Released() {
 		return false
 	}
+	r.keepRemains(at.time)
 	r.stored.ReleaseSequence, r.stored.ReleaseTime = at.sequence, at.time
 	r.stored.Spec, r.stored.Slots, r.stored.Refusal, r.stored.Digests = nil, nil, nil, nil
 	r.recount()

@@ -44,6 +44,12 @@ func (r *Record) publish(at moment) {
 	if differs(before, next) {
 		r.stored.Status = next
 	}
+	if r.stored.Status.Revision == at.sequence {
+		r.chronicle(at)
+	}
+	if !r.Active() && r.stored.HaltTime == 0 {
+		r.stored.HaltTime = at.time
+	}
 }
 
 func (r *Record) state() musterv1.State {
@@ -99,6 +105,7 @@ func shallowCopy(status *musterv1.Cluster) *musterv1.Cluster {
 		CreateTime: status.CreateTime, UpTime: status.UpTime, EndTime: status.EndTime,
 		Diagnosis: status.Diagnosis, Conditions: status.Conditions, Attempts: status.Attempts,
 		Labels: status.Labels, Annotations: status.Annotations, Owner: status.Owner, Resource: status.Resource,
+		Resources: status.Resources,
 	}
 }
 
@@ -108,11 +115,12 @@ func WithoutLogTail(status *musterv1.Cluster) *musterv1.Cluster {
 		return status
 	}
 	status = shallowCopy(status)
-	status.Diagnosis = withoutOutput(status.Diagnosis)
+	status.Diagnosis = WithoutOutput(status.Diagnosis)
 	return status
 }
 
-func withoutOutput(diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
+// WithoutOutput returns a copy of a diagnosis with no log tail.
+func WithoutOutput(diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
 	diagnosis = proto.CloneOf(diagnosis)
 	diagnosis.LogTail = ""
 	return diagnosis

@@ -17,10 +17,18 @@ const (
 
 // LogTail returns the end of a container's output, or as much of it as arrived before an error.
 func LogTail(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string, previous bool) (string, error) {
+	return readLog(ctx, client, pod, &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(tailLines))})
+}
+
+// LastLines is LogTail for a few lines of a running container.
+func LastLines(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string, lines int64) (string, error) {
+	return readLog(ctx, client, pod, &corev1.PodLogOptions{Container: container, TailLines: &lines})
+}
+
+// readLog does without limitBytes, which would cut off the end. One line of a progress bar can be megabytes long.
+func readLog(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, options *corev1.PodLogOptions) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	// limitBytes would cut off the end, and one line of a progress bar can be megabytes long.
-	options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(tailLines))}
 	stream, err := client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 	if err != nil {
 		return "", err

@@ -70,7 +70,25 @@ type Record struct {
 	// The value of `attempt` at the last failover.
 	FailoverAttempt uint32 `protobuf:"varint,21,opt,name=failover_attempt,json=failoverAttempt,proto3" json:"failover_attempt,omitempty"`
 	// The pinned images. Empty once released.
-	Digests       map[string]string `protobuf:"bytes,22,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Digests map[string]string `protobuf:"bytes,22,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The present option's profile key.
+	Profile string `protobuf:"bytes,23,opt,name=profile,proto3" json:"profile,omitempty"`
+	// The profiles of the fallbacks that have yet to be tried.
+	Profiles []*v1.Profile `protobuf:"bytes,24,rep,name=profiles,proto3" json:"profiles,omitempty"`
+	// The stages of the slowest pod in the present attempt, while INIT.
+	Timeline *Timeline `protobuf:"bytes,25,opt,name=timeline,proto3" json:"timeline,omitempty"`
+	// Nanoseconds in each stage in earlier attempts, by stage number.
+	EarlierTimes []int64 `protobuf:"varint,26,rep,packed,name=earlier_times,json=earlierTimes,proto3" json:"earlier_times,omitempty"`
+	// When the present pods stopped being wanted; 0 while they are.
+	HaltTime int64 `protobuf:"varint,27,opt,name=halt_time,json=haltTime,proto3" json:"halt_time,omitempty"`
+	// The changes, oldest first, with a gap after the first 16.
+	History []*Change `protobuf:"bytes,28,rep,name=history,proto3" json:"history,omitempty"`
+	// The length of that gap.
+	HistoryOmitted uint32 `protobuf:"varint,29,opt,name=history_omitted,json=historyOmitted,proto3" json:"history_omitted,omitempty"`
+	// An encoded Remains, once released.
+	Remains []byte `protobuf:"bytes,30,opt,name=remains,proto3" json:"remains,omitempty"`
+	// When it left INIT for UP, or for SUCCEEDED, as a short job may; 0 if it has not.
+	ArrivalTime   int64 `protobuf:"varint,31,opt,name=arrival_time,json=arrivalTime,proto3" json:"arrival_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +277,288 @@ func (x *Record) GetDigests() map[string]string {
 	return nil
 }
 
+func (x *Record) GetProfile() string {
+	if x != nil {
+		return x.Profile
+	}
+	return ""
+}
+
+func (x *Record) GetProfiles() []*v1.Profile {
+	if x != nil {
+		return x.Profiles
+	}
+	return nil
+}
+
+func (x *Record) GetTimeline() *Timeline {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
+func (x *Record) GetEarlierTimes() []int64 {
+	if x != nil {
+		return x.EarlierTimes
+	}
+	return nil
+}
+
+func (x *Record) GetHaltTime() int64 {
+	if x != nil {
+		return x.HaltTime
+	}
+	return 0
+}
+
+func (x *Record) GetHistory() []*Change {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *Record) GetHistoryOmitted() uint32 {
+	if x != nil {
+		return x.HistoryOmitted
+	}
+	return 0
+}
+
+func (x *Record) GetRemains() []byte {
+	if x != nil {
+		return x.Remains
+	}
+	return nil
+}
+
+func (x *Record) GetArrivalTime() int64 {
+	if x != nil {
+		return x.ArrivalTime
+	}
+	return 0
+}
+
+// Timeline is a run of visits to stages.
+type Timeline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the first began.
+	Start int64 `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	// Each visit that has ended: its nanoseconds times 8, plus its stage's number.
+	Visits []uint64 `protobuf:"varint,2,rep,packed,name=visits,proto3" json:"visits,omitempty"`
+	// The stage of the visit that has not; unset once the timeline has ended.
+	Stage         v1.Stage `protobuf:"varint,3,opt,name=stage,proto3,enum=muster.v1.Stage" json:"stage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timeline) Reset() {
+	*x = Timeline{}
+	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timeline) ProtoMessage() {}
+
+func (x *Timeline) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
+func (*Timeline) Descriptor() ([]byte, []int) {
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Timeline) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Timeline) GetVisits() []uint64 {
+	if x != nil {
+		return x.Visits
+	}
+	return nil
+}
+
+func (x *Timeline) GetStage() v1.Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return v1.Stage(0)
+}
+
+// Change is a muster.v1.HistoryEntry in less memory.
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The revision that it made.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// When it happened.
+	Time int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	// The state from then on.
+	State v1.State `protobuf:"varint,3,opt,name=state,proto3,enum=muster.v1.State" json:"state,omitempty"`
+	// The stage from then on.
+	Stage v1.Stage `protobuf:"varint,4,opt,name=stage,proto3,enum=muster.v1.Stage" json:"stage,omitempty"`
+	// The leading cause from then on.
+	Cause v1.Cause `protobuf:"varint,5,opt,name=cause,proto3,enum=muster.v1.Cause" json:"cause,omitempty"`
+	// The length of the status' attempts.
+	Attempts int32 `protobuf:"varint,6,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// The start of the diagnosis' message.
+	Message       string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Change) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Change) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Change) GetState() v1.State {
+	if x != nil {
+		return x.State
+	}
+	return v1.State(0)
+}
+
+func (x *Change) GetStage() v1.Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return v1.Stage(0)
+}
+
+func (x *Change) GetCause() v1.Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return v1.Cause(0)
+}
+
+func (x *Change) GetAttempts() int32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *Change) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// Remains is what is kept of a released cluster's pods.
+type Remains struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Some of them, in order of rank.
+	Pods []*v1.Pod `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	// The problems of them all.
+	Problems      []*v1.ProblemGroup `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remains) Reset() {
+	*x = Remains{}
+	mi := &file_muster_store_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remains) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remains) ProtoMessage() {}
+
+func (x *Remains) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_store_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remains.ProtoReflect.Descriptor instead.
+func (*Remains) Descriptor() ([]byte, []int) {
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Remains) GetPods() []*v1.Pod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *Remains) GetProblems() []*v1.ProblemGroup {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
 // Slot is a place in the gang, with the pod that holds it.
 type Slot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -290,13 +590,17 @@ type Slot struct {
 	ReplaceTime int64 `protobuf:"varint,13,opt,name=replace_time,json=replaceTime,proto3" json:"replace_time,omitempty"`
 	// The pod's resourceVersion at the last observation.
 	ResourceVersion string `protobuf:"bytes,14,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The pod's way to being first up.
+	Timeline *Timeline `protobuf:"bytes,15,opt,name=timeline,proto3" json:"timeline,omitempty"`
+	// The state when the pod stopped being wanted, once `state` has moved on.
+	LastWanted    *v1.PodState `protobuf:"bytes,16,opt,name=last_wanted,json=lastWanted,proto3" json:"last_wanted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	mi := &file_muster_store_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +612,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	mi := &file_muster_store_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +625,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Slot) GetReplaceable() bool {
@@ -422,6 +726,20 @@ func (x *Slot) GetResourceVersion() string {
 	return ""
 }
 
+func (x *Slot) GetTimeline() *Timeline {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
+func (x *Slot) GetLastWanted() *v1.PodState {
+	if x != nil {
+		return x.LastWanted
+	}
+	return nil
+}
+
 // Sighting is the first sight of a cause.
 type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -435,7 +753,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	mi := &file_muster_store_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +765,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	mi := &file_muster_store_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +778,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Sighting) GetCause() v1.Cause {
@@ -481,7 +799,8 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x14muster/v1/spec.proto\"\xde\a\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xba\n" +
+	"\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -507,10 +826,34 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\tfallbacks\x18\x13 \x03(\tR\tfallbacks\x122\n" +
 	"\tabandoned\x18\x14 \x01(\v2\x14.muster.v1.DiagnosisR\tabandoned\x12)\n" +
 	"\x10failover_attempt\x18\x15 \x01(\rR\x0ffailoverAttempt\x12>\n" +
-	"\adigests\x18\x16 \x03(\v2$.muster.store.v1.Record.DigestsEntryR\adigests\x1a:\n" +
+	"\adigests\x18\x16 \x03(\v2$.muster.store.v1.Record.DigestsEntryR\adigests\x12\x18\n" +
+	"\aprofile\x18\x17 \x01(\tR\aprofile\x12.\n" +
+	"\bprofiles\x18\x18 \x03(\v2\x12.muster.v1.ProfileR\bprofiles\x125\n" +
+	"\btimeline\x18\x19 \x01(\v2\x19.muster.store.v1.TimelineR\btimeline\x12#\n" +
+	"\rearlier_times\x18\x1a \x03(\x03R\fearlierTimes\x12\x1b\n" +
+	"\thalt_time\x18\x1b \x01(\x03R\bhaltTime\x121\n" +
+	"\ahistory\x18\x1c \x03(\v2\x17.muster.store.v1.ChangeR\ahistory\x12'\n" +
+	"\x0fhistory_omitted\x18\x1d \x01(\rR\x0ehistoryOmitted\x12\x18\n" +
+	"\aremains\x18\x1e \x01(\fR\aremains\x12!\n" +
+	"\farrival_time\x18\x1f \x01(\x03R\varrivalTime\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe1\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
+	"\bTimeline\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x16\n" +
+	"\x06visits\x18\x02 \x03(\x04R\x06visits\x12&\n" +
+	"\x05stage\x18\x03 \x01(\x0e2\x10.muster.v1.StageR\x05stage\"\xe6\x01\n" +
+	"\x06Change\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12&\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12&\n" +
+	"\x05stage\x18\x04 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x12&\n" +
+	"\x05cause\x18\x05 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x1a\n" +
+	"\battempts\x18\x06 \x01(\x05R\battempts\x12\x18\n" +
+	"\amessage\x18\a \x01(\tR\amessage\"b\n" +
+	"\aRemains\x12\"\n" +
+	"\x04pods\x18\x01 \x03(\v2\x0e.muster.v1.PodR\x04pods\x123\n" +
+	"\bproblems\x18\x02 \x03(\v2\x17.muster.v1.ProblemGroupR\bproblems\"\xce\x04\n" +
 	"\x04Slot\x12 \n" +
 	"\vreplaceable\x18\x01 \x01(\bR\vreplaceable\x12\x1e\n" +
 	"\n" +
@@ -530,7 +873,10 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\x04loss\x18\v \x01(\v2\x14.muster.v1.DiagnosisR\x04loss\x12\x16\n" +
 	"\x06losses\x18\f \x01(\rR\x06losses\x12!\n" +
 	"\freplace_time\x18\r \x01(\x03R\vreplaceTime\x12)\n" +
-	"\x10resource_version\x18\x0e \x01(\tR\x0fresourceVersion\"F\n" +
+	"\x10resource_version\x18\x0e \x01(\tR\x0fresourceVersion\x125\n" +
+	"\btimeline\x18\x0f \x01(\v2\x19.muster.store.v1.TimelineR\btimeline\x124\n" +
+	"\vlast_wanted\x18\x10 \x01(\v2\x13.muster.v1.PodStateR\n" +
+	"lastWanted\"F\n" +
 	"\bSighting\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04timeB.Z,github.com/podmuster/muster/internal/storev1b\x06proto3"
@@ -547,38 +893,56 @@ func file_muster_store_v1_record_proto_rawDescGZIP() []byte {
 	return file_muster_store_v1_record_proto_rawDescData
 }
 
-var file_muster_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_muster_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_muster_store_v1_record_proto_goTypes = []any{
-	(*Record)(nil),       // 0: muster.store.v1.Record
-	(*Slot)(nil),         // 1: muster.store.v1.Slot
-	(*Sighting)(nil),     // 2: muster.store.v1.Sighting
-	nil,                  // 3: muster.store.v1.Record.DigestsEntry
-	(*v1.Cluster)(nil),   // 4: muster.v1.Cluster
-	(*v1.Timeouts)(nil),  // 5: muster.v1.Timeouts
-	(*v1.Diagnosis)(nil), // 6: muster.v1.Diagnosis
-	(v1.Stage)(0),        // 7: muster.v1.Stage
-	(*v1.PodState)(nil),  // 8: muster.v1.PodState
-	(v1.Cause)(0),        // 9: muster.v1.Cause
+	(*Record)(nil),          // 0: muster.store.v1.Record
+	(*Timeline)(nil),        // 1: muster.store.v1.Timeline
+	(*Change)(nil),          // 2: muster.store.v1.Change
+	(*Remains)(nil),         // 3: muster.store.v1.Remains
+	(*Slot)(nil),            // 4: muster.store.v1.Slot
+	(*Sighting)(nil),        // 5: muster.store.v1.Sighting
+	nil,                     // 6: muster.store.v1.Record.DigestsEntry
+	(*v1.Cluster)(nil),      // 7: muster.v1.Cluster
+	(*v1.Timeouts)(nil),     // 8: muster.v1.Timeouts
+	(*v1.Diagnosis)(nil),    // 9: muster.v1.Diagnosis
+	(v1.Stage)(0),           // 10: muster.v1.Stage
+	(*v1.Profile)(nil),      // 11: muster.v1.Profile
+	(v1.State)(0),           // 12: muster.v1.State
+	(v1.Cause)(0),           // 13: muster.v1.Cause
+	(*v1.Pod)(nil),          // 14: muster.v1.Pod
+	(*v1.ProblemGroup)(nil), // 15: muster.v1.ProblemGroup
+	(*v1.PodState)(nil),     // 16: muster.v1.PodState
 }
 var file_muster_store_v1_record_proto_depIdxs = []int32{
-	4,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
-	5,  // 1: muster.store.v1.Record.timeouts:type_name -> muster.v1.Timeouts
-	1,  // 2: muster.store.v1.Record.slots:type_name -> muster.store.v1.Slot
-	6,  // 3: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
-	2,  // 4: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
-	6,  // 5: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
-	7,  // 6: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
-	6,  // 7: muster.store.v1.Record.abandoned:type_name -> muster.v1.Diagnosis
-	3,  // 8: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
-	8,  // 9: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
-	2,  // 10: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
-	6,  // 11: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
-	9,  // 12: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
+	8,  // 1: muster.store.v1.Record.timeouts:type_name -> muster.v1.Timeouts
+	4,  // 2: muster.store.v1.Record.slots:type_name -> muster.store.v1.Slot
+	9,  // 3: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
+	5,  // 4: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
+	9,  // 5: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
+	10, // 6: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
+	9,  // 7: muster.store.v1.Record.abandoned:type_name -> muster.v1.Diagnosis
+	6,  // 8: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
+	11, // 9: muster.store.v1.Record.profiles:type_name -> muster.v1.Profile
+	1,  // 10: muster.store.v1.Record.timeline:type_name -> muster.store.v1.Timeline
+	2,  // 11: muster.store.v1.Record.history:type_name -> muster.store.v1.Change
+	10, // 12: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
+	12, // 13: muster.store.v1.Change.state:type_name -> muster.v1.State
+	10, // 14: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
+	13, // 15: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
+	14, // 16: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
+	15, // 17: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
+	16, // 18: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
+	5,  // 19: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
+	9,  // 20: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
+	1,  // 21: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
+	16, // 22: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
+	13, // 23: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }
@@ -592,7 +956,7 @@ func file_muster_store_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_store_v1_record_proto_rawDesc), len(file_muster_store_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

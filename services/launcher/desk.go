@@ -66,6 +66,10 @@ func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterReques
 	}
 	launch := d.intent(request)
 	launch.Owner, launch.Resource = owner, resource
+	var err error
+	if launch.Profiles, err = spec.Profiles(launch.GetSpec()); err != nil {
+		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
+	}
 	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
 	extent, err := d.fleet.Sync(ctx)
 	if err != nil {

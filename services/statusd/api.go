@@ -13,6 +13,7 @@ import (
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/intake"
 	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/samples"
 	"github.com/podmuster/muster/internal/spec"
 )
 
@@ -24,6 +25,7 @@ type api struct {
 	fleet     *projection.Projection
 	feed      *feed
 	freshness *freshness
+	samples   *samples.Latest
 	launcher  intake.Handler
 	// recheck is how often an idle watch checks its caller.
 	recheck  time.Duration
@@ -87,35 +89,55 @@ func (a *api) follow(ctx context.Context, status *musterv1.Cluster) (epoch strin
 }
 
 func (a *api) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
-	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
-		return nil, invalid(err)
-	}
-	if err := demand(ctx, auth.GetPods, request.GetNamespace()); err != nil {
+	response := &musterv1.GetClusterResponse{}
+	err := a.read(ctx, auth.GetPods, request, func(fleet *cluster.Fleet, record *cluster.Record) {
+		response.Epoch, response.Cluster = fleet.Epoch(), record.Status()
+	})
+	if err != nil {
 		return nil, err
+	}
+	if response.Cluster, err = scope(request.GetNamespace()).redact(ctx, response.Cluster); err != nil {
+		return nil, err
+	}
+	response.Staleness = a.freshness.staleness()
+	return response, nil
+}
+
+// readRequest names a cluster, and the revision to read it at.
+type readRequest interface {
+	GetNamespace() string
+	GetName() string
+	GetEpoch() string
+	GetMinRevision() uint64
+}
+
+// read lends the latest cluster of a name to `view`, for a caller who has a right.
+func (a *api) read(ctx context.Context, right auth.Right, request readRequest, view func(*cluster.Fleet, *cluster.Record)) error {
+	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
+	if err := spec.ValidateKey(key.Namespace, key.Name); err != nil {
+		return invalid(err)
+	}
+	if err := demand(ctx, right, key.Namespace); err != nil {
+		return err
 	}
 	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
-		return nil, err
+		return err
 	}
-	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
-	response := &musterv1.GetClusterResponse{Staleness: a.freshness.staleness()}
+	var found bool
 	a.fleet.View(func(fleet *cluster.Fleet) {
-		response.Epoch = fleet.Epoch()
 		if record := fleet.Latest(key); record != nil {
-			response.Cluster = record.Status()
+			found = true
+			view(fleet, record)
 		}
 	})
-	if response.Cluster == nil {
-		// The cluster may have been launched since this statusd was cut off.
-		if err := a.fleet.Current(); err != nil {
-			return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot tell whether cluster %s exists: %w", key, err))
-		}
-		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("cluster %s not found", key))
+	if found {
+		return nil
 	}
-	var err error
-	if response.Cluster, err = scope(key.Namespace).redact(ctx, response.Cluster); err != nil {
-		return nil, err
+	// The cluster may have been launched since this statusd was cut off.
+	if err := a.fleet.Current(); err != nil {
+		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot tell whether cluster %s exists: %w", key, err))
 	}
-	return response, nil
+	return connect.NewError(connect.CodeNotFound, fmt.Errorf("cluster %s not found", key))
 }
 
 // reach waits until the projection may be read and has folded a revision, and returns its epoch.

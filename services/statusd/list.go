@@ -25,6 +25,15 @@ const (
 	maxPageBytes = 3 << 20
 )
 
+var errPageToken = errors.New("pageToken: not a token from this list")
+
+func pageSize(asked int32) (int, error) {
+	if asked < 0 {
+		return 0, errors.New("pageSize: must not be negative")
+	}
+	return int(min(cmp.Or(asked, defaultPageSize), maxPageSize)), nil
+}
+
 // filter selects clusters. An empty field selects all.
 type filter struct {
 	namespace, name string
@@ -60,8 +69,9 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 	if err != nil {
 		return nil, invalid(err)
 	}
-	if request.GetPageSize() < 0 {
-		return nil, invalid(errors.New("pageSize: must not be negative"))
+	size, err := pageSize(request.GetPageSize())
+	if err != nil {
+		return nil, invalid(err)
 	}
 	from, err := pageStart(request)
 	if err != nil {
@@ -74,7 +84,7 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return nil, err
 	}
-	page, err := a.visiblePage(ctx, wanted, from, int(min(cmp.Or(request.GetPageSize(), defaultPageSize), maxPageSize)))
+	page, err := a.visiblePage(ctx, wanted, from, size)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +156,7 @@ func pageStart(request *musterv1.ListClustersRequest) (cluster.Key, error) {
 	token, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
 	namespace, name, ok := strings.Cut(string(token), "/")
 	if err != nil || !ok || request.GetNamespace() != "" && request.GetNamespace() != namespace {
-		return cluster.Key{}, errors.New("pageToken: not a token from this list")
+		return cluster.Key{}, errPageToken
 	}
 	return cluster.Key{Namespace: namespace, Name: name}, nil
 }

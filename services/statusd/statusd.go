@@ -4,6 +4,7 @@ package statusd
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/podmuster/muster/internal/cluster"
 	"github.com/podmuster/muster/internal/intake"
 	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/samples"
 	"github.com/podmuster/muster/internal/snapshot"
 	"github.com/podmuster/muster/internal/streams"
 	"github.com/podmuster/muster/services"
@@ -59,6 +61,11 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	sampled, err := samples.Subscribe(env.NATS)
+	if err != nil {
+		return fmt.Errorf("subscribe to samples: %w", err)
+	}
+	defer sampled.Close()
 	all := &views{feed: newFeed(), bucket: newBucket(js, env.Logger), transitions: newTransitions(js), metrics: newMetrics()}
 	defer all.bucket.queue.ShutDown()
 	fleet := projection.New(js, env.MaxLogBytes, env.Logger, all)
@@ -72,7 +79,7 @@ func Run(ctx context.Context, config Config) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	service := &api{
-		fleet: fleet, feed: all.feed, freshness: fresh, launcher: intake.Client{Conn: env.NATS},
+		fleet: fleet, feed: all.feed, freshness: fresh, samples: sampled, launcher: intake.Client{Conn: env.NATS},
 		recheck: config.AuthTTL, stopping: ctx.Done(),
 	}
 	// The projection outlives the server, so that the calls in hand can finish.

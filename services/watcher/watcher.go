@@ -42,13 +42,14 @@ type Config struct {
 }
 
 type watcher struct {
-	client kubernetes.Interface
-	fleet  *projection.Projection
-	logger *zap.Logger
-	pods   *kube.Cache[*corev1.Pod]
-	events *kube.Cache[*corev1.Event]
-	agenda *agenda
-	lease  *lease.Lease
+	client  kubernetes.Interface
+	fleet   *projection.Projection
+	logger  *zap.Logger
+	pods    *kube.Cache[*corev1.Pod]
+	events  *kube.Cache[*corev1.Event]
+	agenda  *agenda
+	sampler *sampler
+	lease   *lease.Lease
 	// started is when the present term began.
 	started atomic.Pointer[time.Time]
 	// firstSeen holds the start of each short wait; see round.waited.
@@ -68,6 +69,8 @@ func Run(ctx context.Context, config Config) error {
 	}
 	w := &watcher{client: client, logger: env.Logger, agenda: newAgenda()}
 	defer w.agenda.close()
+	w.sampler = newSampler(w, env.NATS)
+	defer w.sampler.queue.ShutDown()
 	if err := w.watch(config.Namespaces); err != nil {
 		return err
 	}
@@ -84,7 +87,7 @@ func Run(ctx context.Context, config Config) error {
 	w.lease.Register(metrics)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.events.Run, w.agenda.runTimers, w.lease.Run} {
+	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.events.Run, w.agenda.runTimers, w.sampler.run, w.lease.Run} {
 		group.Go(func() error { return run(ctx) })
 	}
 	w.agenda.queue.Run(ctx, clustersAtOnce, env.Logger, w.act)
@@ -122,12 +125,16 @@ func (w *watcher) Reset(fleet *cluster.Fleet) {
 	for record := range fleet.Launches() {
 		if !record.Released() {
 			w.agenda.addAll(record.Status())
+			w.sampler.consider(record.Status())
 		}
 	}
 }
 
 // Changed implements projection.Listener.
 func (w *watcher) Changed(change cluster.Change) {
+	if !runsCode(change.Before) {
+		w.sampler.consider(change.Record.Status())
+	}
 	for _, rank := range change.Ranks {
 		w.agenda.add(place{change.Record.UID(), rank}, nil)
 	}

@@ -205,7 +205,9 @@ type Cluster struct {
 	// The MusterCluster resource that launched it; unset for a launch by RPC.
 	Resource *Resource `protobuf:"bytes,18,opt,name=resource,proto3" json:"resource,omitempty"`
 	// The attempts so far, if the spec has fallbacks. The last is the present one.
-	Attempts      []*Attempt `protobuf:"bytes,19,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Attempts []*Attempt `protobuf:"bytes,19,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// What the present attempt's templates request in all, such as {"cpu": "16", "nvidia.com/gpu": "8"}.
+	Resources     map[string]string `protobuf:"bytes,20,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,6 +371,13 @@ func (x *Cluster) GetResource() *Resource {
 func (x *Cluster) GetAttempts() []*Attempt {
 	if x != nil {
 		return x.Attempts
+	}
+	return nil
+}
+
+func (x *Cluster) GetResources() map[string]string {
+	if x != nil {
+		return x.Resources
 	}
 	return nil
 }
@@ -596,7 +605,7 @@ var File_muster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\x87\a\n" +
+	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\x86\b\n" +
 	"\aCluster\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -620,11 +629,15 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\aup_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x06upTime\x12\x14\n" +
 	"\x05owner\x18\x11 \x01(\tR\x05owner\x12/\n" +
 	"\bresource\x18\x12 \x01(\v2\x13.muster.v1.ResourceR\bresource\x12.\n" +
-	"\battempts\x18\x13 \x03(\v2\x12.muster.v1.AttemptR\battempts\x1a9\n" +
+	"\battempts\x18\x13 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12?\n" +
+	"\tresources\x18\x14 \x03(\v2!.muster.v1.Cluster.ResourcesEntryR\tresources\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
 	"\aAttempt\x12\x12\n" +
@@ -677,7 +690,7 @@ func file_muster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_muster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_muster_v1_cluster_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Stage)(0),                    // 1: muster.v1.Stage
@@ -687,31 +700,33 @@ var file_muster_v1_cluster_proto_goTypes = []any{
 	(*Condition)(nil),             // 5: muster.v1.Condition
 	nil,                           // 6: muster.v1.Cluster.LabelsEntry
 	nil,                           // 7: muster.v1.Cluster.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*Diagnosis)(nil),             // 9: muster.v1.Diagnosis
+	nil,                           // 8: muster.v1.Cluster.ResourcesEntry
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Diagnosis)(nil),             // 10: muster.v1.Diagnosis
 }
 var file_muster_v1_cluster_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Cluster.state:type_name -> muster.v1.State
 	1,  // 1: muster.v1.Cluster.stage:type_name -> muster.v1.Stage
-	8,  // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
-	8,  // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
-	9,  // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
+	9,  // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
+	9,  // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
+	10, // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
 	5,  // 5: muster.v1.Cluster.conditions:type_name -> muster.v1.Condition
 	6,  // 6: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
 	7,  // 7: muster.v1.Cluster.annotations:type_name -> muster.v1.Cluster.AnnotationsEntry
-	8,  // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
+	9,  // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
 	4,  // 9: muster.v1.Cluster.resource:type_name -> muster.v1.Resource
 	3,  // 10: muster.v1.Cluster.attempts:type_name -> muster.v1.Attempt
-	8,  // 11: muster.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	8,  // 12: muster.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	1,  // 13: muster.v1.Attempt.stage:type_name -> muster.v1.Stage
-	9,  // 14: muster.v1.Attempt.diagnosis:type_name -> muster.v1.Diagnosis
-	8,  // 15: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	8,  // 11: muster.v1.Cluster.resources:type_name -> muster.v1.Cluster.ResourcesEntry
+	9,  // 12: muster.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	9,  // 13: muster.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	1,  // 14: muster.v1.Attempt.stage:type_name -> muster.v1.Stage
+	10, // 15: muster.v1.Attempt.diagnosis:type_name -> muster.v1.Diagnosis
+	9,  // 16: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_cluster_proto_init() }
@@ -726,7 +741,7 @@ func file_muster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_cluster_proto_rawDesc), len(file_muster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

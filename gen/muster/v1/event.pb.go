@@ -361,7 +361,9 @@ type Launch struct {
 	// The authenticated caller, if any.
 	Owner string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The MusterCluster that asks for it, if any.
-	Resource      *Resource `protobuf:"bytes,8,opt,name=resource,proto3" json:"resource,omitempty"`
+	Resource *Resource `protobuf:"bytes,8,opt,name=resource,proto3" json:"resource,omitempty"`
+	// One for the spec as it is, and one for each fallback.
+	Profiles      []*Profile `protobuf:"bytes,9,rep,name=profiles,proto3" json:"profiles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,6 +454,68 @@ func (x *Launch) GetResource() *Resource {
 	return nil
 }
 
+func (x *Launch) GetProfiles() []*Profile {
+	if x != nil {
+		return x.Profiles
+	}
+	return nil
+}
+
+// Profile sums up one option of a spec.
+type Profile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Equal for gangs with the same images and shape, which take about as long to launch.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// What its templates request in all.
+	Resources     map[string]string `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_muster_v1_event_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Profile) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Profile) GetResources() map[string]string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 // Terminate is the intent to stop a cluster.
 type Terminate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -461,7 +525,7 @@ type Terminate struct {
 
 func (x *Terminate) Reset() {
 	*x = Terminate{}
-	mi := &file_muster_v1_event_proto_msgTypes[2]
+	mi := &file_muster_v1_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +537,7 @@ func (x *Terminate) String() string {
 func (*Terminate) ProtoMessage() {}
 
 func (x *Terminate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[2]
+	mi := &file_muster_v1_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +550,7 @@ func (x *Terminate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminate.ProtoReflect.Descriptor instead.
 func (*Terminate) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{3}
 }
 
 // Relabel is the intent to replace a live cluster's labels and annotations.
@@ -502,7 +566,7 @@ type Relabel struct {
 
 func (x *Relabel) Reset() {
 	*x = Relabel{}
-	mi := &file_muster_v1_event_proto_msgTypes[3]
+	mi := &file_muster_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +578,7 @@ func (x *Relabel) String() string {
 func (*Relabel) ProtoMessage() {}
 
 func (x *Relabel) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[3]
+	mi := &file_muster_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +591,7 @@ func (x *Relabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relabel.ProtoReflect.Descriptor instead.
 func (*Relabel) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Relabel) GetLabels() map[string]string {
@@ -555,7 +619,7 @@ type Resolved struct {
 
 func (x *Resolved) Reset() {
 	*x = Resolved{}
-	mi := &file_muster_v1_event_proto_msgTypes[4]
+	mi := &file_muster_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +631,7 @@ func (x *Resolved) String() string {
 func (*Resolved) ProtoMessage() {}
 
 func (x *Resolved) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[4]
+	mi := &file_muster_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +644,7 @@ func (x *Resolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolved.ProtoReflect.Descriptor instead.
 func (*Resolved) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Resolved) GetDigests() map[string]string {
@@ -599,7 +663,7 @@ type Failover struct {
 
 func (x *Failover) Reset() {
 	*x = Failover{}
-	mi := &file_muster_v1_event_proto_msgTypes[5]
+	mi := &file_muster_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +675,7 @@ func (x *Failover) String() string {
 func (*Failover) ProtoMessage() {}
 
 func (x *Failover) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[5]
+	mi := &file_muster_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +688,7 @@ func (x *Failover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failover.ProtoReflect.Descriptor instead.
 func (*Failover) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 // Created records pods that exist. Only a recorded pod has its scheduling gate lifted.
@@ -638,7 +702,7 @@ type Created struct {
 
 func (x *Created) Reset() {
 	*x = Created{}
-	mi := &file_muster_v1_event_proto_msgTypes[6]
+	mi := &file_muster_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +714,7 @@ func (x *Created) String() string {
 func (*Created) ProtoMessage() {}
 
 func (x *Created) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[6]
+	mi := &file_muster_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +727,7 @@ func (x *Created) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Created.ProtoReflect.Descriptor instead.
 func (*Created) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Created) GetPods() []*CreatedPod {
@@ -690,7 +754,7 @@ type CreatedPod struct {
 
 func (x *CreatedPod) Reset() {
 	*x = CreatedPod{}
-	mi := &file_muster_v1_event_proto_msgTypes[7]
+	mi := &file_muster_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +766,7 @@ func (x *CreatedPod) String() string {
 func (*CreatedPod) ProtoMessage() {}
 
 func (x *CreatedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[7]
+	mi := &file_muster_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +779,7 @@ func (x *CreatedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreatedPod.ProtoReflect.Descriptor instead.
 func (*CreatedPod) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreatedPod) GetRank() int32 {
@@ -757,7 +821,7 @@ type Refused struct {
 
 func (x *Refused) Reset() {
 	*x = Refused{}
-	mi := &file_muster_v1_event_proto_msgTypes[8]
+	mi := &file_muster_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +833,7 @@ func (x *Refused) String() string {
 func (*Refused) ProtoMessage() {}
 
 func (x *Refused) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[8]
+	mi := &file_muster_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +846,7 @@ func (x *Refused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refused.ProtoReflect.Descriptor instead.
 func (*Refused) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Refused) GetDiagnosis() *Diagnosis {
@@ -801,7 +865,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_muster_v1_event_proto_msgTypes[9]
+	mi := &file_muster_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +877,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[9]
+	mi := &file_muster_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +890,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 // Observed holds pods whose classification differs from the projection.
@@ -840,7 +904,7 @@ type Observed struct {
 
 func (x *Observed) Reset() {
 	*x = Observed{}
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +916,7 @@ func (x *Observed) String() string {
 func (*Observed) ProtoMessage() {}
 
 func (x *Observed) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +929,7 @@ func (x *Observed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observed.ProtoReflect.Descriptor instead.
 func (*Observed) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Observed) GetPods() []*PodObservation {
@@ -892,7 +956,7 @@ type PodObservation struct {
 
 func (x *PodObservation) Reset() {
 	*x = PodObservation{}
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +968,7 @@ func (x *PodObservation) String() string {
 func (*PodObservation) ProtoMessage() {}
 
 func (x *PodObservation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +981,7 @@ func (x *PodObservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodObservation.ProtoReflect.Descriptor instead.
 func (*PodObservation) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PodObservation) GetRank() int32 {
@@ -983,7 +1047,7 @@ type PodState struct {
 
 func (x *PodState) Reset() {
 	*x = PodState{}
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1059,7 @@ func (x *PodState) String() string {
 func (*PodState) ProtoMessage() {}
 
 func (x *PodState) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1072,7 @@ func (x *PodState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodState.ProtoReflect.Descriptor instead.
 func (*PodState) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PodState) GetStage() Stage {
@@ -1117,7 +1181,7 @@ type Deadline struct {
 
 func (x *Deadline) Reset() {
 	*x = Deadline{}
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1193,7 @@ func (x *Deadline) String() string {
 func (*Deadline) ProtoMessage() {}
 
 func (x *Deadline) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1206,7 @@ func (x *Deadline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deadline.ProtoReflect.Descriptor instead.
 func (*Deadline) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Deadline) GetRank() int32 {
@@ -1175,7 +1239,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_muster_v1_event_proto_msgTypes[14]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1251,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[14]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1264,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 // Expired says that a released cluster has outlived the retention. It removes it from every view.
@@ -1212,7 +1276,7 @@ type Expired struct {
 
 func (x *Expired) Reset() {
 	*x = Expired{}
-	mi := &file_muster_v1_event_proto_msgTypes[15]
+	mi := &file_muster_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1288,7 @@ func (x *Expired) String() string {
 func (*Expired) ProtoMessage() {}
 
 func (x *Expired) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[15]
+	mi := &file_muster_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1301,7 @@ func (x *Expired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expired.ProtoReflect.Descriptor instead.
 func (*Expired) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 var File_muster_v1_event_proto protoreflect.FileDescriptor
@@ -1267,7 +1331,7 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\arelabel\x18\x13 \x01(\v2\x12.muster.v1.RelabelH\x00R\arelabel\x121\n" +
 	"\bresolved\x18\x14 \x01(\v2\x13.muster.v1.ResolvedH\x00R\bresolved\x121\n" +
 	"\bfailover\x18\x15 \x01(\v2\x13.muster.v1.FailoverH\x00R\bfailoverB\x06\n" +
-	"\x04kind\"\xe4\x03\n" +
+	"\x04kind\"\x94\x04\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
 	"\vspec_digest\x18\x02 \x01(\tR\n" +
@@ -1278,11 +1342,18 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x06 \x01(\tR\trequestId\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12/\n" +
-	"\bresource\x18\b \x01(\v2\x13.muster.v1.ResourceR\bresource\x1a9\n" +
+	"\bresource\x18\b \x01(\v2\x13.muster.v1.ResourceR\bresource\x12.\n" +
+	"\bprofiles\x18\t \x03(\v2\x12.muster.v1.ProfileR\bprofiles\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x01\n" +
+	"\aProfile\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12?\n" +
+	"\tresources\x18\x02 \x03(\v2!.muster.v1.Profile.ResourcesEntryR\tresources\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\v\n" +
 	"\tTerminate\"\x83\x02\n" +
@@ -1358,72 +1429,76 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 	return file_muster_v1_event_proto_rawDescData
 }
 
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_muster_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: muster.v1.Event
 	(*Launch)(nil),                // 1: muster.v1.Launch
-	(*Terminate)(nil),             // 2: muster.v1.Terminate
-	(*Relabel)(nil),               // 3: muster.v1.Relabel
-	(*Resolved)(nil),              // 4: muster.v1.Resolved
-	(*Failover)(nil),              // 5: muster.v1.Failover
-	(*Created)(nil),               // 6: muster.v1.Created
-	(*CreatedPod)(nil),            // 7: muster.v1.CreatedPod
-	(*Refused)(nil),               // 8: muster.v1.Refused
-	(*Rollback)(nil),              // 9: muster.v1.Rollback
-	(*Observed)(nil),              // 10: muster.v1.Observed
-	(*PodObservation)(nil),        // 11: muster.v1.PodObservation
-	(*PodState)(nil),              // 12: muster.v1.PodState
-	(*Deadline)(nil),              // 13: muster.v1.Deadline
-	(*Released)(nil),              // 14: muster.v1.Released
-	(*Expired)(nil),               // 15: muster.v1.Expired
-	nil,                           // 16: muster.v1.Launch.LabelsEntry
-	nil,                           // 17: muster.v1.Launch.AnnotationsEntry
-	nil,                           // 18: muster.v1.Relabel.LabelsEntry
-	nil,                           // 19: muster.v1.Relabel.AnnotationsEntry
-	nil,                           // 20: muster.v1.Resolved.DigestsEntry
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 22: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 23: muster.v1.Timeouts
-	(*Resource)(nil),              // 24: muster.v1.Resource
-	(*Diagnosis)(nil),             // 25: muster.v1.Diagnosis
-	(Stage)(0),                    // 26: muster.v1.Stage
+	(*Profile)(nil),               // 2: muster.v1.Profile
+	(*Terminate)(nil),             // 3: muster.v1.Terminate
+	(*Relabel)(nil),               // 4: muster.v1.Relabel
+	(*Resolved)(nil),              // 5: muster.v1.Resolved
+	(*Failover)(nil),              // 6: muster.v1.Failover
+	(*Created)(nil),               // 7: muster.v1.Created
+	(*CreatedPod)(nil),            // 8: muster.v1.CreatedPod
+	(*Refused)(nil),               // 9: muster.v1.Refused
+	(*Rollback)(nil),              // 10: muster.v1.Rollback
+	(*Observed)(nil),              // 11: muster.v1.Observed
+	(*PodObservation)(nil),        // 12: muster.v1.PodObservation
+	(*PodState)(nil),              // 13: muster.v1.PodState
+	(*Deadline)(nil),              // 14: muster.v1.Deadline
+	(*Released)(nil),              // 15: muster.v1.Released
+	(*Expired)(nil),               // 16: muster.v1.Expired
+	nil,                           // 17: muster.v1.Launch.LabelsEntry
+	nil,                           // 18: muster.v1.Launch.AnnotationsEntry
+	nil,                           // 19: muster.v1.Profile.ResourcesEntry
+	nil,                           // 20: muster.v1.Relabel.LabelsEntry
+	nil,                           // 21: muster.v1.Relabel.AnnotationsEntry
+	nil,                           // 22: muster.v1.Resolved.DigestsEntry
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 24: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 25: muster.v1.Timeouts
+	(*Resource)(nil),              // 26: muster.v1.Resource
+	(*Diagnosis)(nil),             // 27: muster.v1.Diagnosis
+	(Stage)(0),                    // 28: muster.v1.Stage
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	21, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	23, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
-	2,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
-	6,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
-	8,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
-	9,  // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
-	10, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
-	13, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
-	14, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
-	15, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
-	3,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
-	4,  // 11: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
-	5,  // 12: muster.v1.Event.failover:type_name -> muster.v1.Failover
-	22, // 13: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	23, // 14: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	16, // 15: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	17, // 16: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	24, // 17: muster.v1.Launch.resource:type_name -> muster.v1.Resource
-	18, // 18: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
-	19, // 19: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
-	20, // 20: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
-	7,  // 21: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	25, // 22: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	11, // 23: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	12, // 24: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	26, // 25: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	25, // 26: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	21, // 27: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	21, // 28: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	25, // 29: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	3,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
+	7,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
+	9,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
+	10, // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
+	11, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
+	14, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
+	15, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
+	16, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	4,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
+	5,  // 11: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
+	6,  // 12: muster.v1.Event.failover:type_name -> muster.v1.Failover
+	24, // 13: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	25, // 14: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	17, // 15: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	18, // 16: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	26, // 17: muster.v1.Launch.resource:type_name -> muster.v1.Resource
+	2,  // 18: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
+	19, // 19: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
+	20, // 20: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
+	21, // 21: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
+	22, // 22: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
+	8,  // 23: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	27, // 24: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	12, // 25: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	13, // 26: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	28, // 27: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	27, // 28: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	23, // 29: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	23, // 30: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	27, // 31: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1454,7 +1529,7 @@ func file_muster_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

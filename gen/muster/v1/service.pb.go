@@ -926,6 +926,435 @@ func (x *WatchClustersResponse) GetStaleness() *Staleness {
 	return nil
 }
 
+// DescribeClusterRequest names a cluster.
+type DescribeClusterRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's namespace.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The cluster's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Wait until the server has folded the log up to this revision.
+	MinRevision uint64 `protobuf:"varint,3,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	// The epoch of that revision. If it is set and is not the log's, the call gives failed_precondition.
+	Epoch         string `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeClusterRequest) Reset() {
+	*x = DescribeClusterRequest{}
+	mi := &file_muster_v1_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeClusterRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeClusterRequest) ProtoMessage() {}
+
+func (x *DescribeClusterRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeClusterRequest.ProtoReflect.Descriptor instead.
+func (*DescribeClusterRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *DescribeClusterRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DescribeClusterRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DescribeClusterRequest) GetMinRevision() uint64 {
+	if x != nil {
+		return x.MinRevision
+	}
+	return 0
+}
+
+func (x *DescribeClusterRequest) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+// DescribeClusterResponse is all that is known of a cluster but its pods.
+type DescribeClusterResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The status.
+	Cluster *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
+	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Set if the status may be out of date.
+	Staleness *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	// How the launch is going, or how it went.
+	Progress *Progress `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The first 16 changes and the last 32, oldest first.
+	History []*HistoryEntry `protobuf:"bytes,5,rep,name=history,proto3" json:"history,omitempty"`
+	// How many changes between those are left out.
+	HistoryOmitted uint32 `protobuf:"varint,6,opt,name=history_omitted,json=historyOmitted,proto3" json:"history_omitted,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *DescribeClusterResponse) Reset() {
+	*x = DescribeClusterResponse{}
+	mi := &file_muster_v1_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeClusterResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeClusterResponse) ProtoMessage() {}
+
+func (x *DescribeClusterResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeClusterResponse.ProtoReflect.Descriptor instead.
+func (*DescribeClusterResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DescribeClusterResponse) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *DescribeClusterResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *DescribeClusterResponse) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
+	}
+	return nil
+}
+
+func (x *DescribeClusterResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *DescribeClusterResponse) GetHistory() []*HistoryEntry {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *DescribeClusterResponse) GetHistoryOmitted() uint32 {
+	if x != nil {
+		return x.HistoryOmitted
+	}
+	return 0
+}
+
+// ListPodsRequest names a cluster, and a page of its pods.
+type ListPodsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's namespace.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The cluster's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// 500 if unset, and at most 1,000.
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before. If the name has changed hands, the call gives failed_precondition.
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Wait until the server has folded the log up to this revision.
+	MinRevision uint64 `protobuf:"varint,5,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
+	// The epoch of that revision. If it is set and is not the log's, the call gives failed_precondition.
+	Epoch string `protobuf:"bytes,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Only the pods that have a problem or are not up.
+	Unready       bool `protobuf:"varint,7,opt,name=unready,proto3" json:"unready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPodsRequest) Reset() {
+	*x = ListPodsRequest{}
+	mi := &file_muster_v1_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPodsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPodsRequest) ProtoMessage() {}
+
+func (x *ListPodsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPodsRequest.ProtoReflect.Descriptor instead.
+func (*ListPodsRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListPodsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListPodsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListPodsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListPodsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListPodsRequest) GetMinRevision() uint64 {
+	if x != nil {
+		return x.MinRevision
+	}
+	return 0
+}
+
+func (x *ListPodsRequest) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *ListPodsRequest) GetUnready() bool {
+	if x != nil {
+		return x.Unready
+	}
+	return false
+}
+
+// ListPodsResponse is one page of pods. A released cluster keeps 64, those with a problem first.
+type ListPodsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pods, in order of rank.
+	Pods []*Pod `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
+	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Set if the status may be out of date.
+	Staleness *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The cluster's UID.
+	ClusterUid    string `protobuf:"bytes,5,opt,name=cluster_uid,json=clusterUid,proto3" json:"cluster_uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPodsResponse) Reset() {
+	*x = ListPodsResponse{}
+	mi := &file_muster_v1_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPodsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPodsResponse) ProtoMessage() {}
+
+func (x *ListPodsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPodsResponse.ProtoReflect.Descriptor instead.
+func (*ListPodsResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListPodsResponse) GetPods() []*Pod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *ListPodsResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
+func (x *ListPodsResponse) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
+	}
+	return nil
+}
+
+func (x *ListPodsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListPodsResponse) GetClusterUid() string {
+	if x != nil {
+		return x.ClusterUid
+	}
+	return ""
+}
+
+// GetVersionRequest is empty.
+type GetVersionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetVersionRequest) Reset() {
+	*x = GetVersionRequest{}
+	mi := &file_muster_v1_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetVersionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetVersionRequest) ProtoMessage() {}
+
+func (x *GetVersionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetVersionRequest.ProtoReflect.Descriptor instead.
+func (*GetVersionRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{16}
+}
+
+// GetVersionResponse names a release.
+type GetVersionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The module's version, or "(devel)".
+	Version       string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetVersionResponse) Reset() {
+	*x = GetVersionResponse{}
+	mi := &file_muster_v1_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetVersionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetVersionResponse) ProtoMessage() {}
+
+func (x *GetVersionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetVersionResponse.ProtoReflect.Descriptor instead.
+func (*GetVersionResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetVersionResponse) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 // Staleness says that pods may have changed without the status showing it.
 type Staleness struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -939,7 +1368,7 @@ type Staleness struct {
 
 func (x *Staleness) Reset() {
 	*x = Staleness{}
-	mi := &file_muster_v1_service_proto_msgTypes[12]
+	mi := &file_muster_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1380,7 @@ func (x *Staleness) String() string {
 func (*Staleness) ProtoMessage() {}
 
 func (x *Staleness) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_service_proto_msgTypes[12]
+	mi := &file_muster_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1393,7 @@ func (x *Staleness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Staleness.ProtoReflect.Descriptor instead.
 func (*Staleness) Descriptor() ([]byte, []int) {
-	return file_muster_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Staleness) GetSince() *timestamppb.Timestamp {
@@ -985,7 +1414,7 @@ var File_muster_v1_service_proto protoreflect.FileDescriptor
 
 const file_muster_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/service.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xc0\x03\n" +
+	"\x17muster/v1/service.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xc0\x03\n" +
 	"\x14LaunchClusterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1059,17 +1488,52 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\x15WatchClustersResponse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
-	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"U\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\x83\x01\n" +
+	"\x16DescribeClusterRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +
+	"\fmin_revision\x18\x03 \x01(\x04R\vminRevision\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\tR\x05epoch\"\x9e\x02\n" +
+	"\x17DescribeClusterResponse\x12,\n" +
+	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12/\n" +
+	"\bprogress\x18\x04 \x01(\v2\x13.muster.v1.ProgressR\bprogress\x121\n" +
+	"\ahistory\x18\x05 \x03(\v2\x17.muster.v1.HistoryEntryR\ahistory\x12'\n" +
+	"\x0fhistory_omitted\x18\x06 \x01(\rR\x0ehistoryOmitted\"\xd2\x01\n" +
+	"\x0fListPodsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12!\n" +
+	"\fmin_revision\x18\x05 \x01(\x04R\vminRevision\x12\x14\n" +
+	"\x05epoch\x18\x06 \x01(\tR\x05epoch\x12\x18\n" +
+	"\aunready\x18\a \x01(\bR\aunready\"\xc9\x01\n" +
+	"\x10ListPodsResponse\x12\"\n" +
+	"\x04pods\x18\x01 \x03(\v2\x0e.muster.v1.PodR\x04pods\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12&\n" +
+	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\x12\x1f\n" +
+	"\vcluster_uid\x18\x05 \x01(\tR\n" +
+	"clusterUid\"\x13\n" +
+	"\x11GetVersionRequest\".\n" +
+	"\x12GetVersionResponse\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\"U\n" +
 	"\tStaleness\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason2\xb3\x03\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason2\x9d\x05\n" +
 	"\x0eClusterService\x12R\n" +
 	"\rLaunchCluster\x12\x1f.muster.v1.LaunchClusterRequest\x1a .muster.v1.LaunchClusterResponse\x12[\n" +
 	"\x10TerminateCluster\x12\".muster.v1.TerminateClusterRequest\x1a#.muster.v1.TerminateClusterResponse\x12I\n" +
 	"\n" +
 	"GetCluster\x12\x1c.muster.v1.GetClusterRequest\x1a\x1d.muster.v1.GetClusterResponse\x12O\n" +
 	"\fListClusters\x12\x1e.muster.v1.ListClustersRequest\x1a\x1f.muster.v1.ListClustersResponse\x12T\n" +
-	"\rWatchClusters\x12\x1f.muster.v1.WatchClustersRequest\x1a .muster.v1.WatchClustersResponse0\x01B4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
+	"\rWatchClusters\x12\x1f.muster.v1.WatchClustersRequest\x1a .muster.v1.WatchClustersResponse0\x01\x12X\n" +
+	"\x0fDescribeCluster\x12!.muster.v1.DescribeClusterRequest\x1a\".muster.v1.DescribeClusterResponse\x12C\n" +
+	"\bListPods\x12\x1a.muster.v1.ListPodsRequest\x1a\x1b.muster.v1.ListPodsResponse\x12I\n" +
+	"\n" +
+	"GetVersion\x12\x1c.muster.v1.GetVersionRequest\x1a\x1d.muster.v1.GetVersionResponseB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
 
 var (
 	file_muster_v1_service_proto_rawDescOnce sync.Once
@@ -1083,7 +1547,7 @@ func file_muster_v1_service_proto_rawDescGZIP() []byte {
 	return file_muster_v1_service_proto_rawDescData
 }
 
-var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_muster_v1_service_proto_goTypes = []any{
 	(*LaunchClusterRequest)(nil),     // 0: muster.v1.LaunchClusterRequest
 	(*LaunchClusterResponse)(nil),    // 1: muster.v1.LaunchClusterResponse
@@ -1097,51 +1561,72 @@ var file_muster_v1_service_proto_goTypes = []any{
 	(*ListClustersResponse)(nil),     // 9: muster.v1.ListClustersResponse
 	(*WatchClustersRequest)(nil),     // 10: muster.v1.WatchClustersRequest
 	(*WatchClustersResponse)(nil),    // 11: muster.v1.WatchClustersResponse
-	(*Staleness)(nil),                // 12: muster.v1.Staleness
-	nil,                              // 13: muster.v1.LaunchClusterRequest.LabelsEntry
-	nil,                              // 14: muster.v1.LaunchClusterRequest.AnnotationsEntry
-	nil,                              // 15: muster.v1.Check.DigestsEntry
-	(*ClusterSpec)(nil),              // 16: muster.v1.ClusterSpec
-	(*Cluster)(nil),                  // 17: muster.v1.Cluster
-	(*Diagnosis)(nil),                // 18: muster.v1.Diagnosis
-	(State)(0),                       // 19: muster.v1.State
-	(*timestamppb.Timestamp)(nil),    // 20: google.protobuf.Timestamp
+	(*DescribeClusterRequest)(nil),   // 12: muster.v1.DescribeClusterRequest
+	(*DescribeClusterResponse)(nil),  // 13: muster.v1.DescribeClusterResponse
+	(*ListPodsRequest)(nil),          // 14: muster.v1.ListPodsRequest
+	(*ListPodsResponse)(nil),         // 15: muster.v1.ListPodsResponse
+	(*GetVersionRequest)(nil),        // 16: muster.v1.GetVersionRequest
+	(*GetVersionResponse)(nil),       // 17: muster.v1.GetVersionResponse
+	(*Staleness)(nil),                // 18: muster.v1.Staleness
+	nil,                              // 19: muster.v1.LaunchClusterRequest.LabelsEntry
+	nil,                              // 20: muster.v1.LaunchClusterRequest.AnnotationsEntry
+	nil,                              // 21: muster.v1.Check.DigestsEntry
+	(*ClusterSpec)(nil),              // 22: muster.v1.ClusterSpec
+	(*Cluster)(nil),                  // 23: muster.v1.Cluster
+	(*Diagnosis)(nil),                // 24: muster.v1.Diagnosis
+	(State)(0),                       // 25: muster.v1.State
+	(*Progress)(nil),                 // 26: muster.v1.Progress
+	(*HistoryEntry)(nil),             // 27: muster.v1.HistoryEntry
+	(*Pod)(nil),                      // 28: muster.v1.Pod
+	(*timestamppb.Timestamp)(nil),    // 29: google.protobuf.Timestamp
 }
 var file_muster_v1_service_proto_depIdxs = []int32{
-	16, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
-	13, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
-	14, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
-	17, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
-	12, // 4: muster.v1.LaunchClusterResponse.staleness:type_name -> muster.v1.Staleness
+	22, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
+	19, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
+	20, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
+	23, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
+	18, // 4: muster.v1.LaunchClusterResponse.staleness:type_name -> muster.v1.Staleness
 	2,  // 5: muster.v1.LaunchClusterResponse.checks:type_name -> muster.v1.Check
-	18, // 6: muster.v1.Check.problems:type_name -> muster.v1.Diagnosis
-	15, // 7: muster.v1.Check.digests:type_name -> muster.v1.Check.DigestsEntry
-	17, // 8: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
-	17, // 9: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
-	12, // 10: muster.v1.TerminateClusterResponse.staleness:type_name -> muster.v1.Staleness
-	17, // 11: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
-	12, // 12: muster.v1.GetClusterResponse.staleness:type_name -> muster.v1.Staleness
-	19, // 13: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
-	17, // 14: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
-	12, // 15: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
-	17, // 16: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
-	12, // 17: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
-	20, // 18: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
-	0,  // 19: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
-	4,  // 20: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
-	6,  // 21: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
-	8,  // 22: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
-	10, // 23: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
-	1,  // 24: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
-	5,  // 25: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
-	7,  // 26: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
-	9,  // 27: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
-	11, // 28: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
-	24, // [24:29] is the sub-list for method output_type
-	19, // [19:24] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	24, // 6: muster.v1.Check.problems:type_name -> muster.v1.Diagnosis
+	21, // 7: muster.v1.Check.digests:type_name -> muster.v1.Check.DigestsEntry
+	23, // 8: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
+	23, // 9: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
+	18, // 10: muster.v1.TerminateClusterResponse.staleness:type_name -> muster.v1.Staleness
+	23, // 11: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
+	18, // 12: muster.v1.GetClusterResponse.staleness:type_name -> muster.v1.Staleness
+	25, // 13: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
+	23, // 14: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
+	18, // 15: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
+	23, // 16: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
+	18, // 17: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
+	23, // 18: muster.v1.DescribeClusterResponse.cluster:type_name -> muster.v1.Cluster
+	18, // 19: muster.v1.DescribeClusterResponse.staleness:type_name -> muster.v1.Staleness
+	26, // 20: muster.v1.DescribeClusterResponse.progress:type_name -> muster.v1.Progress
+	27, // 21: muster.v1.DescribeClusterResponse.history:type_name -> muster.v1.HistoryEntry
+	28, // 22: muster.v1.ListPodsResponse.pods:type_name -> muster.v1.Pod
+	18, // 23: muster.v1.ListPodsResponse.staleness:type_name -> muster.v1.Staleness
+	29, // 24: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
+	0,  // 25: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
+	4,  // 26: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
+	6,  // 27: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
+	8,  // 28: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
+	10, // 29: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
+	12, // 30: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
+	14, // 31: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
+	16, // 32: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
+	1,  // 33: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
+	5,  // 34: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
+	7,  // 35: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
+	9,  // 36: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
+	11, // 37: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
+	13, // 38: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
+	15, // 39: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
+	17, // 40: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
+	33, // [33:41] is the sub-list for method output_type
+	25, // [25:33] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_service_proto_init() }
@@ -1151,6 +1636,7 @@ func file_muster_v1_service_proto_init() {
 	}
 	file_muster_v1_cluster_proto_init()
 	file_muster_v1_diagnosis_proto_init()
+	file_muster_v1_progress_proto_init()
 	file_muster_v1_spec_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1158,7 +1644,7 @@ func file_muster_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_service_proto_rawDesc), len(file_muster_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -48,6 +48,14 @@ const (
 	// ClusterServiceWatchClustersProcedure is the fully-qualified name of the ClusterService's
 	// WatchClusters RPC.
 	ClusterServiceWatchClustersProcedure = "/muster.v1.ClusterService/WatchClusters"
+	// ClusterServiceDescribeClusterProcedure is the fully-qualified name of the ClusterService's
+	// DescribeCluster RPC.
+	ClusterServiceDescribeClusterProcedure = "/muster.v1.ClusterService/DescribeCluster"
+	// ClusterServiceListPodsProcedure is the fully-qualified name of the ClusterService's ListPods RPC.
+	ClusterServiceListPodsProcedure = "/muster.v1.ClusterService/ListPods"
+	// ClusterServiceGetVersionProcedure is the fully-qualified name of the ClusterService's GetVersion
+	// RPC.
+	ClusterServiceGetVersionProcedure = "/muster.v1.ClusterService/GetVersion"
 )
 
 // ClusterServiceClient is a client for the muster.v1.ClusterService service.
@@ -64,6 +72,12 @@ type ClusterServiceClient interface {
 	// WatchClusters sends the current clusters and then their changes, in order of revision.
 	// A client that falls far behind skips to each cluster's latest status.
 	WatchClusters(context.Context, *v1.WatchClustersRequest) (*connect.ServerStreamForClient[v1.WatchClustersResponse], error)
+	// DescribeCluster returns the latest cluster of a name, with its progress and its history.
+	DescribeCluster(context.Context, *v1.DescribeClusterRequest) (*v1.DescribeClusterResponse, error)
+	// ListPods returns the pods of a cluster's present attempt, in order of rank.
+	ListPods(context.Context, *v1.ListPodsRequest) (*v1.ListPodsResponse, error)
+	// GetVersion names the server's release.
+	GetVersion(context.Context, *v1.GetVersionRequest) (*v1.GetVersionResponse, error)
 }
 
 // NewClusterServiceClient constructs a client for the muster.v1.ClusterService service. By default,
@@ -107,6 +121,24 @@ func NewClusterServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(clusterServiceMethods.ByName("WatchClusters")),
 			connect.WithClientOptions(opts...),
 		),
+		describeCluster: connect.NewClient[v1.DescribeClusterRequest, v1.DescribeClusterResponse](
+			httpClient,
+			baseURL+ClusterServiceDescribeClusterProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("DescribeCluster")),
+			connect.WithClientOptions(opts...),
+		),
+		listPods: connect.NewClient[v1.ListPodsRequest, v1.ListPodsResponse](
+			httpClient,
+			baseURL+ClusterServiceListPodsProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("ListPods")),
+			connect.WithClientOptions(opts...),
+		),
+		getVersion: connect.NewClient[v1.GetVersionRequest, v1.GetVersionResponse](
+			httpClient,
+			baseURL+ClusterServiceGetVersionProcedure,
+			connect.WithSchema(clusterServiceMethods.ByName("GetVersion")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -117,6 +149,9 @@ type clusterServiceClient struct {
 	getCluster       *connect.Client[v1.GetClusterRequest, v1.GetClusterResponse]
 	listClusters     *connect.Client[v1.ListClustersRequest, v1.ListClustersResponse]
 	watchClusters    *connect.Client[v1.WatchClustersRequest, v1.WatchClustersResponse]
+	describeCluster  *connect.Client[v1.DescribeClusterRequest, v1.DescribeClusterResponse]
+	listPods         *connect.Client[v1.ListPodsRequest, v1.ListPodsResponse]
+	getVersion       *connect.Client[v1.GetVersionRequest, v1.GetVersionResponse]
 }
 
 // LaunchCluster calls muster.v1.ClusterService.LaunchCluster.
@@ -160,6 +195,33 @@ func (c *clusterServiceClient) WatchClusters(ctx context.Context, req *v1.WatchC
 	return c.watchClusters.CallServerStream(ctx, connect.NewRequest(req))
 }
 
+// DescribeCluster calls muster.v1.ClusterService.DescribeCluster.
+func (c *clusterServiceClient) DescribeCluster(ctx context.Context, req *v1.DescribeClusterRequest) (*v1.DescribeClusterResponse, error) {
+	response, err := c.describeCluster.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListPods calls muster.v1.ClusterService.ListPods.
+func (c *clusterServiceClient) ListPods(ctx context.Context, req *v1.ListPodsRequest) (*v1.ListPodsResponse, error) {
+	response, err := c.listPods.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetVersion calls muster.v1.ClusterService.GetVersion.
+func (c *clusterServiceClient) GetVersion(ctx context.Context, req *v1.GetVersionRequest) (*v1.GetVersionResponse, error) {
+	response, err := c.getVersion.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ClusterServiceHandler is an implementation of the muster.v1.ClusterService service.
 type ClusterServiceHandler interface {
 	// LaunchCluster answers once the intent is durable. The same spec again returns the live cluster.
@@ -174,6 +236,12 @@ type ClusterServiceHandler interface {
 	// WatchClusters sends the current clusters and then their changes, in order of revision.
 	// A client that falls far behind skips to each cluster's latest status.
 	WatchClusters(context.Context, *v1.WatchClustersRequest, *connect.ServerStream[v1.WatchClustersResponse]) error
+	// DescribeCluster returns the latest cluster of a name, with its progress and its history.
+	DescribeCluster(context.Context, *v1.DescribeClusterRequest) (*v1.DescribeClusterResponse, error)
+	// ListPods returns the pods of a cluster's present attempt, in order of rank.
+	ListPods(context.Context, *v1.ListPodsRequest) (*v1.ListPodsResponse, error)
+	// GetVersion names the server's release.
+	GetVersion(context.Context, *v1.GetVersionRequest) (*v1.GetVersionResponse, error)
 }
 
 // NewClusterServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -213,6 +281,24 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 		connect.WithSchema(clusterServiceMethods.ByName("WatchClusters")),
 		connect.WithHandlerOptions(opts...),
 	)
+	clusterServiceDescribeClusterHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceDescribeClusterProcedure,
+		svc.DescribeCluster,
+		connect.WithSchema(clusterServiceMethods.ByName("DescribeCluster")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceListPodsHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceListPodsProcedure,
+		svc.ListPods,
+		connect.WithSchema(clusterServiceMethods.ByName("ListPods")),
+		connect.WithHandlerOptions(opts...),
+	)
+	clusterServiceGetVersionHandler := connect.NewUnaryHandlerSimple(
+		ClusterServiceGetVersionProcedure,
+		svc.GetVersion,
+		connect.WithSchema(clusterServiceMethods.ByName("GetVersion")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/muster.v1.ClusterService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ClusterServiceLaunchClusterProcedure:
@@ -225,6 +311,12 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 			clusterServiceListClustersHandler.ServeHTTP(w, r)
 		case ClusterServiceWatchClustersProcedure:
 			clusterServiceWatchClustersHandler.ServeHTTP(w, r)
+		case ClusterServiceDescribeClusterProcedure:
+			clusterServiceDescribeClusterHandler.ServeHTTP(w, r)
+		case ClusterServiceListPodsProcedure:
+			clusterServiceListPodsHandler.ServeHTTP(w, r)
+		case ClusterServiceGetVersionProcedure:
+			clusterServiceGetVersionHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -252,4 +344,16 @@ func (UnimplementedClusterServiceHandler) ListClusters(context.Context, *v1.List
 
 func (UnimplementedClusterServiceHandler) WatchClusters(context.Context, *v1.WatchClustersRequest, *connect.ServerStream[v1.WatchClustersResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.ClusterService.WatchClusters is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) DescribeCluster(context.Context, *v1.DescribeClusterRequest) (*v1.DescribeClusterResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.ClusterService.DescribeCluster is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) ListPods(context.Context, *v1.ListPodsRequest) (*v1.ListPodsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.ClusterService.ListPods is not implemented"))
+}
+
+func (UnimplementedClusterServiceHandler) GetVersion(context.Context, *v1.GetVersionRequest) (*v1.GetVersionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("muster.v1.ClusterService.GetVersion is not implemented"))
 }

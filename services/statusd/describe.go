@@ -1,0 +1,52 @@
+package statusd
+
+import (
+	"context"
+	"time"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/auth"
+	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/storev1"
+	"github.com/podmuster/muster/internal/version"
+)
+
+func (a *api) DescribeCluster(ctx context.Context, request *musterv1.DescribeClusterRequest) (*musterv1.DescribeClusterResponse, error) {
+	response := &musterv1.DescribeClusterResponse{}
+	var slowest cluster.Slot
+	err := a.read(ctx, auth.GetPods, request, func(fleet *cluster.Fleet, record *cluster.Record) {
+		response.Epoch, response.Cluster, response.Progress = fleet.Epoch(), record.Status(), fleet.Progress(record, time.Now())
+		response.History, response.HistoryOmitted = record.History()
+		slowest, _ = record.Slowest()
+	})
+	if err != nil {
+		return nil, err
+	}
+	readsLogs, err := callerOf(ctx).may(ctx, auth.ReadLogs, request.GetNamespace())
+	if err != nil {
+		return nil, err
+	}
+	activity := response.Progress.Activity
+	if sample := a.samples.Of(response.Cluster.GetUid()); describes(sample, slowest.UID, activity) {
+		activity.Container, activity.SampleTime = sample.GetContainer(), sample.GetTime()
+		activity.Description = activity.GetPod() + " is waiting for " + sample.GetAwaited()
+		if readsLogs {
+			activity.Line = sample.GetLine()
+		}
+	}
+	if !readsLogs {
+		response.Cluster = cluster.WithoutLogTail(response.Cluster)
+	}
+	response.Staleness = a.freshness.staleness()
+	return response, nil
+}
+
+// describes reports whether a sample is of what a pod is doing now, and not of an earlier stage or another pod.
+func describes(sample *storev1.Sample, podUID string, activity *musterv1.Activity) bool {
+	return sample.GetAwaited() != "" && sample.GetPodUid() == podUID && activity.GetStage() >= musterv1.Stage_STAGE_INITIALIZING &&
+		!sample.GetTime().AsTime().Before(activity.GetStartTime().AsTime())
+}
+
+func (*api) GetVersion(context.Context, *musterv1.GetVersionRequest) (*musterv1.GetVersionResponse, error) {
+	return &musterv1.GetVersionResponse{Version: version.String()}, nil
+}

@@ -1,0 +1,59 @@
+package statusd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/auth"
+	"github.com/podmuster/muster/internal/cluster"
+)
+
+// ListPods has page tokens of the form <rank>.<cluster UID>.
+func (a *api) ListPods(ctx context.Context, request *musterv1.ListPodsRequest) (*musterv1.ListPodsResponse, error) {
+	size, err := pageSize(request.GetPageSize())
+	if err != nil {
+		return nil, invalid(err)
+	}
+	rank, uid, _ := strings.Cut(request.GetPageToken(), ".")
+	from, err := strconv.ParseUint(rank, 10, 31)
+	if request.GetPageToken() != "" && (err != nil || uid == "") {
+		return nil, invalid(errPageToken)
+	}
+
+	page, bytes := &musterv1.ListPodsResponse{}, 0
+	if err := a.read(ctx, auth.ListPods, request, func(fleet *cluster.Fleet, record *cluster.Record) {
+		page.Epoch, page.ClusterUid = fleet.Epoch(), record.UID()
+		for pod := range record.Pods(int32(from), request.GetUnready(), time.Now()) {
+			if len(page.Pods) == size || bytes > maxPageBytes {
+				page.NextPageToken = fmt.Sprintf("%d.%s", pod.GetRank(), record.UID())
+				return
+			}
+			page.Pods, bytes = append(page.Pods, pod), bytes+proto.Size(pod)
+		}
+	}); err != nil {
+		return nil, err
+	}
+	if uid != "" && uid != page.ClusterUid {
+		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("another launch has taken the name since the first page"))
+	}
+
+	readsLogs, err := callerOf(ctx).may(ctx, auth.ReadLogs, request.GetNamespace())
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range page.Pods {
+		if !readsLogs && pod.GetDiagnosis().GetLogTail() != "" {
+			pod.Diagnosis = cluster.WithoutOutput(pod.Diagnosis)
+		}
+	}
+	page.Staleness = a.freshness.staleness()
+	return page, nil
+}
