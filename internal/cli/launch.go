@@ -80,15 +80,13 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 	case receipt(cluster):
 		return fmt.Errorf("the launch goes on, but cannot be followed: you may not get pods in namespace %s; pass --detach", cluster.GetNamespace())
 	default:
-		view := &progress{w: w, now: time.Now}
-		cluster, err = c.follow(cmd.Context(), cluster, view.update)
+		cluster, err = c.followLaunch(cmd.Context(), w, cluster)
 		if errors.Is(err, context.Canceled) {
 			say(c.stderr, "\nDetached. The launch goes on.\n%s", next)
 		}
 		if err != nil {
 			return err
 		}
-		view.conclude(cluster)
 		if cluster.GetState() == musterv1.State_STATE_FAILED && req.GetSpec().GetKeepOnFailure() {
 			say(w, "\nIts pods are kept. Release them with: muster down %s", target)
 		}

@@ -36,8 +36,8 @@ func TestLaunchOutcomes(t *testing.T) {
 		code int
 		says string
 	}{
-		"up":        {train(2, musterv1.State_STATE_UP), 0, "Cluster ml/train is UP, 2/2 ready, after "},
-		"succeeded": {train(2, musterv1.State_STATE_SUCCEEDED), 0, "Cluster ml/train SUCCEEDED after "},
+		"up":        {train(2, musterv1.State_STATE_UP), 0, "Cluster ml/train is UP, 2/2 ready."},
+		"succeeded": {train(2, musterv1.State_STATE_SUCCEEDED), 0, "Cluster ml/train SUCCEEDED."},
 		"failed":    {failed(2), 1, failedText},
 		"stopped":   {train(2, musterv1.State_STATE_TERMINATING), 1, "was stopped by someone"},
 		"replaced":  {successor, 1, "another launch has taken its name"},

@@ -42,12 +42,16 @@ type message struct{ proto.Message }
 
 func (m message) MarshalJSON() ([]byte, error) { return protojson.Marshal(m.Message) }
 
-func clusterList(clusters []*musterv1.Cluster) any {
-	list := make([]message, len(clusters))
-	for i, cluster := range clusters {
-		list[i] = message{cluster}
+func messages[M proto.Message](all []M) []message {
+	list := make([]message, len(all))
+	for i, each := range all {
+		list[i] = message{each}
 	}
-	return map[string]any{"clusters": list}
+	return list
+}
+
+func clusterList(clusters []*musterv1.Cluster) any {
+	return map[string]any{"clusters": messages(clusters)}
 }
 
 // write prints one document. A character that a terminal would obey is written as an escape, so a

@@ -9,27 +9,30 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/text"
 )
 
-// progress narrates a launch in plain lines, which read the same on a terminal and in a CI log.
+// A launch that is silent says what it is doing after firstReminder, and then ever more seldom.
+const (
+	firstReminder = 10 * time.Second
+	lastReminder  = 5 * time.Minute
+)
+
+// progress narrates a launch in plain lines.
 type progress struct {
 	w   io.Writer
 	now func() time.Time
+	// terse leaves out what a live view shows.
+	terse bool
 
-	start, stageStart time.Time
-	state             musterv1.State
-	stage             musterv1.Stage
-	problem           *musterv1.Diagnosis
+	start, lastLine time.Time
+	reminder        time.Duration
+	state           musterv1.State
+	stage, slow     musterv1.Stage
+	problem         *musterv1.Diagnosis
 	// attempt is the index of the last attempt that was told of.
-	attempt int
-	givenUp bool
-	// spent holds the stages in the order that they were first seen. A launch can return to one.
-	spent []stageTime
-}
-
-type stageTime struct {
-	stage musterv1.Stage
-	time  time.Duration
+	attempt            int
+	givenUp, estimated bool
 }
 
 // launched reports whether a launch has reached its goal.
@@ -50,74 +53,90 @@ func (p *progress) update(c *musterv1.Cluster) (over bool) {
 	if p.start.IsZero() {
 		p.start = now
 	}
-	p.countStageTime(now)
 	if abandoned(c) {
 		return true
 	}
+	if between := p.failOver(c); between || p.terse {
+		return launched(c)
+	}
 
 	d := c.GetDiagnosis()
-	if p.failOver(c, now) {
-		return false
-	}
 	if p.problem != nil && d == nil {
-		p.line(now, "Cleared: %s", word(p.problem.GetCause()))
+		p.line("Cleared: %s", word(p.problem.GetCause()))
 	}
 	if launched(c) {
 		return true
 	}
 	if c.GetState() == musterv1.State_STATE_DEGRADED && p.state != c.GetState() {
-		p.line(now, "DEGRADED, %s ready; waiting for it to recover", readiness(c))
+		p.line("DEGRADED, %s ready; waiting for it to recover", readiness(c))
 	}
 	if c.GetStage() != p.stage && c.GetStage() != musterv1.Stage_STAGE_UNSPECIFIED {
-		p.line(now, "%-12s  %s ready", word(c.GetStage()), readiness(c))
+		p.line("%-12s  %s ready", word(c.GetStage()), readiness(c))
+		p.reminder = firstReminder
 	}
 	if d != nil && !diagnose.Same(d, p.problem) {
-		p.line(now, "Problem: %s", cause(d))
-		details := fields{w: p.w, indent: strings.Repeat(" ", clockWidth+2)}
-		details.add("Where", where(d))
-		details.add("Message", d.GetMessage())
-		details.add("Gives up", giveUp(d, now))
-		details.add("Hint", d.GetHint())
+		p.line("Problem: %s", cause(d))
+		p.details().add("Where", where(d))
+		p.details().add("Message", d.GetMessage())
+		p.details().add("Gives up", giveUp(d, now))
+		p.details().add("Hint", d.GetHint())
 	}
 	p.state, p.stage, p.problem = c.GetState(), c.GetStage(), d
 	return false
 }
 
 // failOver tells of attempts that were given up or begun, and reports whether the launch is between two.
-func (p *progress) failOver(c *musterv1.Cluster, now time.Time) (between bool) {
+func (p *progress) failOver(c *musterv1.Cluster) (between bool) {
 	for i, attempt := range c.GetAttempts() {
 		if i > p.attempt {
-			p.line(now, "Trying fallback %s", attempt.GetName())
-			p.attempt, p.givenUp = i, false
+			p.line("Trying fallback %s", attempt.GetName())
+			p.attempt, p.givenUp, p.estimated, p.slow = i, false, false, musterv1.Stage_STAGE_UNSPECIFIED
 		}
 		if d := attempt.GetDiagnosis(); i == p.attempt && d != nil && !p.givenUp {
-			p.line(now, "Gave up on %s: %s", attempt.GetName(), cause(d))
-			fields{w: p.w, indent: strings.Repeat(" ", clockWidth+2)}.add("Message", d.GetMessage())
+			p.line("Gave up on %s: %s", attempt.GetName(), cause(d))
+			p.details().add("Message", d.GetMessage())
 			p.givenUp, p.problem, p.stage = true, nil, musterv1.Stage_STAGE_UNSPECIFIED
 		}
 	}
 	return p.givenUp
 }
 
-func (p *progress) countStageTime(now time.Time) {
-	if p.stage != musterv1.Stage_STAGE_UNSPECIFIED {
-		i := slices.IndexFunc(p.spent, func(s stageTime) bool { return s.stage == p.stage })
-		if i < 0 {
-			i, p.spent = len(p.spent), append(p.spent, stageTime{stage: p.stage})
-		}
-		p.spent[i].time += now.Sub(p.stageStart)
+// report prints what is worth a line of the progress, which comes every second.
+func (p *progress) report(now *musterv1.Progress) {
+	if p.terse || p.start.IsZero() {
+		return
 	}
-	p.stageStart = now
+	if estimate := now.GetEstimate(); estimate != nil && !p.estimated {
+		p.estimated = true
+		p.line("Estimate: %s", estimateWithBasis(estimate))
+	}
+	switch slow := now.GetSlow(); {
+	case slow != nil && slow.GetStage() != p.slow:
+		p.slow = slow.GetStage()
+		p.line("Slow: %s", slowness(slow))
+	case p.now().Sub(p.lastLine) >= max(p.reminder, firstReminder):
+		p.reminder = min(2*max(p.reminder, firstReminder), lastReminder)
+		p.line("Waiting: %s", text.Line(now.GetSummary()))
+		if estimate := now.GetEstimate(); estimate != nil {
+			p.details().add("Estimate", timeLeft(estimate))
+		}
+	default:
+		return
+	}
+	p.details().activity(now.GetActivity())
 }
 
 const clockWidth = 7
 
-func (p *progress) line(now time.Time, format string, args ...any) {
-	say(p.w, "%*s  %s", clockWidth, elapsed(now.Sub(p.start)), fmt.Sprintf(format, args...))
+func (p *progress) line(format string, args ...any) {
+	p.lastLine = p.now()
+	say(p.w, "%*s  %s", clockWidth, elapsed(p.lastLine.Sub(p.start)), fmt.Sprintf(format, args...))
 }
 
-// conclude prints the outcome, given the last status that update saw.
-func (p *progress) conclude(c *musterv1.Cluster) {
+func (p *progress) details() fields { return fields{w: p.w, indent: strings.Repeat(" ", clockWidth+2)} }
+
+// conclude prints the outcome, given the last status that update saw, and its progress if that is known.
+func (p *progress) conclude(c *musterv1.Cluster, final *musterv1.Progress) {
 	outcome := word(c.GetState())
 	switch c.GetState() {
 	case musterv1.State_STATE_UP:
@@ -126,16 +145,43 @@ func (p *progress) conclude(c *musterv1.Cluster) {
 		outcome = "was stopped by someone"
 	default:
 	}
-	if len(p.spent) == 0 { // It was over before this command looked.
+	if len(final.GetStageTimes()) == 0 {
 		say(p.w, "Cluster %s %s.", key(c), strings.TrimSuffix(outcome, ","))
 	} else {
-		stages := make([]string, len(p.spent))
-		for i, s := range p.spent {
-			stages[i] = strings.ToLower(word(s.stage)) + " " + elapsed(s.time)
-		}
-		say(p.w, "Cluster %s %s after %s (%s).", key(c), outcome, elapsed(p.stageStart.Sub(p.start)), strings.Join(stages, ", "))
+		say(p.w, "Cluster %s %s after %s (%s).", key(c), outcome, elapsed(final.GetElapsed().AsDuration()), stageTimes(final.GetStageTimes()))
+	}
+	if final.GetAdvice() != "" {
+		say(p.w, "%s", final.GetAdvice())
+	}
+	if c.GetDesired() > 1 && len(final.GetProblems()) > 0 && !launched(c) {
+		say(p.w, "%s.", text.Line(final.GetSummary()))
 	}
 	printDiagnosis(p.w, c)
+}
+
+func stageTimes(times []*musterv1.StageTime) string {
+	stages := make([]string, len(times))
+	for i, each := range times {
+		stages[i] = strings.ToLower(word(each.GetStage())) + " " + elapsed(each.GetDuration().AsDuration())
+	}
+	return strings.Join(stages, ", ")
+}
+
+func estimateWithBasis(estimate *musterv1.Estimate) string {
+	basis := "1 earlier launch"
+	if estimate.GetLaunches() != 1 {
+		basis = fmt.Sprintf("%d earlier launches", estimate.GetLaunches())
+	}
+	return timeLeft(estimate) + ", going by " + basis
+}
+
+func slowness(slow *musterv1.Slow) string {
+	return fmt.Sprintf("%s has taken %s, and usually takes %s", word(slow.GetStage()), elapsed(slow.GetSpent().AsDuration()), elapsed(slow.GetUsual().AsDuration()))
+}
+
+func (f fields) activity(activity *musterv1.Activity) {
+	f.add("Slowest", text.Line(activity.GetDescription()))
+	f.add("Output", text.Line(activity.GetLine()))
 }
 
 func elapsed(d time.Duration) string {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -42,7 +43,9 @@ func TestProgress(t *testing.T) {
 		now = start.Add(step.at)
 		assert.Equal(t, step.cluster == up, view.update(step.cluster))
 	}
-	view.conclude(up)
+	view.conclude(up, &musterv1.Progress{Elapsed: durationpb.New(95 * time.Second), StageTimes: []*musterv1.StageTime{
+		spent(musterv1.Stage_STAGE_CREATING, 0.5), spent(musterv1.Stage_STAGE_PULLING, 24.5), spent(musterv1.Stage_STAGE_INITIALIZING, 70),
+	}})
 
 	assert.Equal(t, `   0.0s  CREATING      0/2 ready
    0.5s  PULLING       0/2 ready
@@ -56,4 +59,27 @@ func TestProgress(t *testing.T) {
   1m30s  PULLING       0/2 ready
 Cluster ml/train is UP, 2/2 ready, after 1m35s (creating 0.5s, pulling 24.5s, initializing 1m10s).
 `, out.String())
+}
+
+func spent(stage musterv1.Stage, seconds float64) *musterv1.StageTime {
+	return &musterv1.StageTime{Stage: stage, Duration: durationpb.New(time.Duration(seconds * float64(time.Second)))}
+}
+
+func TestASilentLaunchSaysWhatItIsDoingEverMoreSeldom(t *testing.T) {
+	var out strings.Builder
+	now := time.Unix(1, 0)
+	view := &progress{w: &out, now: func() time.Time { return now }}
+	view.update(starting(1, musterv1.Stage_STAGE_SETUP, nil))
+	for second := 1; second <= 80; second++ {
+		now = now.Add(time.Second)
+		report := &musterv1.Progress{Summary: "0 of 2 ready", Activity: &musterv1.Activity{Description: "a is waiting", Line: "step\x1b[2J"}}
+		if second >= 35 {
+			report.Slow = &musterv1.Slow{Stage: musterv1.Stage_STAGE_SETUP, Spent: durationpb.New(35 * time.Second), Usual: durationpb.New(time.Second)}
+		}
+		view.report(report)
+	}
+	const doing = "         Slowest:   a is waiting\n         Output:    step\\x1b[2J\n"
+	assert.Equal(t, "   0.0s  SETUP         0/2 ready\n"+
+		"  10.0s  Waiting: 0 of 2 ready\n"+doing+"  30.0s  Waiting: 0 of 2 ready\n"+doing+
+		"  35.0s  Slow: SETUP has taken 35.0s, and usually takes 1.0s\n"+doing+"  1m15s  Waiting: 0 of 2 ready\n"+doing, out.String())
 }

@@ -9,7 +9,7 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
-// response is what every method's response has beside its clusters.
+// response is what a response about clusters has beside them.
 type response interface {
 	GetEpoch() string
 	GetStaleness() *musterv1.Staleness
@@ -19,10 +19,13 @@ func (c *client) noteEach() connect.UnaryInterceptorFunc {
 	return func(next connect.UnaryFunc) connect.UnaryFunc {
 		return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
 			answer, err := next(ctx, request)
-			if err == nil {
-				c.note(answer.Any().(response))
+			if err != nil {
+				return answer, err
 			}
-			return answer, err
+			if about, ok := answer.Any().(response); ok {
+				c.note(about)
+			}
+			return answer, nil
 		}
 	}
 }

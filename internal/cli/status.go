@@ -64,7 +64,7 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 	}
 
 	out := cmd.OutOrStdout()
-	rows := &table{w: out, withNamespace: o.allNamespaces}
+	rows := &table{w: out, everyones: o.allNamespaces}
 	switch {
 	case o.watch:
 		return o.printChanges(cmd.Context(), c, query, clusters, rows)

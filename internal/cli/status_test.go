@@ -21,6 +21,7 @@ func twoPages(req *musterv1.ListClustersRequest) *musterv1.ListClustersResponse 
 	if req.GetPageToken() == "" {
 		first := train(3, musterv1.State_STATE_UP)
 		first.Namespace, first.Name, first.CreateTime = "web", "a", timestamppb.New(time.Now().Add(-9*time.Hour))
+		first.Owner, first.Resources = "ci", map[string]string{"nvidia.com/gpu": "16", "cpu": "4"}
 		return &musterv1.ListClustersResponse{Clusters: []*musterv1.Cluster{first}, NextPageToken: "next", Revision: 10}
 	}
 	return &musterv1.ListClustersResponse{Clusters: []*musterv1.Cluster{starting(12, musterv1.Stage_STAGE_PULLING, nil)}, Revision: 12}
@@ -33,9 +34,9 @@ func TestStatusListsEveryPage(t *testing.T) {
 		return twoPages(req)
 	}}.start(t)
 
-	assert.Equal(t, result{stdout: `NAMESPACE   NAME    STATE   READY   STAGE/CAUSE   AGE
-web         a       UP      2/2     -             9h
-ml          train   INIT    0/2     PULLING       -
+	assert.Equal(t, result{stdout: `NAMESPACE   NAME    STATE   READY   STAGE/CAUSE   AGE   OWNER   RESOURCES
+web         a       UP      2/2     -             9h    ci      cpu=4,nvidia.com/gpu=16
+ml          train   INIT    0/2     PULLING       -     -       -
 `}, run(t, "status", "-A", "-l", "team=vision"))
 }
 

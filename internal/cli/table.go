@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,17 +16,18 @@ import (
 // table prints clusters in columns. Unlike a tabwriter, it keeps its widths from one batch of rows
 // to the next, so that the rows of a watch line up.
 type table struct {
-	w             io.Writer
-	withNamespace bool
-	widths        [len(tableHeader)]int
-	started       bool
+	w io.Writer
+	// everyones adds the namespace, the owner and the resources.
+	everyones bool
+	widths    [len(tableHeader)]int
+	started   bool
 }
 
-var tableHeader = [...]string{"NAMESPACE", "NAME", "STATE", "READY", "STAGE/CAUSE", "AGE"}
+var tableHeader = [...]string{"NAMESPACE", "NAME", "STATE", "READY", "STAGE/CAUSE", "AGE", "OWNER", "RESOURCES"}
 
 // reserve makes room for the states and most of the causes that later rows can have.
 func (t *table) reserve() {
-	t.fit([...]string{"", "", "TERMINATING", "100/100", "CONTAINER_START_FAILED", ""})
+	t.fit([...]string{"", "", "TERMINATING", "100/100", "CONTAINER_START_FAILED", "", "", ""})
 }
 
 func (t *table) fit(row [len(tableHeader)]string) {
@@ -42,6 +46,7 @@ func (t *table) print(now time.Time, clusters ...*musterv1.Cluster) {
 		rows = append(rows, [...]string{
 			text.Line(c.GetNamespace()), text.Line(c.GetName()),
 			word(c.GetState()), readiness(c), stageOrCause(c), age(c.GetCreateTime(), now),
+			cmp.Or(text.Line(c.GetOwner()), "-"), cmp.Or(held(c), "-"),
 		})
 	}
 	for _, row := range rows {
@@ -50,7 +55,7 @@ func (t *table) print(now time.Time, clusters ...*musterv1.Cluster) {
 	for _, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
-			if i > 0 || t.withNamespace {
+			if t.everyones || i > 0 && i < len(row)-2 {
 				fmt.Fprintf(&line, "%-*s   ", t.widths[i], cell)
 			}
 		}
@@ -67,4 +72,20 @@ func stageOrCause(c *musterv1.Cluster) string {
 	default:
 		return "-"
 	}
+}
+
+// held is empty once a cluster has given its resources back, so that a list shows who has the GPUs.
+func held(c *musterv1.Cluster) string {
+	if c.GetState() == musterv1.State_STATE_SUCCEEDED || c.GetEndTime() != nil && c.GetCurrent() == 0 {
+		return ""
+	}
+	return resources(c)
+}
+
+func resources(c *musterv1.Cluster) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(c.GetResources())) {
+		parts = append(parts, name+"="+c.GetResources()[name])
+	}
+	return text.Line(strings.Join(parts, ","))
 }

@@ -122,6 +122,9 @@ func TestAFoldThatRestartsAgreesWithOneThatDoesNot(t *testing.T) {
 		anyLog(t, func(s *story, event *v1.Event, _ bool) {
 			require.Equal(t, s.apply(event), other.apply(event))
 			require.True(t, sameDump(dump(s.fleet), dump(other.fleet)))
+			if s.record() != nil {
+				require.True(t, proto.Equal(s.progress(), other.fleet.Progress(other.record(), s.now)))
+			}
 			// The other restarts from a snapshot after each event, so whatever that loses, or the running tallies get wrong, shows.
 			data, err := other.fleet.Encode()
 			require.NoError(t, err)

@@ -42,6 +42,7 @@ func launchOf(pods int32, policy string) *v1.Launch {
 	}
 	return &v1.Launch{
 		Spec:       &v1.ClusterSpec{Groups: []*v1.Group{{Name: "w", Replicas: &pods, Template: template}}},
+		Profiles:   []*v1.Profile{{Key: fmt.Sprint(pods)}, {Key: "other", Resources: map[string]string{"cpu": "2"}}},
 		SpecDigest: fmt.Sprint(pods, policy),
 		Timeouts: &v1.Timeouts{
 			Blocked: durationpb.New(30 * time.Second), Transient: durationpb.New(5 * time.Minute),

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/spec"
 )
 
@@ -60,5 +61,24 @@ func TestABadFallbackIsRefusedAtLaunch(t *testing.T) {
 		if assert.ErrorContains(t, err, want, "%.80s", fallbacks) {
 			assert.NotContains(t, err.Error(), "secret")
 		}
+	}
+}
+
+func TestProfilesSumTheGangAndIgnoreWhatIsNotItsShape(t *testing.T) {
+	profiles := func(replicas, container string) []*musterv1.Profile {
+		all, err := spec.Profiles(spec.WithDefaults(withSpec(t, `
+groups:
+  - {name: head, template: {spec: {containers: [{name: boss, image: a.invalid, resources: {requests: {cpu: 500m}}}]}}}
+  - {name: w, replicas: `+replicas+`, template: {spec: {containers: [{name: main, resources: {limits: {cpu: 2, nvidia.com/gpu: 4}}, `+container+`}]}}}
+fallbacks: [{name: less, patch: {spec: {containers: [{name: main, resources: {limits: {nvidia.com/gpu: 1}}}]}}}]`).GetSpec()))
+		require.NoError(t, err)
+		return all
+	}
+	first := profiles("3", "image: a.invalid")
+	assert.Equal(t, map[string]string{"cpu": "6500m", "nvidia.com/gpu": "12"}, first[0].GetResources())
+	assert.Equal(t, "3", first[1].GetResources()["nvidia.com/gpu"])
+	assert.Equal(t, first[0].GetKey(), profiles("3", "image: a.invalid, args: [--seed=2]")[0].GetKey())
+	for _, other := range []*musterv1.Profile{first[1], profiles("4", "image: a.invalid")[0], profiles("3", "image: b.invalid")[0]} {
+		assert.NotEqual(t, first[0].GetKey(), other.GetKey())
 	}
 }

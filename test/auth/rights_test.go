@@ -2,6 +2,7 @@ package auth
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"connectrpc.com/connect"
@@ -129,6 +130,13 @@ func TestLogTailNeedsTheRightToReadLogs(t *testing.T) {
 			require.Len(t, page.GetClusters(), 1)
 			views["list "+namespace], views["watch "+namespace] = page.GetClusters()[0], watch(t, c, namespace).until("failing")[0]
 		}
+		described, err := c.DescribeCluster(t.Context(), &v1.DescribeClusterRequest{Namespace: w.a, Name: "failing"})
+		require.NoError(t, err)
+		views["describe"] = described.GetCluster()
+		pods, err := c.ListPods(t.Context(), &v1.ListPodsRequest{Namespace: w.a, Name: "failing"})
+		require.NoError(t, err)
+		views["pods"] = &v1.Cluster{Diagnosis: pods.GetPods()[0].GetDiagnosis()}
+		assert.NotContains(t, fmt.Sprint(described.GetProgress(), described.GetHistory()), "hunter2")
 		stopped, err := c.TerminateCluster(t.Context(), &v1.TerminateClusterRequest{Namespace: w.a, Name: "failing"})
 		require.NoError(t, err)
 		views["terminate"] = stopped.GetCluster()
@@ -142,4 +150,28 @@ func TestLogTailNeedsTheRightToReadLogs(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestASampledLineNeedsTheRightToReadLogs(t *testing.T) {
+	w := newWorld(t)
+	s := w.statusd(forever)
+	slow := request(w.a, "slow", map[string]any{})
+	slow.Spec.Groups[0].Setup = "echo hunter$((1+1)); sleep 600"
+	s.launch(w.root, slow)
+	describe := &v1.DescribeClusterRequest{Namespace: w.a, Name: "slow"}
+	eventually(t, func(c *assert.CollectT) {
+		response, err := s.as(w.root).DescribeCluster(t.Context(), describe)
+		require.NoError(c, err)
+		assert.Equal(c, "hunter2", response.GetProgress().GetActivity().GetLine())
+	})
+
+	getter := s.as(w.userWith("get"))
+	response, err := getter.DescribeCluster(t.Context(), describe)
+	require.NoError(t, err)
+	assert.NotEmpty(t, response.GetProgress().GetActivity().GetContainer())
+	assert.NotContains(t, response.String(), "hunter2")
+	_, err = getter.ListPods(t.Context(), &v1.ListPodsRequest{Namespace: w.a, Name: "slow"})
+	assertCode(t, connect.CodePermissionDenied, err)
+	_, err = s.as(w.userWith("list")).DescribeCluster(t.Context(), describe)
+	assertCode(t, connect.CodePermissionDenied, err)
 }
