@@ -106,7 +106,7 @@ func (d dashboard) paragraph(paint colour, words string, limit int) (rows []row)
 	if words == "" {
 		return nil
 	}
-	for _, line := range wrap(words, max(d.columns-3, 10), limit) {
+	for _, line := range wrap(words, max(d.columns-3, minColumns), limit) {
 		rows = append(rows, row{paint, "  " + line})
 	}
 	return rows

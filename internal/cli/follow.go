@@ -38,7 +38,7 @@ func (c *client) followLaunch(ctx context.Context, w io.Writer, cluster *musterv
 		lines: &progress{w: w, now: time.Now}, cluster: cluster,
 	}
 	if v.screen != nil {
-		v.lines.w, v.lines.terse, c.stderr = v.screen.above(w), true, v.screen.above(c.stderr)
+		v.lines.w, v.lines.screen, c.stderr = v.screen.above(w), v.screen, v.screen.above(c.stderr)
 	}
 	showing, stop := context.WithCancel(ctx)
 	changed := make(chan struct{}, 1)

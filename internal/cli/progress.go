@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -22,8 +23,8 @@ const (
 type progress struct {
 	w   io.Writer
 	now func() time.Time
-	// terse leaves out what a live view shows.
-	terse bool
+	// screen is the terminal, if there is one. What its live view shows gets no line.
+	screen *screen
 
 	start, lastLine time.Time
 	reminder        time.Duration
@@ -56,7 +57,7 @@ func (p *progress) update(c *musterv1.Cluster) (over bool) {
 	if abandoned(c) {
 		return true
 	}
-	if between := p.failOver(c); between || p.terse {
+	if between := p.failOver(c); between || p.screen != nil {
 		return launched(c)
 	}
 
@@ -103,7 +104,7 @@ func (p *progress) failOver(c *musterv1.Cluster) (between bool) {
 
 // report prints what is worth a line of the progress, which comes every second.
 func (p *progress) report(now *musterv1.Progress) {
-	if p.terse || p.start.IsZero() {
+	if p.screen != nil || p.start.IsZero() {
 		return
 	}
 	if estimate := now.GetEstimate(); estimate != nil && !p.estimated {
@@ -148,15 +149,24 @@ func (p *progress) conclude(c *musterv1.Cluster, final *musterv1.Progress) {
 	if len(final.GetStageTimes()) == 0 {
 		say(p.w, "Cluster %s %s.", key(c), strings.TrimSuffix(outcome, ","))
 	} else {
-		say(p.w, "Cluster %s %s after %s (%s).", key(c), outcome, elapsed(final.GetElapsed().AsDuration()), stageTimes(final.GetStageTimes()))
+		p.sentence("Cluster %s %s after %s (%s).", key(c), outcome, elapsed(final.GetElapsed().AsDuration()), stageTimes(final.GetStageTimes()))
 	}
 	if final.GetAdvice() != "" {
-		say(p.w, "%s", final.GetAdvice())
+		p.sentence("%s", final.GetAdvice())
 	}
 	if c.GetDesired() > 1 && len(final.GetProblems()) > 0 && !launched(c) {
-		say(p.w, "%s.", text.Line(final.GetSummary()))
+		p.sentence("%s.", final.GetSummary())
 	}
 	printDiagnosis(p.w, c)
+}
+
+// sentence is one line for a program that reads it, and is broken at spaces for a terminal.
+func (p *progress) sentence(format string, args ...any) {
+	columns := math.MaxInt
+	if p.screen != nil {
+		columns, _ = p.screen.size()
+	}
+	say(p.w, "%s", strings.Join(wrap(fmt.Sprintf(format, args...), max(columns, minColumns), math.MaxInt), "\n"))
 }
 
 func stageTimes(times []*musterv1.StageTime) string {

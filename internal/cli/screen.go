@@ -26,6 +26,9 @@ const (
 	cyan   colour = "36"
 )
 
+// minColumns is the least width that text is wrapped to.
+const minColumns = 10
+
 // row is one line of a screen.
 type row struct {
 	colour colour
@@ -132,7 +135,8 @@ func clip(line string, columns int) string {
 	return head + "…"
 }
 
-// wrap breaks a text at spaces into at most `limit` lines. The last takes all that is left.
+// wrap breaks a text at spaces into at most `limit` lines. What does not fit goes from the middle,
+// because a chain of errors ends with its cause.
 func wrap(words string, columns, limit int) (lines []string) {
 	words = text.Line(words)
 	for len(lines) < limit-1 && cellsOf(words) > columns {
@@ -141,6 +145,10 @@ func wrap(words string, columns, limit int) (lines []string) {
 			head = words[:space]
 		}
 		lines, words = append(lines, head), strings.TrimPrefix(words[len(head):], " ")
+	}
+	if excess := cellsOf(words) - columns; excess > 0 {
+		_, rest := split(words, excess+2)
+		words = "…" + rest
 	}
 	return append(lines, words)
 }

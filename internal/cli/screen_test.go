@@ -23,7 +23,7 @@ func TestAScreenNeverWrapsScrollsOrObeysItsText(t *testing.T) {
 }
 
 func TestWrap(t *testing.T) {
-	assert.Equal(t, []string{"one two", "aaaaaaa", "aa b c d e f"}, wrap("one two\naaaaaaaaa b c d e f", 7, 3))
+	assert.Equal(t, []string{"one two", "aaaaaaa", "…d e f"}, wrap("one two\naaaaaaaaa b c d e f", 7, 3))
 }
 
 func TestDashboard(t *testing.T) {
