@@ -17,6 +17,7 @@ import (
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
 	"github.com/podmuster/muster/internal/auth"
 	"github.com/podmuster/muster/internal/httpserver"
+	"github.com/podmuster/muster/internal/web"
 	"github.com/podmuster/muster/services"
 )
 
@@ -85,6 +86,8 @@ func (s *server) serve(ctx context.Context, service *api) error {
 func (s *server) routes(service *api) http.Handler {
 	mux := http.NewServeMux()
 	s.env.Monitor.Mount(mux)
+	// The page's files hold no data, so they need no token.
+	web.Mount(mux)
 	path, checks := grpchealth.NewHandler(health{service.fleet}, connect.WithReadMaxBytes(maxHealthBytes))
 	mux.Handle(path, http.MaxBytesHandler(checks, maxHealthBytes))
 

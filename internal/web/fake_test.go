@@ -1,0 +1,168 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/test/browser"
+)
+
+// fake is a server with sizes and faults that a test node cannot give. test/e2e has the real one.
+type fake struct {
+	musterv1connect.UnimplementedClusterServiceHandler
+	*httptest.Server
+	t *testing.T
+
+	mu          sync.Mutex
+	changed     chan struct{}
+	epoch       string
+	revision    uint64
+	clusters    []*v1.Cluster
+	staleness   *v1.Staleness
+	down        bool
+	description *v1.DescribeClusterResponse
+	pods        []*v1.Pod
+	// lists counts first pages, and watches those that are open.
+	lists, watches int
+	resumedFrom    uint64
+}
+
+// newFake calls t.Parallel. It has clusters c0, c1 and so on, of which the first is the newest and every tenth has failed.
+func newFake(t *testing.T, clusters int) (*fake, *browser.Page) {
+	t.Parallel()
+	f := &fake{t: t, changed: make(chan struct{}), epoch: "first"}
+	now := time.Now()
+	for i := range clusters {
+		f.revision++
+		cluster := &v1.Cluster{
+			Namespace: fmt.Sprint("team-", i%20), Name: fmt.Sprint("c", i), Uid: fmt.Sprint(i), Revision: f.revision,
+			State: v1.State_STATE_UP, Desired: 8, Ready: 8, CreateTime: timestamppb.New(now.Add(-time.Duration(i+90) * time.Minute)),
+			Owner: fmt.Sprint("user-", i%7), Resources: map[string]string{"cpu": "64", "nvidia.com/gpu": "8"},
+		}
+		for _, kind := range []string{"PodsCreated", "Scheduled", "Initialized", "Ready"} {
+			cluster.Conditions = append(cluster.Conditions, &v1.Condition{Type: kind, Status: "True", Reason: "Up", LastTransitionTime: cluster.CreateTime})
+		}
+		if i%10 == 9 {
+			cluster.State, cluster.Ready, cluster.Diagnosis = v1.State_STATE_FAILED, 0, &v1.Diagnosis{Cause: v1.Cause_CAUSE_OOM_KILLED}
+		}
+		f.clusters = append(f.clusters, cluster)
+	}
+	mux := http.NewServeMux()
+	Mount(mux)
+	mux.Handle(musterv1connect.NewClusterServiceHandler(f))
+	f.Server = httptest.NewServer(mux)
+	t.Cleanup(f.Close)
+	return f, browser.Open(t)
+}
+
+func (f *fake) change(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+// setState is for use within change.
+func (f *fake) setState(i int, state v1.State) {
+	f.revision++
+	f.clusters[i] = proto.CloneOf(f.clusters[i])
+	f.clusters[i].State, f.clusters[i].Revision = state, f.revision
+}
+
+func (f *fake) eventually(check func(*assert.CollectT)) {
+	f.t.Helper()
+	require.EventuallyWithT(f.t, func(c *assert.CollectT) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		check(c)
+	}, time.Minute, 20*time.Millisecond)
+}
+
+func (f *fake) refusal(epoch string) error {
+	switch {
+	case f.down:
+		return connect.NewError(connect.CodeUnavailable, errors.New("the server is stopping"))
+	case epoch != "" && epoch != f.epoch:
+		return connect.NewError(connect.CodeFailedPrecondition, errors.New("the log has a new epoch"))
+	}
+	return nil
+}
+
+func pageOf[T any](all []T, token string, size int32) (page []T, next string) {
+	from, _ := strconv.Atoi(token)
+	to := min(from+int(size), len(all))
+	if to < len(all) {
+		next = strconv.Itoa(to)
+	}
+	return slices.Clone(all[from:to]), next
+}
+
+func (f *fake) ListClusters(_ context.Context, request *v1.ListClustersRequest) (*v1.ListClustersResponse, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if request.GetPageToken() == "" {
+		f.lists++
+	}
+	clusters, next := pageOf(f.clusters, request.GetPageToken(), request.GetPageSize())
+	return &v1.ListClustersResponse{Clusters: clusters, NextPageToken: next, Revision: f.revision, Epoch: f.epoch}, f.refusal(request.GetEpoch())
+}
+
+func (f *fake) WatchClusters(ctx context.Context, request *v1.WatchClustersRequest, stream *connect.ServerStream[v1.WatchClustersResponse]) error {
+	after := request.GetAfterRevision()
+	f.change(func() { f.watches, f.resumedFrom = f.watches+1, after })
+	defer f.change(func() { f.watches-- })
+	for {
+		f.mu.Lock()
+		err, changed, responses := f.refusal(request.GetEpoch()), f.changed, []*v1.WatchClustersResponse{{Staleness: f.staleness}}
+		for _, cluster := range f.clusters {
+			if cluster.GetRevision() > after {
+				responses = append(responses, &v1.WatchClustersResponse{Cluster: cluster})
+			}
+		}
+		after = f.revision
+		f.mu.Unlock()
+		for _, response := range responses {
+			if err == nil {
+				err = stream.Send(response)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (f *fake) DescribeCluster(context.Context, *v1.DescribeClusterRequest) (*v1.DescribeClusterResponse, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return proto.CloneOf(f.description), f.refusal("")
+}
+
+func (f *fake) ListPods(_ context.Context, request *v1.ListPodsRequest) (*v1.ListPodsResponse, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	pods, next := pageOf(f.pods, request.GetPageToken(), request.GetPageSize())
+	return &v1.ListPodsResponse{Pods: pods, NextPageToken: next, ClusterUid: f.description.GetCluster().GetUid()}, nil
+}

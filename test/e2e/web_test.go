@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/podmuster/muster/test/browser"
+)
+
+func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {
+	u := newUser(t)
+	page := browser.Open(t)
+	page.Go(u.server.url() + "/#/?namespace=" + u.namespace)
+	page.Await("#empty", "No cluster matches")
+	page.Await("#connection", "Live")
+	page.Eval("window.sameDocument = true")
+
+	const (
+		markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>`
+		// An escape sequence and a right-to-left override, for printf and as the page spells them.
+		printed, shown = markup + ` \033[31m \342\200\256txt.exe`, markup + ` \x1b[31m \u202etxt.exe`
+	)
+	setup := "printf '" + printed + "\\n'\n" + latch("fail") + "exit 3"
+	labelled := u.request("listed", "", group{setup: setup})
+	labelled.Labels = map[string]string{"team": "vision"}
+	u.submit(labelled)
+	u.launch("opened", "", group{replicas: 2, setup: setup})
+	page.AwaitAll("#rows .name", "opened", "listed")
+	page.AwaitAll("#rows .doing", "Setup", "Setup")
+	page.AwaitAll("#rows .status", "INIT", "INIT")
+	u.open("listed-worker-0", "fail")
+	page.AwaitAll("#rows .status", "INIT", "FAILED")
+	page.AwaitAll("#rows .doing", "Setup", "SETUP_FAILED")
+	page.AwaitAll(`#states [data-state="FAILED"]`, "FAILED 1")
+
+	page.Click("#rows a")
+	page.Await("#overview .badge", "INIT")
+	page.Await("#summary", "0 of 2 ready")
+	page.AwaitAll("#activity pre", shown)
+	page.AwaitAll(".lane .pod", "opened-worker-0", "opened-worker-1")
+	page.Screenshot("launching")
+	u.open("opened-worker-1", "fail")
+	page.Await("#overview .badge", "FAILED")
+	page.Await("#diagnosis h2", "SETUP_FAILED")
+	page.Await("#diagnosis .hint", u.get("opened").GetDiagnosis().GetHint())
+	page.AwaitAll("#log", shown)
+	page.AwaitAll(".lane .outcome", "Setup", "SETUP_FAILED")
+	page.Await("#history tbody tr:last-child", "FAILED")
+	page.Hover(`.lane.problem [data-stage="SETUP"]`)
+	page.Await("#tooltip", "opened-worker-1")
+
+	assert.Equal(t, true, page.Eval("window.sameDocument"), "there was no reload")
+	assert.Nil(t, page.Eval("window.ran"))
+	assert.Zero(t, page.Eval(`document.querySelectorAll("main img, main script").length`))
+
+	page.Click("#home")
+	page.AwaitAll("#rows .status", "FAILED", "FAILED")
+	page.Enter("#labels", "team in (vision)")
+	page.AwaitAll("#rows .name", "listed")
+	page.Enter("#labels", "team in (")
+	page.Await("#banner", "Not valid: labelSelector")
+	page.Go(u.server.url() + "/#/" + u.namespace + "/absent")
+	page.Await("#banner", "Not found")
+
+	status, _ := httpGet(u.server.url() + "/absent")
+	assert.Equal(t, http.StatusNotFound, status)
+}
