@@ -21,6 +21,8 @@ help: ## Show this list
 
 build: ## Build muster, launcher, watcher, statusd and musterd into bin/
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+	ln -sf muster bin/kubectl-muster
+	ln -sf muster bin/kubectl_complete-muster
 
 PLATFORMS ?= linux/amd64,linux/arm64
 

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/podmuster/muster/internal/text"
+	"github.com/podmuster/muster/internal/version"
 )
 
 const (
@@ -26,26 +29,44 @@ func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e))
 // Main runs the command in args, which leave out the program's name, and returns its exit code.
 // Cancelling ctx is Ctrl-C. The extra commands are added to the client's own.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cobra.Command) int {
-	return Program{LocalServer: defaultServer}.Main(ctx, args, stdin, stdout, stderr, extra...)
+	return Named("muster").Main(ctx, args, stdin, stdout, stderr, extra...)
+}
+
+// Named returns the command line that was started under a file name.
+func Named(path string) Program {
+	return Program{LocalServer: defaultServer, File: strings.TrimSuffix(filepath.Base(path), ".exe")}
 }
 
 // Program is the command line with other defaults.
 type Program struct {
 	// LocalServer is the URL at which to look for `muster serve`.
 	LocalServer string
+	// File is the name of the program's file, which makes it a kubectl plugin or that plugin's completer.
+	File string
 }
 
 // Main is as the package's Main.
 func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cobra.Command) int {
-	shared := options{localServer: p.LocalServer}
+	shared := options{localServer: p.LocalServer, plugin: p.File == pluginFile || p.File == completerFile}
+	if p.File == completerFile {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
 	root := &cobra.Command{
 		Use:           "muster",
 		Short:         "Launch a gang of pods on Kubernetes, and say whether it is up and why not",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(launchCommand(shared), statusCommand(shared), downCommand(shared), explainCommand())
+	root.AddCommand(
+		launchCommand(shared), statusCommand(shared), describeCommand(shared), waitCommand(shared), logsCommand(shared),
+		execCommand(shared), downCommand(shared), explainCommand(), versionCommand(shared),
+	)
+	for _, cmd := range root.Commands() {
+		addCompletion(cmd, shared)
+	}
 	root.AddCommand(extra...)
+	shared.renameHelp(root)
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -62,7 +83,7 @@ func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdou
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return exitInterrupted
 	default:
-		say(stderr, "error: %v", err)
+		say(stderr, "error: %s", shared.rename(err.Error()))
 		return exitFailure
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/internal/spec"
 	"github.com/podmuster/muster/internal/tunnel"
 )
 
@@ -49,6 +50,41 @@ func (o *options) connect(ctx context.Context, stderr io.Writer) (*client, error
 }
 
 func (c *client) close() { c.transport.CloseIdleConnections() }
+
+// open connects, and gets the latest cluster of a name. The caller closes the client.
+func (o *options) open(ctx context.Context, stderr io.Writer, name string) (*client, *musterv1.Cluster, error) {
+	if err := spec.ValidateName(name); err != nil {
+		return nil, nil, err
+	}
+	namespace, err := o.resolveNamespace()
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := o.connect(ctx, stderr)
+	if err != nil {
+		return nil, nil, err
+	}
+	res, err := call(ctx, c.rpc.GetCluster, &musterv1.GetClusterRequest{Namespace: namespace, Name: name})
+	if err != nil {
+		c.close()
+		return nil, nil, c.failure(err)
+	}
+	return c, res.GetCluster(), nil
+}
+
+// refresh returns the present status of the same launch.
+func (c *client) refresh(ctx context.Context, last *musterv1.Cluster) (*musterv1.Cluster, error) {
+	res, err := call(ctx, c.rpc.GetCluster, &musterv1.GetClusterRequest{
+		Namespace: last.GetNamespace(), Name: last.GetName(), MinRevision: last.GetRevision(), Epoch: c.epoch,
+	})
+	switch {
+	case err != nil:
+		return last, c.failure(err)
+	case res.GetCluster().GetUid() != last.GetUid():
+		return last, fmt.Errorf("cluster %s: %w", key(last), errReplaced)
+	}
+	return res.GetCluster(), nil
+}
 
 // call makes one unary call, which never hangs.
 func call[Req, Res any](ctx context.Context, method func(context.Context, *Req) (*Res, error), req *Req) (*Res, error) {

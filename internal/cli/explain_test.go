@@ -38,8 +38,10 @@ func TestExplainFileAsJSON(t *testing.T) {
 func TestExplainFileAsText(t *testing.T) {
 	const progressing = "Pod web/new is starting, with no problem seen: SCHEDULING.\n"
 	got := explainSaved(t).stdout
-	assert.Contains(t, got, "Pod ml/crashed has failed.\n  Cause:     CONTAINER_FAILED (permanent)\n")
-	assert.Contains(t, got, "\n\n"+progressing)
+	assert.Contains(t, got, "CONTAINER_FAILED (permanent): 1 pod\n  Where:     pod ml/crashed, container main")
+	assert.Contains(t, got, "\n\n2 pods: 1 with a problem, 1 starting.\n")
+	assert.Contains(t, explainSaved(t, "crashed").stdout, "Pod ml/crashed has failed.\n  Cause:     CONTAINER_FAILED (permanent)\n")
+	assert.Equal(t, result{stderr: "No pods that match a=b found in the file.\n"}, explainSaved(t, "-l", "a=b"))
 
 	assert.Equal(t, result{stdout: progressing}, explainSaved(t, "pod/new"))
 	assert.Equal(t, result{stdout: progressing}, explainSaved(t, "-n", "web"))

@@ -9,8 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kubeconfig"
 	"github.com/podmuster/muster/internal/spec"
 	"github.com/podmuster/muster/internal/tunnel"
@@ -27,6 +30,8 @@ type options struct {
 
 	localServer, musterNamespace string
 	token, authority             string
+	// plugin means that the user typed `kubectl muster`.
+	plugin bool
 }
 
 func (o *options) register(cmd *cobra.Command) {
@@ -60,6 +65,28 @@ func (o *options) resolveNamespace() (string, error) {
 		return "", fmt.Errorf("read the namespace from the kubeconfig (or pass -n): %w", err)
 	}
 	return namespace, nil
+}
+
+// kubernetes connects with the user's own credentials.
+func (o *options) kubernetes() (*rest.Config, kubernetes.Interface, error) {
+	config, err := kubeconfig.REST(o.kubeconfig, o.context)
+	if err != nil {
+		return nil, nil, err
+	}
+	config.WarningHandler = rest.NoWarnings{}
+	client, err := kube.NewClient(config, "cli")
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	return config, client, nil
+}
+
+// refuseOutput is for a command that prints what pods wrote, and so has no document.
+func (o *options) refuseOutput(cmd *cobra.Command) error {
+	if o.output != formatText {
+		return usageError(cmd, fmt.Errorf("%s prints what the pods write, so it takes no -o", cmd.Name()))
+	}
+	return nil
 }
 
 // readFile passes the file of -f to read, and names it in any error.

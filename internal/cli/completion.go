@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/kubeconfig"
+	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/text"
+)
+
+// completionTimeout is the longest that Tab holds up a shell.
+const completionTimeout = 2 * time.Second
+
+// candidates finds the words that may come next. Each may have a tab and a description after it.
+type candidates func(o *options, ctx context.Context, args []string) ([]string, error)
+
+// addCompletion goes by the names of a command and its flags.
+func addCompletion(cmd *cobra.Command, shared options) {
+	const unlimited = -1
+	switch cmd.Name() {
+	case "status", "describe", "logs", "exec":
+		cmd.ValidArgsFunction = shared.completer((*options).clusterNames, 1)
+	case "wait", "down":
+		cmd.ValidArgsFunction = shared.completer((*options).clusterNames, unlimited)
+	case "explain":
+		cmd.ValidArgsFunction = shared.completer((*options).podNames, 1)
+	default:
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+
+	// Any other flag takes no file, so the shell should offer none.
+	cmd.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"filename": files, "kubeconfig": files, "certificate-authority": files,
+		"output":           cobra.FixedCompletions([]string{string(formatJSON), string(formatYAML)}, cobra.ShellCompDirectiveNoFileComp),
+		"for":              cobra.FixedCompletions(goals, cobra.ShellCompDirectiveNoFileComp),
+		"namespace":        shared.completer((*options).namespaces, unlimited),
+		"muster-namespace": shared.completer((*options).namespaces, unlimited),
+		"context":          shared.completer((*options).contexts, unlimited),
+		"container":        shared.completer(fromGang(containersOf), unlimited),
+		"group":            shared.completer(fromGang(groupsOf), unlimited),
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // It fails for a flag that the command does not have.
+	}
+}
+
+// completer offers nothing once there are maxArgs arguments, and nothing after an error.
+func (o options) completer(find candidates, maxArgs int) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (words []string, _ cobra.ShellCompDirective) {
+		if maxArgs > 0 && len(args) >= maxArgs {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		for flag, value := range map[string]*string{
+			"server": &o.server, "namespace": &o.namespace, "kubeconfig": &o.kubeconfig, "context": &o.context,
+			"muster-namespace": &o.musterNamespace, "token": &o.token, "certificate-authority": &o.authority,
+		} {
+			*value, _ = cmd.Flags().GetString(flag) // Empty if the command does not have it.
+		}
+		found, _ := within(cmd.Context(), completionTimeout, func(ctx context.Context) ([]string, error) { return find(&o, ctx, args) })
+		for _, word := range found {
+			if strings.HasPrefix(word, typed) && word == text.Printable(word) && !strings.Contains(word, "\n") {
+				words = append(words, word)
+			}
+		}
+		return words, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (o *options) listClusters(ctx context.Context, namespace string) ([]*musterv1.Cluster, error) {
+	c, err := o.connect(ctx, io.Discard)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	return c.current(ctx, &musterv1.WatchClustersRequest{Namespace: namespace})
+}
+
+func (o *options) clusterNames(ctx context.Context, named []string) (words []string, _ error) {
+	namespace, err := o.resolveNamespace()
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := o.listClusters(ctx, namespace)
+	for _, cluster := range clusters {
+		if !slices.Contains(named, cluster.GetName()) {
+			words = append(words, cobra.CompletionWithDesc(cluster.GetName(), word(cluster.GetState())))
+		}
+	}
+	return words, err
+}
+
+// namespaces falls back on those that have clusters, since many users may not list namespaces.
+func (o *options) namespaces(ctx context.Context, _ []string) (words []string, _ error) {
+	if _, client, err := o.kubernetes(); err == nil {
+		if listEach(ctx, client.CoreV1().Namespaces().List, metav1.ListOptions{}, func(n *corev1.Namespace) { words = append(words, n.Name) }) == nil {
+			return words, nil
+		}
+	}
+	clusters, err := o.listClusters(ctx, metav1.NamespaceAll)
+	for _, cluster := range clusters {
+		words = append(words, cluster.GetNamespace())
+	}
+	return slices.Compact(words), err
+}
+
+func (o *options) contexts(context.Context, []string) ([]string, error) {
+	config, err := kubeconfig.Load(o.kubeconfig, "").RawConfig()
+	return slices.Sorted(maps.Keys(config.Contexts)), err
+}
+
+func (o *options) eachPod(ctx context.Context, selector string, visit func(*corev1.Pod)) error {
+	namespace, err := o.resolveNamespace()
+	if err != nil {
+		return err
+	}
+	_, client, err := o.kubernetes()
+	if err != nil {
+		return err
+	}
+	return listEach(ctx, client.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: selector}, visit)
+}
+
+func (o *options) podNames(ctx context.Context, _ []string) (words []string, _ error) {
+	err := o.eachPod(ctx, "", func(pod *corev1.Pod) { words = append(words, pod.Name) })
+	return words, err
+}
+
+// fromGang offers something about the pods of the cluster that the first argument names.
+func fromGang(extract func([]*corev1.Pod) []string) candidates {
+	return func(o *options, ctx context.Context, args []string) ([]string, error) {
+		if len(args) == 0 || spec.ValidateName(args[0]) != nil {
+			return nil, nil
+		}
+		var pods []*corev1.Pod
+		err := o.eachPod(ctx, podmeta.LabelCluster+"="+args[0], func(pod *corev1.Pod) { pods = append(pods, pod) })
+		return extract(pods), err
+	}
+}

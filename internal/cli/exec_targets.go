@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/podexec"
+	"github.com/podmuster/muster/internal/podlog"
+	"github.com/podmuster/muster/internal/podmeta"
+)
+
+// commands returns one for each chosen pod, in order of rank. It checks them all before any is run.
+func (o *execOptions) commands(
+	ctx context.Context, r execRun, cluster *musterv1.Cluster, recorded []*musterv1.Pod, args []string,
+) (commands []podexec.Command, err error) {
+	ranks := o.ranks
+	if len(ranks) == 0 && !o.several() {
+		ranks = rankRanges{{0, 0}}
+	}
+	recorded = slices.DeleteFunc(recorded, func(pod *musterv1.Pod) bool { return !ranks.has(pod.GetRank()) })
+	if len(recorded) == 0 {
+		return nil, fmt.Errorf("cluster %s no longer has such a pod, so nothing was run", key(cluster))
+	}
+	pods, err := r.find(ctx, cluster, recorded)
+	if err != nil {
+		return nil, err
+	}
+	byUID := make(map[string]*corev1.Pod, len(pods))
+	for _, pod := range pods {
+		byUID[string(pod.UID)] = pod
+	}
+
+	for _, record := range recorded {
+		pod := byUID[record.GetUid()]
+		if pod == nil {
+			return nil, fmt.Errorf("the Kubernetes at %s does not have pod %s with the UID that Muster recorded (%s), so nothing was run\n%s",
+				r.config.Host, record.GetName(), record.GetUid(), otherKubernetes)
+		}
+		if o.group != "" && o.group != pod.Labels[podmeta.LabelGroup] {
+			continue
+		}
+		// A webhook may have put its own container first.
+		first, _, _ := strings.Cut(pod.Annotations[podmeta.AnnotationContainers], ",")
+		container := cmp.Or(o.container, first, pod.Spec.Containers[0].Name)
+		if names := podlog.Containers(pod); !slices.Contains(names, container) {
+			return nil, fmt.Errorf("pod %s has no container %q, so nothing was run; it has %s", pod.Name, container, someOf(names))
+		}
+		commands = append(commands, podexec.Command{Pod: pod, Container: container, Args: args})
+	}
+	if len(commands) == 0 {
+		return nil, o.noMatch(cluster, pods)
+	}
+	return commands, nil
+}
+
+// find does without the right to list pods if it can.
+func (r execRun) find(ctx context.Context, cluster *musterv1.Cluster, recorded []*musterv1.Pod) ([]*corev1.Pod, error) {
+	if len(recorded) > 1 {
+		return listGang(ctx, r.client, cluster)
+	}
+	pod, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
+		return r.client.CoreV1().Pods(cluster.GetNamespace()).Get(ctx, recorded[0].GetName(), metav1.GetOptions{})
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read the pod: %w", err)
+	}
+	return []*corev1.Pod{pod}, nil
+}

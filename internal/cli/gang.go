@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/lines"
+	"github.com/podmuster/muster/internal/podmeta"
+)
+
+// rankRanges is the value of --rank. Without any, it has every rank.
+type rankRanges [][2]int32
+
+func (r *rankRanges) Type() string { return "ranks" }
+
+func (r *rankRanges) String() string {
+	var parts []string
+	for _, span := range *r {
+		parts = append(parts, fmt.Sprintf("%d-%d", span[0], span[1]))
+	}
+	return strings.Join(parts, ",")
+}
+
+func (r *rankRanges) Set(value string) error {
+	for part := range strings.SplitSeq(value, ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 31)
+		last, lastErr := strconv.ParseUint(to, 10, 31)
+		if firstErr != nil || lastErr != nil || last < first {
+			return errors.New("use ranks such as 0, 2-5 or 0,7")
+		}
+		*r = append(*r, [2]int32{int32(first), int32(last)})
+	}
+	return nil
+}
+
+func (r *rankRanges) has(rank int32) bool {
+	return len(*r) == 0 || slices.ContainsFunc(*r, func(span [2]int32) bool { return span[0] <= rank && rank <= span[1] })
+}
+
+// podChoice is the flags that choose among a cluster's pods and containers.
+type podChoice struct {
+	ranks     rankRanges
+	group     string
+	container string
+}
+
+func (p *podChoice) addFlags(cmd *cobra.Command, defaultContainer string) {
+	cmd.Flags().VarP(&p.ranks, "rank", "r", "only the pods with these ranks, such as 0, 2-5 or 0,7; the head is 0")
+	cmd.Flags().StringVarP(&p.group, "group", "g", "", "only the pods of this group")
+	cmd.Flags().StringVarP(&p.container, "container", "c", "", "container (default "+defaultContainer+")")
+}
+
+func (p *podChoice) checkRanks(cluster *musterv1.Cluster) error {
+	for _, span := range p.ranks {
+		if span[1] >= cluster.GetDesired() {
+			return fmt.Errorf("cluster %s has no rank %d; its last is %d", key(cluster), span[1], cluster.GetDesired()-1)
+		}
+	}
+	return nil
+}
+
+// among returns the chosen pods in order of rank.
+func (p *podChoice) among(pods []*corev1.Pod) (chosen []*corev1.Pod) {
+	places := make(map[*corev1.Pod]podmeta.Place, len(pods))
+	for _, pod := range pods {
+		if place, ok := podmeta.PlaceOf(pod); ok && p.ranks.has(place.Rank) && (p.group == "" || p.group == pod.Labels[podmeta.LabelGroup]) {
+			chosen, places[pod] = append(chosen, pod), place
+		}
+	}
+	slices.SortFunc(chosen, func(x, y *corev1.Pod) int {
+		a, b := places[x], places[y]
+		return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Generation, b.Generation))
+	})
+	return chosen
+}
+
+// noMatch is the error for a group that has none of the chosen pods.
+func (p *podChoice) noMatch(cluster *musterv1.Cluster, pods []*corev1.Pod) error {
+	which := "pod"
+	if len(p.ranks) > 0 {
+		which = "pod with such a rank"
+	}
+	return fmt.Errorf("cluster %s has no %s in group %q; its groups are %s", key(cluster), which, p.group, someOf(groupsOf(pods)))
+}
+
+func groupsOf(pods []*corev1.Pod) (groups []string) {
+	for _, pod := range pods {
+		groups = append(groups, pod.Labels[podmeta.LabelGroup])
+	}
+	slices.Sort(groups)
+	return slices.Compact(groups)
+}
+
+func gangSelector(cluster *musterv1.Cluster) string {
+	return podmeta.LabelClusterUID + "=" + cluster.GetUid()
+}
+
+// listGang returns the pods of this very launch, and not those of another with its name.
+func listGang(ctx context.Context, client kubernetes.Interface, cluster *musterv1.Cluster) (pods []*corev1.Pod, _ error) {
+	if err := listEach(ctx, client.CoreV1().Pods(cluster.GetNamespace()).List, metav1.ListOptions{LabelSelector: gangSelector(cluster)},
+		func(pod *corev1.Pod) { pods = append(pods, pod) }); err != nil {
+		return nil, fmt.Errorf("list the cluster's pods: %w", err)
+	}
+	return pods, nil
+}
+
+const otherKubernetes = "If the server launches in another Kubernetes, choose that one with --context or --kubeconfig"
+
+// asTerminal returns nil for a stream that is not one.
+func asTerminal(stream any) *os.File {
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return file
+	}
+	return nil
+}
+
+func lineOutputs(stdout, stderr io.Writer) (out, diagnostics *lines.Output) {
+	out = lines.NewOutput(stdout, asTerminal(stdout) != nil)
+	return out, out.Beside(stderr, asTerminal(stderr) != nil)
+}

@@ -1,0 +1,259 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/lines"
+	"github.com/podmuster/muster/internal/podlog"
+)
+
+type logsOptions struct {
+	options
+	podChoice
+
+	follow, previous   bool
+	timestamps, prefix bool
+	tail               int64
+	maxStreams         int
+}
+
+func logsCommand(shared options) *cobra.Command {
+	o := logsOptions{options: shared}
+	cmd := &cobra.Command{
+		Use:   "logs NAME",
+		Short: "Print the output of a cluster's pods",
+		Long: `Print the output of every container of a cluster's pods, init containers and setup scripts too.
+It is read from Kubernetes with your own credentials. Once the pods are released, this prints the
+last lines that Muster kept of those that had a problem.`,
+		Example: `  muster logs train -f
+  muster logs train --rank 0 -c main --tail 100`,
+		RunE: o.run,
+	}
+	o.register(cmd)
+	o.registerRoute(cmd)
+	o.addFlags(cmd, "all of them")
+	flags := cmd.Flags()
+	flags.Lookup("output").Hidden = true
+	flags.BoolVarP(&o.follow, "follow", "f", false, "go on printing until the cluster ends")
+	flags.BoolVarP(&o.previous, "previous", "p", false, "print what containers wrote before their latest restart")
+	flags.Int64Var(&o.tail, "tail", -1, "only this many last `lines` of each container; -1 is all")
+	flags.BoolVar(&o.timestamps, "timestamps", false, "give the time of each line")
+	flags.BoolVar(&o.prefix, "prefix", true, "begin each line with its pod")
+	flags.IntVar(&o.maxStreams, "max-streams", 100, "most containers to follow at once")
+	return cmd
+}
+
+// logsRun is one run of the command.
+type logsRun struct {
+	*logsOptions
+	server      *client
+	cluster     *musterv1.Cluster
+	out, stderr *lines.Output
+	reader      *podlog.Reader
+}
+
+func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) != 1:
+		return usageError(cmd, errors.New("logs takes the NAME of one cluster"))
+	case o.tail < -1 || o.maxStreams < 1:
+		return usageError(cmd, errors.New("--tail must be at least -1, and --max-streams at least 1"))
+	case o.follow && o.previous:
+		return usageError(cmd, errors.New("-f cannot be combined with --previous"))
+	}
+	err := o.refuseOutput(cmd)
+	if err != nil {
+		return err
+	}
+	ctx, r := cmd.Context(), &logsRun{logsOptions: o}
+	r.out, r.stderr = lineOutputs(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	if r.server, r.cluster, err = o.open(ctx, r.stderr, args[0]); err != nil {
+		return err
+	}
+	defer r.server.close()
+	if err := o.checkRanks(r.cluster); err != nil {
+		return err
+	}
+	r.reader = &podlog.Reader{
+		Container: o.container, Tail: o.tail, Previous: o.previous, Timestamps: o.timestamps,
+		Output: func(pod *corev1.Pod, container string) *lines.Source {
+			return r.source(pod.Name, container, len(podlog.Containers(pod)) > 1)
+		},
+		Warn: func(format string, args ...any) { say(r.stderr, "warning: "+format, args...) },
+	}
+
+	failures := 0
+	if !hasEnded(r.cluster) || r.cluster.GetCurrent() > 0 {
+		if failures, err = r.readPods(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.printKept(ctx); err != nil {
+		return err
+	}
+	if failures > 0 {
+		return exitError(exitFailure)
+	}
+	return nil
+}
+
+func (r *logsRun) source(pod, container string, several bool) *lines.Source {
+	switch {
+	case !r.prefix:
+		return r.out.Source("")
+	case several && r.container == "" && container != "":
+		return r.out.Source("[" + pod + "/" + container + "] ")
+	default:
+		return r.out.Source("[" + pod + "] ")
+	}
+}
+
+// readPods leaves the latest status in r.cluster.
+func (r *logsRun) readPods(ctx context.Context) (failures int, _ error) {
+	config, client, err := r.kubernetes()
+	if err != nil {
+		return 0, err
+	}
+	r.reader.Client = client
+	pods, err := listGang(ctx, client, r.cluster)
+	if err != nil {
+		return 0, err
+	}
+	if err := r.check(ctx, pods, config.Host); err != nil {
+		return 0, err
+	}
+	if r.follow && !hasEnded(r.cluster) {
+		if err := r.followPods(ctx, r.among(pods)); err != nil {
+			return 0, err
+		}
+		if pods, err = listGang(ctx, client, r.cluster); err != nil {
+			return 0, err
+		}
+	}
+	if failures, err = r.reader.Read(ctx, r.among(pods)); err != nil {
+		return 0, err
+	}
+	return failures, r.refresh(ctx)
+}
+
+// refresh keeps the last status of a launch whose name has been taken.
+func (r *logsRun) refresh(ctx context.Context) (err error) {
+	if r.cluster, err = r.server.refresh(ctx, r.cluster); errors.Is(err, errReplaced) {
+		return nil
+	}
+	return err
+}
+
+// check finds out why there would be no output.
+func (r *logsRun) check(ctx context.Context, pods []*corev1.Pod, host string) error {
+	if len(pods) == 0 && r.cluster.GetCurrent() > 0 {
+		if err := r.refresh(ctx); err != nil {
+			return err
+		}
+		absent := fmt.Errorf("the Kubernetes at %s has none of the pods of cluster %s\n%s", host, key(r.cluster), otherKubernetes)
+		if r.cluster.GetState() == musterv1.State_STATE_UP {
+			return absent
+		}
+		// Otherwise Muster may simply not have seen them go yet.
+		if r.cluster.GetCurrent() > 0 && !abandoned(r.cluster) {
+			say(r.stderr, "warning: %v", absent)
+		}
+	}
+	if len(pods) < int(r.cluster.GetDesired()) {
+		return nil // The pods to come may match.
+	}
+	chosen := r.among(pods)
+	if len(chosen) == 0 && r.group != "" {
+		return r.noMatch(r.cluster, pods)
+	}
+	if names := containersOf(chosen); r.container != "" && !slices.Contains(names, r.container) {
+		return fmt.Errorf("no chosen pod has a container %q; they have %s", r.container, someOf(names))
+	}
+	return nil
+}
+
+func containersOf(pods []*corev1.Pod) (names []string) {
+	for _, pod := range pods {
+		for _, name := range podlog.Containers(pod) {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// streamsNeeded counts the containers that will run at once.
+func (r *logsRun) streamsNeeded(pods []*corev1.Pod) (streams int) {
+	for _, pod := range pods {
+		if r.container == "" {
+			streams += len(pod.Spec.Containers)
+		} else if slices.Contains(podlog.Containers(pod), r.container) {
+			streams++
+		}
+	}
+	if len(r.ranks) == 0 && r.group == "" && r.container == "" {
+		return max(streams, int(r.cluster.GetDesired()))
+	}
+	return streams
+}
+
+// followPods returns when the cluster has ended.
+func (r *logsRun) followPods(ctx context.Context, first []*corev1.Pod) error {
+	if needed := r.streamsNeeded(first); needed > r.maxStreams {
+		return fmt.Errorf("following %d containers is more than the limit of %d; choose some with --rank, --group or -c, or raise --max-streams",
+			needed, r.maxStreams)
+	}
+	api := r.reader.Client.CoreV1().Pods
+	// A cache would retry in silence.
+	if probe, err := api(r.cluster.GetNamespace()).Watch(ctx, metav1.ListOptions{LabelSelector: gangSelector(r.cluster)}); err == nil {
+		probe.Stop()
+	} else if apierrors.IsForbidden(err) {
+		return fmt.Errorf("-f needs the right to watch pods: %w", err)
+	}
+	changed, ended := make(chan struct{}, 1), make(chan struct{})
+	pods, err := kube.NewCache(api, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
+		Resource: "pods", Namespaces: []string{r.cluster.GetNamespace()}, LabelSelector: gangSelector(r.cluster),
+		Group:   func(*corev1.Pod) string { return "" },
+		Removed: func(*corev1.Pod, bool) {},
+		Changed: func(_, _ *corev1.Pod) {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer runQuietly(ctx, pods.Run)()
+
+	var (
+		watcher  sync.WaitGroup
+		watchErr error
+	)
+	watching, cancel := context.WithCancel(ctx)
+	watcher.Go(func() {
+		defer close(ended)
+		r.cluster, watchErr = r.server.follow(watching, r.cluster, hasEnded)
+	})
+	source := podlog.Source{Pods: func() []*corev1.Pod { return r.among(pods.Group("")) }, Changed: changed, Ended: ended}
+	err = r.reader.Follow(ctx, first, source, r.maxStreams)
+	cancel()
+	watcher.Wait()
+	if err != nil || errors.Is(watchErr, errReplaced) {
+		return err
+	}
+	return watchErr
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// printKept prints the tails that Muster has of containers that could not be read, and says how things stand.
+func (r *logsRun) printKept(ctx context.Context) error {
+	var recorded []*musterv1.Pod
+	if r.cluster.GetDiagnosis() != nil && !r.previous {
+		var err error
+		if recorded, err = r.server.allPods(ctx, r.cluster); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			say(r.stderr, "warning: cannot list the cluster's pods, so a kept tail may be missed: %v", err)
+		}
+	}
+	tails := slices.DeleteFunc(r.keptTails(r.cluster, recorded), func(d *musterv1.Diagnosis) bool {
+		return r.previous || r.reader.Has(d.GetPod(), d.GetContainer())
+	})
+
+	state := word(r.cluster.GetState())
+	if d := r.cluster.GetDiagnosis(); d != nil {
+		state += " (" + word(d.GetCause()) + ")"
+	}
+	switch released := hasEnded(r.cluster) && r.cluster.GetCurrent() == 0; {
+	case len(tails) > 0 && released:
+		say(r.stderr, "Cluster %s is %s, and its pods are released. These are the last lines that Muster kept.", key(r.cluster), state)
+	case len(tails) > 0:
+		say(r.stderr, "Cluster %s is %s. Of the logs that are gone, these are the last lines that Muster kept.", key(r.cluster), state)
+	case r.reader.Started() && r.follow:
+		say(r.stderr, "Cluster %s is %s.", key(r.cluster), state)
+	case r.reader.Started():
+	case released:
+		say(r.stderr, "Cluster %s is %s, and its pods are released. Muster has no such output to show: "+
+			"it keeps the last lines of a container that had a problem, for those who may get pods/log.", key(r.cluster), state)
+	case r.previous:
+		say(r.stderr, "Cluster %s is %s, and no chosen container has restarted.", key(r.cluster), state)
+	default:
+		say(r.stderr, "Cluster %s is %s, and no chosen container has a log.", key(r.cluster), state)
+	}
+
+	for _, d := range tails {
+		to := r.source(d.GetPod(), d.GetContainer(), true)
+		if _, err := io.WriteString(to, lastOf(d.GetLogTail(), r.tail)); err != nil {
+			return err
+		}
+		if err := to.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keptTails returns the chosen diagnoses that have a tail, in order of rank and one for each container.
+func (p *podChoice) keptTails(cluster *musterv1.Cluster, pods []*musterv1.Pod) (tails []*musterv1.Diagnosis) {
+	// The labels went with the pods, so the group is read from the name.
+	inGroup := regexp.MustCompile("^" + regexp.QuoteMeta(strings.ToValidUTF8(cluster.GetName()+"-"+p.group, "")) + `-\d+(-|$)`)
+	add := func(d *musterv1.Diagnosis) {
+		repeated := slices.ContainsFunc(tails, func(other *musterv1.Diagnosis) bool {
+			return other.GetPod() == d.GetPod() && other.GetContainer() == d.GetContainer()
+		})
+		if d.GetLogTail() != "" && !repeated && (p.container == "" || p.container == d.GetContainer()) && (p.group == "" || inGroup.MatchString(d.GetPod())) {
+			tails = append(tails, d)
+		}
+	}
+	leading := cluster.GetDiagnosis()
+	for _, pod := range pods {
+		if !p.ranks.has(pod.GetRank()) {
+			continue
+		}
+		if pod.GetName() == leading.GetPod() {
+			add(leading)
+		}
+		add(pod.GetDiagnosis())
+	}
+	if len(p.ranks) == 0 {
+		add(leading)
+	}
+	return tails
+}
+
+// lastOf returns the last count lines, or all if that is negative.
+func lastOf(output string, count int64) string {
+	all := slices.Collect(strings.Lines(output))
+	if count >= 0 && count < int64(len(all)) {
+		all = all[len(all)-int(count):]
+	}
+	return strings.Join(all, "")
+}
