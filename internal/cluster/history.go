@@ -37,7 +37,8 @@ func (r *Record) chronicle(at moment) {
 		last = stored.History[len(stored.History)-1]
 	}
 	cause, attempts := status.GetDiagnosis().GetCause(), int32(len(status.Attempts))
-	if last.GetState() == status.State && last.GetStage() == status.Stage && last.GetCause() == cause && last.GetAttempts() == attempts {
+	// A return to an earlier stage is no entry: a gang goes back to PULLING for each pod's next image.
+	if last.GetState() == status.State && last.GetStage() >= status.Stage && last.GetCause() == cause && last.GetAttempts() == attempts {
 		return
 	}
 	change := &storev1.Change{Revision: at.sequence, Time: at.time, State: status.State, Stage: status.Stage, Cause: cause, Attempts: attempts}

@@ -73,8 +73,15 @@ func TestACrashLoopKeepsItsTimelineAndHistoryShort(t *testing.T) {
 	pod := s.pods()[0]
 	assert.Len(t, pod.Timeline, 24)
 	assert.Equal(t, map[v1.Stage]float64{pullingStage: 100, initStage: 200}, seconds(pod.StageTimes))
+	history, _ := s.record().History()
+	assert.Len(t, history, 3, "each stage is there once")
+
+	for range 50 {
+		s.see(0, isReady)
+		s.see(0, in(setupStage, nil))
+	}
 	history, omitted := s.record().History()
-	assert.Equal(t, []int{48, 201 - 48}, []int{len(history), int(omitted)})
+	assert.Equal(t, []int{48, 103 - 48}, []int{len(history), int(omitted)})
 	assert.Equal(t, v1.Stage_STAGE_CREATING, history[0].Stage)
 	assert.Equal(t, s.status().Revision, history[47].Revision)
 }

@@ -698,7 +698,7 @@ func (x *Span) GetDuration() *durationpb.Duration {
 	return nil
 }
 
-// HistoryEntry is a change of a cluster's state, stage, cause or attempt.
+// HistoryEntry is a change of a cluster's state, cause or attempt, or an advance to a later stage.
 type HistoryEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The revision that it made.
