@@ -73,7 +73,7 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 
 	w := o.progressWriter(cmd)
 	say(w, "Cluster %s accepted.", key(cluster))
-	next := fmt.Sprintf("  Follow it:  muster status %s -w\n  Stop it:    muster down %[1]s", target)
+	next := fmt.Sprintf(o.rename("  Follow it:  muster status %s -w\n  Stop it:    muster down %[1]s"), target)
 	switch {
 	case o.detach:
 		say(w, "%s", next)
@@ -88,7 +88,7 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		if cluster.GetState() == musterv1.State_STATE_FAILED && req.GetSpec().GetKeepOnFailure() {
-			say(w, "\nIts pods are kept. Release them with: muster down %s", target)
+			say(w, o.rename("\nIts pods are kept. Release them with: muster down %s"), target)
 		}
 	}
 
