@@ -11,10 +11,14 @@ HELM := $(TOOLS)/helm-$(HELM_VERSION)/bin/helm
 
 PKGS ?= ./...
 # Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
-# Packages take turns, because together they starve the kubelet on a small machine.
-GO_TEST = go test -race -count=1 -p=1 -parallel=12 $(TESTFLAGS) $(PKGS)
+GO_TEST = go test -race -count=1 -parallel=12 $(TESTFLAGS)
+ifeq ($(PKGS),./...)
+RUN_TESTS = hack/test.sh $(GO_TEST)
+else
+RUN_TESTS = $(GO_TEST) -p=1 $(PKGS)
+endif
 
-.PHONY: help build images test test-unit chaos lint generate check-generated tools demo node-install node-up node-down bin/testnode
+.PHONY: help build images test test-unit chaos bench lint generate check-generated tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -30,10 +34,10 @@ images: ## Build the image into bin/muster-image.tar; takes IMAGE (its name), PL
 	go run ./hack/images -platforms '$(PLATFORMS)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)') $(if $(PUSH),-push,-o bin/muster-image.tar)
 
 test: bin/testnode $(HELM) ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
-	MUSTER_TEST_HELM='$(HELM)' bin/testnode run $(GO_TEST)
+	MUSTER_TEST_HELM='$(HELM)' bin/testnode run $(RUN_TESTS)
 
 test-unit: ## Run the tests that need no Kubernetes
-	CI= MUSTER_TEST_KUBECONFIG= $(GO_TEST)
+	CI= MUSTER_TEST_KUBECONFIG= $(RUN_TESTS)
 
 SEEDS ?= 1-3
 CLUSTERS ?= 200
@@ -42,6 +46,14 @@ FAULTS ?= 26
 # Each seed has a time limit of its own.
 chaos: bin/testnode ## Kill, pause and cut off a replicated Muster, and audit it; takes SEEDS (1-20), CLUSTERS and FAULTS
 	bin/testnode run go test ./test/chaos -count=1 -timeout=0 -v -run='^TestChaos$$' -seeds=$(SEEDS) -clusters=$(CLUSTERS) -faults=$(FAULTS)
+
+ONLY ?= .
+SCALE ?= 1
+
+# On a node of its own, which it leaves full.
+bench: bin/testnode ## Measure Muster beside its floor; takes ONLY (a pattern), SCALE (0.1) and PROFILES (a folder)
+	MUSTER_NODE=bench bin/testnode run go test ./test/bench -run='^$$' -bench='Muster/($(ONLY))' -benchtime=1x -timeout=0 \
+		-scale=$(SCALE) $(if $(PROFILES),-profiles='$(abspath $(PROFILES))')
 
 # With -race the linters reuse the packages that the tests compiled, and the other way round.
 lint: $(BUF) $(GOLANGCI_LINT) ## Run buf lint, go vet and golangci-lint

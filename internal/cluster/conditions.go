@@ -1,7 +1,7 @@
 package cluster
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -22,62 +22,76 @@ var (
 	ready       = milestone{"Ready", musterv1.Stage_STAGE_SETUP, "Every pod is ready or completing.", "Not every pod is ready."}
 )
 
-// conditions reuses each condition of before that is unchanged. stuckIn is the stage of next's diagnosis.
+// condition is a musterv1.Condition that needs no allocation, since most events change none.
+type condition struct {
+	name, status, reason, message string
+}
+
+// conditions returns those of before, unless one has changed. stuckIn is the stage of next's diagnosis.
 func (r *Record) conditions(before, next *musterv1.Cluster, stuckIn musterv1.Stage, now int64) []*musterv1.Condition {
 	unscheduled := r.tally.stages[musterv1.Stage_STAGE_CREATING] + r.tally.stages[musterv1.Stage_STAGE_SCHEDULING]
-	conditions := []*musterv1.Condition{
+	// After the end, the first three keep saying how far the cluster got.
+	frozen := before.EndTime != nil || r.stored.Stopping
+	conditions := before.Conditions
+	for i, c := range [...]condition{
 		podsCreated.condition(r.tally.recorded == next.Desired, next, stuckIn),
 		scheduled.condition(unscheduled == 0, next, stuckIn),
 		initialized.condition(unscheduled == 0 && r.tally.initialized == next.Desired, next, stuckIn),
 		readyCondition(next),
-	}
-	// After the end, the first three keep saying how far the cluster got.
-	frozen := before.EndTime != nil || r.stored.Stopping
-	for i, condition := range conditions {
-		condition.LastTransitionTime = timestamp(now)
-		if i >= len(before.Conditions) {
+	} {
+		var old *musterv1.Condition
+		if i < len(before.Conditions) {
+			old = before.Conditions[i]
+		}
+		if old != nil && (frozen && c.name != ready.name || old.Status == c.status && old.Reason == c.reason && old.Message == c.message) {
 			continue
 		}
-		switch old := before.Conditions[i]; {
-		case frozen && old.Type != ready.name,
-			old.Status == condition.Status && old.Reason == condition.Reason && old.Message == condition.Message:
-			conditions[i] = old
-		case old.Status == condition.Status:
-			condition.LastTransitionTime = old.LastTransitionTime
+		changed := &musterv1.Condition{Type: c.name, Status: c.status, Reason: c.reason, Message: c.message, LastTransitionTime: old.GetLastTransitionTime()}
+		if old.GetStatus() != c.status {
+			changed.LastTransitionTime = timestamp(now)
 		}
+		conditions = slices.Concat(conditions[:i], []*musterv1.Condition{changed}, conditions[min(i+1, len(conditions)):])
 	}
 	return conditions
 }
 
-func (m milestone) condition(met bool, status *musterv1.Cluster, stuckIn musterv1.Stage) *musterv1.Condition {
+func (m milestone) condition(met bool, status *musterv1.Cluster, stuckIn musterv1.Stage) condition {
 	switch diagnosis := status.Diagnosis; {
 	case met:
-		return &musterv1.Condition{Type: m.name, Status: "True", Reason: m.name, Message: m.met}
+		return condition{m.name, "True", m.name, m.met}
 	case diagnosis != nil && stuckIn <= m.lastStage:
-		return m.isFalse(diagnosis.Cause, diagnosis.Message)
+		return m.isFalse(causeReasons[int32(diagnosis.Cause)], diagnosis.Message)
 	case status.EndTime != nil:
-		return m.isFalse(status.State, m.unmet)
+		return m.isFalse(stateReasons[int32(status.State)], m.unmet)
 	default:
-		return m.isFalse(status.Stage, m.unmet)
+		return m.isFalse(stageReasons[int32(status.Stage)], m.unmet)
 	}
 }
 
-func readyCondition(status *musterv1.Cluster) *musterv1.Condition {
+func readyCondition(status *musterv1.Cluster) condition {
 	switch status.State {
 	case musterv1.State_STATE_SUCCEEDED:
-		return ready.isFalse(status.State, "Every pod has completed.")
+		return ready.isFalse(stateReasons[int32(status.State)], "Every pod has completed.")
 	case musterv1.State_STATE_TERMINATING, musterv1.State_STATE_TERMINATED:
-		return ready.isFalse(status.State, "The cluster was asked to stop.")
+		return ready.isFalse(stateReasons[int32(status.State)], "The cluster was asked to stop.")
 	default:
 		return ready.condition(status.State == musterv1.State_STATE_UP, status, ready.lastStage)
 	}
 }
 
-// isFalse takes its reason from an enum value: CAUSE_INIT_FAILED gives InitFailed.
-func (m milestone) isFalse(value fmt.Stringer, message string) *musterv1.Condition {
-	var reason strings.Builder
-	for _, word := range strings.Split(value.String(), "_")[1:] {
-		reason.WriteString(word[:1] + strings.ToLower(word[1:]))
+func (m milestone) isFalse(reason, message string) condition {
+	return condition{m.name, "False", reason, message}
+}
+
+var causeReasons, stateReasons, stageReasons = reasonsOf(musterv1.Cause_name), reasonsOf(musterv1.State_name), reasonsOf(musterv1.Stage_name)
+
+// reasonsOf names the values of an enum: CAUSE_INIT_FAILED gives InitFailed.
+func reasonsOf(names map[int32]string) map[int32]string {
+	all := map[int32]string{}
+	for value, name := range names {
+		for _, word := range strings.Split(name, "_")[1:] {
+			all[value] += word[:1] + strings.ToLower(word[1:])
+		}
 	}
-	return &musterv1.Condition{Type: m.name, Status: "False", Reason: reason.String(), Message: message}
+	return all
 }

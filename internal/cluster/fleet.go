@@ -47,7 +47,9 @@ type Fleet struct {
 	expiredThrough uint64
 	byUID          map[string]*Record
 	names          *btree.BTreeG[*lineage]
-	precedents     *btree.BTreeG[precedent]
+	// encoder is nil unless a snapshot is being taken.
+	encoder    *Encoder
+	precedents *btree.BTreeG[precedent]
 }
 
 // lineage is every launch under one name, oldest first. All but the last are released.
@@ -158,12 +160,14 @@ func (f *Fleet) route(at moment, event *musterv1.Event) (Change, bool) {
 	if event.GetExpired() != nil {
 		return f.expire(event.GetClusterUid())
 	}
-	record := f.Latest(Key{event.GetNamespace(), event.GetName()})
-	if record == nil || record.UID() != event.GetClusterUid() {
+	// Only a released cluster can have lost its name to another.
+	key, record := Key{event.GetNamespace(), event.GetName()}, f.byUID[event.GetClusterUid()]
+	if record == nil || KeyOf(record.Status()) != key || record.Released() && f.Latest(key) != record {
 		return Change{}, false
 	}
+	f.encoder.preserve(record)
 	change, applied := record.apply(at, event)
-	if applied && change.Before.State == musterv1.State_STATE_INIT {
+	if applied && change.Before.State == musterv1.State_STATE_INIT && record.stored.ArrivalTime != 0 {
 		f.notePrecedent(record)
 	}
 	return change, applied

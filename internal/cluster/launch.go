@@ -59,6 +59,7 @@ func (f *Fleet) launch(at moment, event *musterv1.Event) (Change, bool) {
 	}
 	verdict, holder := f.Admit(key, launch)
 	if verdict == Joins {
+		f.encoder.preserve(holder)
 		holder.stored.RequestIds = append(holder.stored.RequestIds, launch.GetRequestId())
 		return Change{Record: holder, Before: holder.Status()}, true
 	}

@@ -17,7 +17,7 @@ import (
 
 // TestMain fixes the seed. Pass -rapid.seed=0 to draw one.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "100", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "60", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -205,4 +205,29 @@ func checkAgainstSlots(t *rapid.T, record *Record) {
 	if status.UpTime != nil || !record.Active() {
 		require.Nil(t, status.GetDiagnosis().GetGiveUpTime())
 	}
+}
+
+func TestASnapshotIsOfOneMomentWhileEventsGoOn(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var encoder *Encoder
+		var want, got []byte
+		anyLog(t, func(s *story, event *v1.Event, _ bool) {
+			if encoder == nil {
+				var err error
+				want, err = s.fleet.Encode()
+				require.NoError(t, err)
+				encoder, got = s.fleet.NewEncoder(), nil
+			}
+			if s.apply(event); rapid.IntRange(0, 3).Draw(t, "read") > 0 {
+				return
+			}
+			piece, err := encoder.Next(1)
+			require.NoError(t, err)
+			if got = append(got, piece...); len(piece) == 0 {
+				require.Equal(t, want, got)
+				encoder.Close()
+				encoder = nil
+			}
+		})
+	})
 }

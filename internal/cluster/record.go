@@ -12,6 +12,8 @@ import (
 type Record struct {
 	stored *storev1.Record
 	tally  tally
+	// unencoded is set while an Encoder still needs the record as it is.
+	unencoded bool
 }
 
 // Status returns the public status.

@@ -97,10 +97,15 @@ func standalone(name, short, address string, run server) *cobra.Command {
 func standaloneOn(name, short, address string, bind func(address string) (net.Listener, error), run server) *cobra.Command {
 	var logging logFlags
 	var broker natsFlags
+	var profiling profileFlags
 	command := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			tuneMemory()
 			logger := logging.logger()
+			if err := profiling.serve(command.Context(), logger); err != nil {
+				return err
+			}
 			listener, err := bind(address)
 			if err != nil {
 				return err
@@ -118,6 +123,7 @@ func standaloneOn(name, short, address string, bind func(address string) (net.Li
 	command.Flags().StringVar(&address, "listen", address, "address to serve on")
 	broker.register(command.Flags(), defaultNATS, natsUsage)
 	logging.register(command.Flags())
+	profiling.register(command.Flags())
 	return command
 }
 

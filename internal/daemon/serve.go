@@ -22,6 +22,7 @@ type serveFlags struct {
 	address, natsAddress, data string
 
 	logging    logFlags
+	profiling  profileFlags
 	broker     natsFlags
 	kubernetes kubeFlags
 	launcher   launcherFlags
@@ -44,13 +45,18 @@ func Serve() *cobra.Command {
 	f.launcher.register(flags)
 	f.statusd.register(flags)
 	f.logging.register(flags)
+	f.profiling.register(flags)
 	command.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	command.MarkFlagsMutuallyExclusive("nats", "data")
 	return command
 }
 
 func (f *serveFlags) serve(ctx context.Context) error {
+	tuneMemory()
 	logger := f.logging.logger()
+	if err := f.profiling.serve(ctx, logger); err != nil {
+		return err
+	}
 	kubernetes, err := f.kubernetes.config()
 	if err != nil {
 		return err

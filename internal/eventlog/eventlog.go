@@ -146,14 +146,14 @@ func (l *Log) Append(ctx context.Context, event *musterv1.Event) (uint64, error)
 	if err != nil {
 		return 0, fmt.Errorf("encode event: %w", err)
 	}
-	subject := subjectPrefix + strings.Join([]string{event.GetNamespace(), event.GetName(), kind(event)}, ".")
-	return l.client.Put(ctx, &nats.Msg{Subject: subject, Data: data})
+	return l.client.Put(ctx, &nats.Msg{Subject: Subject(event), Data: data})
 }
 
-// kind is the last token of an event's subject.
-func kind(event *musterv1.Event) string {
+// Subject is muster.events.<namespace>.<name>.<kind>.
+func Subject(event *musterv1.Event) string {
 	message := event.ProtoReflect()
-	return string(message.WhichOneof(message.Descriptor().Oneofs().ByName("kind")).Name())
+	kind := message.WhichOneof(message.Descriptor().Oneofs().ByName("kind")).Name()
+	return subjectPrefix + strings.Join([]string{event.GetNamespace(), event.GetName(), string(kind)}, ".")
 }
 
 // Follow passes on each event from a sequence onwards, until the context ends or something fails.

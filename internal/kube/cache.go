@@ -36,6 +36,8 @@ type Watch[T Object] struct {
 	Namespaces []string
 	// Group gives the key under which Cache.Group finds an object.
 	Group func(T) string
+	// Keep turns down objects that no selector can, before they cost memory. It may be nil.
+	Keep func(T) bool
 	// Trim drops, in place, what is not needed. It may be nil.
 	Trim func(T)
 	// Changed gets a nil `before` for a new object. It must be quick.
@@ -83,10 +85,18 @@ func newPart[T Object, L runtime.Object](source Source[L], example T, w Watch[T]
 	}
 	p.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return persist(ctx, &p.contact, func() (L, error) { return source.List(ctx, narrow(options)) })
+			list, err := persist(ctx, &p.contact, func() (L, error) { return source.List(ctx, narrow(options)) })
+			if err == nil && w.Keep != nil {
+				err = w.filterList(list)
+			}
+			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return persist(ctx, &p.contact, func() (watch.Interface, error) { return source.Watch(ctx, narrow(options)) })
+			changes, err := persist(ctx, &p.contact, func() (watch.Interface, error) { return source.Watch(ctx, narrow(options)) })
+			if err == nil && w.Keep != nil {
+				changes = w.filterWatch(changes)
+			}
+			return changes, err
 		},
 	}, example, 0, cache.Indexers{groupIndex: func(object any) ([]string, error) {
 		return []string{w.Group(object.(T))}, nil

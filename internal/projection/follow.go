@@ -18,6 +18,8 @@ import (
 const (
 	retryDelay = 250 * time.Millisecond
 	checkEvery = time.Second
+	// recentEvents is how many at the end of the log are never skimmed.
+	recentEvents = 5000
 )
 
 var errGap = errors.New("events are missing from the log, and no snapshot covers them; restore a backup, or delete stream " +
@@ -154,7 +156,17 @@ func (p *Projection) apply(sequence uint64, event *musterv1.Event) error {
 		return fmt.Errorf("event %d has fold version %d: %w", sequence, event.GetFoldVersion(), cluster.ErrTooNew)
 	}
 	p.update(func() {
-		if change, applied := p.fleet.Apply(sequence, event); applied {
+		skimmer, skims := p.listener.(Skimmer)
+		skims = skims && p.confirmed.IsZero() && sequence+recentEvents < p.goal.sequence
+		if p.skimming && !skims {
+			skimmer.CaughtUp(p.fleet)
+		}
+		p.skimming = skims
+		switch change, applied := p.fleet.Apply(sequence, event); {
+		case !applied:
+		case skims:
+			skimmer.Skimmed(change)
+		default:
 			p.listener.Changed(change)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -38,6 +39,14 @@ type Listener interface {
 	Changed(cluster.Change)
 }
 
+// Skimmer is a Listener that can do less for the distant past, which a process folds before it is ready.
+type Skimmer interface {
+	// Skimmed comes in place of Changed.
+	Skimmed(cluster.Change)
+	// CaughtUp follows the last call of Skimmed.
+	CaughtUp(*cluster.Fleet)
+}
+
 // Projection is the fold of the log so far.
 type Projection struct {
 	log       *eventlog.Log
@@ -54,8 +63,12 @@ type Projection struct {
 	// confirmed is the last time at which the log held nothing that the fleet now lacks; zero until it is ready.
 	confirmed time.Time
 	trouble   error
-	// advanced is closed and replaced whenever any of the above changes.
+	// advanced is closed and replaced whenever any of the above changes, if it is awaited.
 	advanced chan struct{}
+	awaited  atomic.Bool
+	// becameReady is closed and replaced each time that the fleet does.
+	becameReady chan struct{}
+	skimming    bool
 }
 
 // mark is the end of the log at a time.
@@ -68,7 +81,7 @@ type mark struct {
 func New(client *streams.Client, maxLogBytes int64, logger *zap.Logger, listener Listener) *Projection {
 	return &Projection{
 		log: eventlog.New(client, maxLogBytes), snapshots: snapshot.New(client), logger: logger, listener: listener,
-		fleet: cluster.NewFleet(), advanced: make(chan struct{}),
+		fleet: cluster.NewFleet(), advanced: make(chan struct{}), becameReady: make(chan struct{}),
 	}
 }
 
@@ -81,10 +94,16 @@ func (p *Projection) update(change func()) {
 	defer p.mu.Unlock()
 	change()
 	if !p.goal.time.IsZero() && p.fleet.Sequence() >= p.goal.sequence {
+		if p.confirmed.IsZero() {
+			close(p.becameReady)
+			p.becameReady = make(chan struct{})
+		}
 		p.confirmed, p.goal, p.trouble = p.goal.time, mark{}, nil
 	}
-	close(p.advanced)
-	p.advanced = make(chan struct{})
+	if p.awaited.Swap(false) {
+		close(p.advanced)
+		p.advanced = make(chan struct{})
+	}
 }
 
 // Ready says why the fleet may not be read yet: it shows the distant past until it has caught up once.
@@ -138,11 +157,25 @@ func (p *Projection) Sequence() uint64 {
 	return p.fleet.Sequence()
 }
 
+// Holds is Until without the wait.
+func (p *Projection) Holds(holds func(*cluster.Fleet) bool) bool {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return !p.confirmed.IsZero() && holds(p.fleet)
+}
+
 // Until waits until the fleet is ready and a condition holds, which it checks after each event.
 func (p *Projection) Until(ctx context.Context, holds func(*cluster.Fleet) bool) error {
 	for {
 		p.mu.RLock()
 		done, advanced := !p.confirmed.IsZero() && holds(p.fleet), p.advanced
+		switch {
+		case p.confirmed.IsZero():
+			// A wake-up for each event would slow the replay.
+			advanced = p.becameReady
+		case !done:
+			p.awaited.Store(true)
+		}
 		p.mu.RUnlock()
 		if done {
 			return nil

@@ -50,7 +50,7 @@ func (s *Store) Restore(ctx context.Context, log *eventlog.Log, fleet *cluster.F
 	if err != nil {
 		return "", err
 	}
-	switch saved, err := s.Save(ctx, head, fleet.Sequence(), data); {
+	switch saved, err := s.Save(ctx, head, fleet.Sequence(), bytes.NewReader(data)); {
 	case err != nil:
 		return "", err
 	case !saved:

@@ -7,7 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -149,18 +149,14 @@ func checksum(data []byte) []byte {
 
 // Save stores an encoded fleet as the snapshot after head, and drops those before head. It reports
 // false if someone else stored one first.
-func (s *Store) Save(ctx context.Context, head *Head, sequence uint64, fleet []byte) (bool, error) {
-	manifest := &storev1.Manifest{FormatVersion: formatVersion, Epoch: head.epoch, Sequence: sequence, Sha256: checksum(fleet)}
+func (s *Store) Save(ctx context.Context, head *Head, sequence uint64, fleet io.Reader) (bool, error) {
+	manifest := &storev1.Manifest{FormatVersion: formatVersion, Epoch: head.epoch, Sequence: sequence}
 	if head.manifest != nil {
 		manifest.Previous = head.position
 	}
-	for chunk := range slices.Chunk(fleet, chunkBytes) {
-		position, err := s.client.Put(ctx, &nats.Msg{Subject: chunkSubject, Data: chunk})
-		if err != nil {
-			head.discard(ctx, manifest.Chunks)
-			return false, err
-		}
-		manifest.Chunks = append(manifest.Chunks, position)
+	if err := s.upload(ctx, manifest, fleet); err != nil {
+		head.discard(ctx, manifest.Chunks)
+		return false, err
 	}
 	data, err := proto.Marshal(manifest)
 	if err != nil {
@@ -174,6 +170,23 @@ func (s *Store) Save(ctx context.Context, head *Head, sequence uint64, fleet []b
 		return err == nil, err
 	}
 	return true, streams.Trim(ctx, head.stream, "", head.manifest.GetChunks()[0])
+}
+
+// upload adds the chunks and their checksum to a manifest.
+func (s *Store) upload(ctx context.Context, manifest *storev1.Manifest, fleet io.Reader) error {
+	sum := sha256.New()
+	fleet = io.TeeReader(fleet, sum)
+	for chunk := new(bytes.Buffer); ; chunk.Reset() {
+		if size, err := chunk.ReadFrom(io.LimitReader(fleet, chunkBytes)); size == 0 || err != nil {
+			manifest.Sha256 = sum.Sum(nil)
+			return err
+		}
+		position, err := s.client.Put(ctx, &nats.Msg{Subject: chunkSubject, Data: chunk.Bytes()})
+		if err != nil {
+			return err
+		}
+		manifest.Chunks = append(manifest.Chunks, position)
+	}
 }
 
 // discard keeps failed uploads from piling up on a disk that is nearly full. The next trim takes what it misses.

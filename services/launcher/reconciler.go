@@ -19,6 +19,9 @@ import (
 	"github.com/podmuster/muster/internal/work"
 )
 
+// gather lets the changes to a gang's pods share a pass, which visits them all.
+const gather = 25 * time.Millisecond
+
 // reconciler makes Kubernetes match the projection. Its queue holds cluster UIDs.
 type reconciler struct {
 	client    kubernetes.Interface
@@ -69,7 +72,7 @@ func newReconciler(client kubernetes.Interface, site *site, namespaces []string,
 		Changed: func(before, after *corev1.Pod) {
 			if before == nil || isGated(after) || after.DeletionTimestamp != nil ||
 				before.Annotations[podmeta.AnnotationInherited] != after.Annotations[podmeta.AnnotationInherited] {
-				queue.Add(podmeta.ClusterUID(after))
+				queue.AddAfter(podmeta.ClusterUID(after), gather)
 			}
 		},
 		Removed: r.podRemoved,
@@ -105,7 +108,7 @@ func (r *reconciler) podRemoved(pod *corev1.Pod, _ bool) {
 		r.unlabelled[uid] = append(r.unlabelled[uid], pod)
 		r.mu.Unlock()
 	}
-	r.queue.Add(uid)
+	r.queue.AddAfter(uid, gather)
 }
 
 // Reset implements projection.Listener.

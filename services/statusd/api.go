@@ -143,14 +143,18 @@ func (a *api) read(ctx context.Context, right auth.Right, request readRequest, v
 // reach waits until the projection may be read and has folded a revision, and returns its epoch.
 // If an epoch is given, the revision must be of that one.
 func (a *api) reach(ctx context.Context, epoch string, revision uint64) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
-	defer cancel()
 	var ours string
 	var reached uint64
 	read := func(fleet *cluster.Fleet) bool {
 		ours, reached = fleet.Epoch(), fleet.Sequence()
 		return reached >= revision || epoch != "" && epoch != ours
 	}
+	// Most calls need not wait, and so need no timer.
+	if a.fleet.Holds(read) && (epoch == "" || epoch == ours) {
+		return ours, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
 	err := a.fleet.Until(ctx, read)
 	if err == nil && epoch != "" && epoch != ours {
 		// It may be this statusd that has the old one.

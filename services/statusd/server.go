@@ -24,6 +24,8 @@ import (
 const (
 	// maxRequestBytes leaves room for the largest spec as indented JSON.
 	maxRequestBytes = 4 << 20
+	// compressFrom spares a single status the cost of gzip, which is several times that of the call.
+	compressFrom = 8 << 10
 	// maxHealthBytes is small, because anyone may send a health check.
 	maxHealthBytes = 4 << 10
 )
@@ -92,7 +94,7 @@ func (s *server) routes(service *api) http.Handler {
 	mux.Handle(path, http.MaxBytesHandler(checks, maxHealthBytes))
 
 	limit := connect.WithReadMaxBytes(maxRequestBytes)
-	mux.Handle(s.gate.guard(musterv1connect.NewClusterServiceHandler(service, limit,
+	mux.Handle(s.gate.guard(musterv1connect.NewClusterServiceHandler(service, limit, connect.WithCompressMinBytes(compressFrom),
 		connect.WithCodec(strictJSON{"json"}), connect.WithCodec(strictJSON{"json; charset=utf-8"}))))
 	reflector := grpcreflect.NewStaticReflector(musterv1connect.ClusterServiceName)
 	mux.Handle(s.gate.guard(grpcreflect.NewHandlerV1(reflector, limit)))

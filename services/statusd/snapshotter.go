@@ -1,8 +1,10 @@
 package statusd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -88,26 +90,45 @@ func (s *snapshotter) step(ctx context.Context) error {
 }
 
 func (s *snapshotter) save(ctx context.Context, epoch string, head *snapshot.Head) error {
-	var data []byte
+	state := &fleetReader{fleet: s.fleet}
 	var sequence uint64
-	var err error
 	s.fleet.View(func(fleet *cluster.Fleet) {
 		if fleet.Epoch() == epoch && fleet.Sequence() > head.Sequence() {
-			sequence = fleet.Sequence()
-			data, err = fleet.Encode()
+			sequence, state.encoder = fleet.Sequence(), fleet.NewEncoder()
 		}
 	})
-	if sequence == 0 || err != nil {
-		return err
+	if sequence == 0 {
+		return nil
 	}
+	defer s.fleet.View(func(*cluster.Fleet) { state.encoder.Close() })
 	if err := wait.PollUntilContextTimeout(ctx, raceDelay, 30*time.Second, true, func(context.Context) (bool, error) {
 		return s.transitions.writtenThrough(sequence), nil
 	}); err != nil {
 		return errors.New("transitions are still to be written")
 	}
-	won, err := s.store.Save(ctx, head, sequence, data)
+	won, err := s.store.Save(ctx, head, sequence, state)
 	if won {
 		s.note(epoch, sequence)
 	}
 	return err
+}
+
+// fleetReader holds the projection's lock for a moment at a time, so that a snapshot delays no event.
+type fleetReader struct {
+	fleet   *projection.Projection
+	encoder *cluster.Encoder
+	piece   []byte
+}
+
+func (r *fleetReader) Read(into []byte) (n int, err error) {
+	const pieceBytes = 32 << 10
+	if len(r.piece) == 0 {
+		r.fleet.View(func(*cluster.Fleet) { r.piece, err = r.encoder.Next(pieceBytes) })
+	}
+	if err != nil || len(r.piece) == 0 {
+		return 0, cmp.Or(err, io.EOF)
+	}
+	n = copy(into, r.piece)
+	r.piece = r.piece[n:]
+	return n, nil
 }

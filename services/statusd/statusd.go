@@ -105,9 +105,20 @@ type views struct {
 }
 
 func (v *views) Reset(fleet *cluster.Fleet) {
+	v.transitions.reset(fleet)
+	v.CaughtUp(fleet)
+}
+
+// Skimmed keeps only the transitions, of which none may be missed.
+func (v *views) Skimmed(change cluster.Change) {
+	if status := change.Record.Status(); status.GetState() != change.Before.GetState() {
+		v.transitions.add(status)
+	}
+}
+
+func (v *views) CaughtUp(fleet *cluster.Fleet) {
 	v.feed.reset(fleet)
 	v.bucket.reset()
-	v.transitions.reset(fleet)
 	v.metrics.reset()
 }
 
@@ -121,8 +132,6 @@ func (v *views) Changed(change cluster.Change) {
 		v.feed.add(status)
 		v.bucket.touch(cluster.KeyOf(status))
 		v.metrics.observe(change)
-		if status.GetState() != change.Before.GetState() {
-			v.transitions.add(status)
-		}
+		v.Skimmed(change)
 	}
 }

@@ -20,6 +20,10 @@ const (
 	cacheLag = time.Second
 	// settleTime is how long a pod's exit is held back, in case a peer's loss or OOM kill turns out to be its cause.
 	settleTime = 2 * time.Second
+	// When several of a cluster's pods change together, more are about to. A pause lets those share an event,
+	// which costs every process far more than one more pod in it does.
+	pausePerPod = 10 * time.Millisecond
+	maxPause    = 100 * time.Millisecond
 	// maxEventBytes keeps an event well within a NATS message.
 	maxEventBytes = 512 << 10
 )
@@ -31,6 +35,8 @@ type round struct {
 	attempt uint32
 	basedOn uint64
 	live    bool
+	// told counts the pods that it has logged.
+	told int
 }
 
 func (w *watcher) review(ctx context.Context, uid string) error {
@@ -54,6 +60,9 @@ func (w *watcher) review(ctx context.Context, uid string) error {
 		for rank, deleted := range due {
 			w.agenda.note(place{uid, rank}, deleted)
 		}
+	}
+	if r.told > 1 && w.agenda.queue.Len() == 0 {
+		time.Sleep(min(time.Duration(r.told)*pausePerPod, maxPause))
 	}
 	return err
 }
@@ -162,6 +171,7 @@ func (r *round) tell(ctx context.Context, news []finding) error {
 	})
 	slices.SortStableFunc(news, byUrgency)
 	r.addLogTails(ctx, news)
+	r.told += len(news)
 	for len(news) > 0 {
 		observed := &musterv1.Observed{}
 		for size := 0; len(news) > 0 && size < maxEventBytes; news = news[1:] {

@@ -12,7 +12,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -87,7 +86,7 @@ func Run(ctx context.Context, config Config) error {
 	w.lease.Register(metrics)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.events.Run, w.agenda.runTimers, w.sampler.run, w.lease.Run} {
+	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.runEvents, w.agenda.runTimers, w.sampler.run, w.lease.Run} {
 		group.Go(func() error { return run(ctx) })
 	}
 	w.agenda.queue.Run(ctx, clustersAtOnce, env.Logger, w.act)
@@ -100,7 +99,8 @@ func (w *watcher) sighted() error { return cmp.Or(w.pods.Current(), w.events.Cur
 // act does nothing on a standby, whose first term begins with a look at everything.
 func (w *watcher) act(_ context.Context, uid string) error {
 	term, acting := w.lease.Term()
-	if acting && w.awaitSight(term) == nil && w.fleet.AwaitCurrent(term) == nil {
+	// An outdated cache must not be written over what another watcher saw since.
+	if acting && poll(term, w.sighted) == nil && w.fleet.AwaitCurrent(term) == nil {
 		if err := w.review(term, uid); term.Err() == nil {
 			return err
 		}
@@ -115,9 +115,9 @@ func (w *watcher) act(_ context.Context, uid string) error {
 	return nil
 }
 
-// awaitSight keeps an outdated cache from being written over what another watcher saw since.
-func (w *watcher) awaitSight(ctx context.Context) error {
-	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) { return w.sighted() == nil, nil })
+// poll waits until a check of what is in memory passes.
+func poll(ctx context.Context, check func() error) error {
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) { return check() == nil, nil })
 }
 
 // Reset implements projection.Listener.
@@ -156,9 +156,9 @@ func (w *watcher) watch(namespaces []string) (err error) {
 	}); err != nil {
 		return err
 	}
-	// Events carry no labels, so these are the Events of all pods.
+	// Events carry no labels, so the API server sends those of all pods.
 	w.events, err = kube.NewCache(w.client.CoreV1().Events, &corev1.Event{}, kube.Watch[*corev1.Event]{
-		Resource: "events", Namespaces: namespaces, FieldSelector: "involvedObject.kind=Pod", Trim: trimEvent,
+		Resource: "events", Namespaces: namespaces, FieldSelector: "involvedObject.kind=Pod", Keep: w.mayBeOurs, Trim: trimEvent,
 		Group: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) },
 		Changed: func(_, event *corev1.Event) {
 			if pod, ok := w.pods.Get(event.InvolvedObject.Namespace, event.InvolvedObject.Name); ok {
@@ -168,6 +168,31 @@ func (w *watcher) watch(namespaces []string) (err error) {
 		Removed: func(*corev1.Event, bool) {},
 	})
 	return err
+}
+
+// runEvents waits for the pods, without which mayBeOurs would turn down Events that are ours.
+func (w *watcher) runEvents(ctx context.Context) error {
+	if poll(ctx, w.pods.Current) != nil {
+		return nil
+	}
+	return w.events.Run(ctx)
+}
+
+// mayBeOurs also goes by the pod's name, because its Event can overtake it. A cluster is logged long before either.
+func (w *watcher) mayBeOurs(event *corev1.Event) (ours bool) {
+	namespace, name := event.InvolvedObject.Namespace, event.InvolvedObject.Name
+	if _, ours = w.pods.Get(namespace, name); ours {
+		return true
+	}
+	w.fleet.View(func(fleet *cluster.Fleet) {
+		for end := 0; end < len(name) && !ours; end++ {
+			if name[end] == '-' {
+				record := fleet.Latest(cluster.Key{Namespace: namespace, Name: name[:end]})
+				ours = record != nil && !record.Released()
+			}
+		}
+	})
+	return ours
 }
 
 func (w *watcher) podChanged(pod, deleted *corev1.Pod) {
@@ -182,24 +207,4 @@ func (w *watcher) podChanged(pod, deleted *corev1.Pod) {
 			w.agenda.addAll(record.Status())
 		}
 	})
-}
-
-// trimPod drops the bulky parts, which are also those that may hold secrets.
-func trimPod(pod *corev1.Pod) {
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			container := &containers[i]
-			container.Env, container.Args = nil, nil
-			if len(container.Command) > 1 {
-				container.Command = []string{container.Command[0]}
-			}
-		}
-	}
-}
-
-func trimEvent(event *corev1.Event) {
-	event.ObjectMeta = metav1.ObjectMeta{
-		Namespace: event.Namespace, Name: event.Name, UID: event.UID,
-		ResourceVersion: event.ResourceVersion, CreationTimestamp: event.CreationTimestamp,
-	}
 }

@@ -4,8 +4,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -150,4 +152,27 @@ func TestPagingIsStableWhileClustersChange(t *testing.T) {
 		a.observe(names[len(names)-1], len(listed)%4 == 2)
 	}
 	assert.Equal(t, names, listed)
+}
+
+func TestALongReplayLeavesNoViewBehind(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a := w.author()
+	names := a.degrade(3)
+	// The fold drops these, which make what came before the distant past.
+	for range 5100 {
+		_, err := w.js.PublishAsync("muster.events.ml.none.observed", nil, jetstream.WithStallWait(time.Minute))
+		require.NoError(t, err)
+	}
+	<-w.js.PublishAsyncComplete()
+
+	r := w.statusd(never)
+	a.awaitBucket()
+	eventually(t, func(c *assert.CollectT) { assert.Equal(c, lines(a.transitions), lines(w.statuses(c, transitions))) })
+	stream, err := r.WatchClusters(t.Context(), &v1.WatchClustersRequest{})
+	require.NoError(t, err)
+	for _, name := range names {
+		require.True(t, stream.Receive())
+		assert.Equal(t, []any{name, v1.State_STATE_DEGRADED}, []any{stream.Msg().GetCluster().GetName(), stream.Msg().GetCluster().GetState()})
+	}
 }

@@ -45,6 +45,12 @@ func apiServer(t *testing.T) *url.URL {
 // tappedKubeconfig shows tap each request that the API server has answered, before its sender hears.
 func tappedKubeconfig(t *testing.T, tap func(*http.Request)) string {
 	t.Helper()
+	return frontedKubeconfig(t, tap, func(http.ResponseWriter, *http.Request) bool { return false })
+}
+
+// frontedKubeconfig also lets a function answer in the API server's place, and report that it has.
+func frontedKubeconfig(t *testing.T, tap func(*http.Request), answer func(http.ResponseWriter, *http.Request) bool) string {
+	t.Helper()
 	target, token := apiServer(t), rand.Text()
 	transport, err := rest.TransportFor(node.Config(t))
 	require.NoError(t, err)
@@ -63,7 +69,9 @@ func tappedKubeconfig(t *testing.T, tap func(*http.Request)) string {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		forward.ServeHTTP(w, r)
+		if !answer(w, r) {
+			forward.ServeHTTP(w, r)
+		}
 	}))
 	proxy.EnableHTTP2 = true
 	proxy.StartTLS()

@@ -47,9 +47,11 @@ func (s *server) command(t *testing.T) *exec.Cmd {
 }
 
 // start may be called again once the process has ended.
-func (s *server) start(t *testing.T) {
+func (s *server) start(t *testing.T, flags ...string) {
 	t.Helper()
-	s.process = start(t, s.command(t))
+	command := s.command(t)
+	command.Args = append(command.Args, flags...)
+	s.process = start(t, command)
 	require.NoError(t, awaitReady(s.process, s.address))
 }
 

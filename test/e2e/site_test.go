@@ -27,10 +27,7 @@ func siteUser(t *testing.T, flags func(namespace string) []string) *user {
 	t.Parallel()
 	s := newServer(t, node.Kubeconfig(t), t.TempDir())
 	u := userOf(t, s)
-	command := s.command(t)
-	command.Args = append(command.Args, flags(u.namespace)...)
-	s.process = start(t, command)
-	require.NoError(t, awaitReady(s.process, s.address))
+	s.start(t, flags(u.namespace)...)
 	return u
 }
 

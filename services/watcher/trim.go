@@ -1,0 +1,46 @@
+package watcher
+
+import (
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podmuster/muster/internal/podmeta"
+)
+
+// trimPod drops what no diagnosis reads. That is most of a pod, and all that may hold secrets.
+func trimPod(pod *corev1.Pod) {
+	pod.Labels, pod.OwnerReferences = map[string]string{podmeta.LabelClusterUID: podmeta.ClusterUID(pod)}, nil
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, podmeta.Prefix) })
+
+	spec := &pod.Spec
+	spec.Volumes, spec.Tolerations, spec.Affinity, spec.NodeSelector, spec.TopologySpreadConstraints = nil, nil, nil, nil, nil
+	spec.SecurityContext, spec.ImagePullSecrets, spec.DNSConfig, spec.HostAliases, spec.EphemeralContainers = nil, nil, nil, nil, nil
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			container := &containers[i]
+			container.Env, container.EnvFrom, container.Args, container.VolumeMounts = nil, nil, nil, nil
+			container.SecurityContext, container.Resources.Requests = nil, nil
+			if len(container.Command) > 1 {
+				container.Command = []string{container.Command[0]}
+			}
+		}
+	}
+	pod.Status.PodIPs, pod.Status.HostIPs = nil, nil
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range statuses {
+			status := &statuses[i]
+			status.ImageID, status.VolumeMounts, status.Resources, status.AllocatedResources, status.User = "", nil, nil, nil, nil
+		}
+	}
+}
+
+func trimEvent(event *corev1.Event) {
+	event.ObjectMeta = metav1.ObjectMeta{
+		Namespace: event.Namespace, Name: event.Name, UID: event.UID,
+		ResourceVersion: event.ResourceVersion, CreationTimestamp: event.CreationTimestamp,
+	}
+	event.Source, event.Related, event.Action, event.ReportingController, event.ReportingInstance = corev1.EventSource{}, nil, "", "", ""
+}
