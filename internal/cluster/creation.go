@@ -16,11 +16,13 @@ func (r *Record) created(at moment, created *musterv1.Created, change *Change) b
 		if slot == nil || slot.Uid != "" || slot.Generation != pod.GetGeneration() || pod.GetUid() == "" {
 			continue
 		}
-		r.edit(at, pod.GetRank(), func() { slot.Name, slot.Uid = pod.GetName(), pod.GetUid() })
-		// The gang's first pods have been on their way since it was asked for.
-		if slot.Timeline = newTimeline(at.time); slot.Generation == 0 && r.stored.Timeline != nil {
-			slot.Timeline.Start = r.stored.Timeline.Start
-		}
+		r.edit(pod.GetRank(), slot, at, func() {
+			slot.Name, slot.Uid, slot.Timeline = pod.GetName(), pod.GetUid(), newTimeline(at.time)
+			// The gang's first pods have been on their way since it was asked for.
+			if slot.Generation == 0 && r.stored.Timeline != nil {
+				slot.Timeline.Start = r.stored.Timeline.Start
+			}
+		})
 		change.Ranks = append(change.Ranks, pod.GetRank())
 	}
 	if len(change.Ranks) == 0 {
@@ -65,8 +67,8 @@ func (r *Record) rollback(at moment) bool {
 func (r *Record) startAfresh(at moment) {
 	r.stored.Attempt++
 	r.stored.Started, r.stored.CreationSequence = false, at.sequence
-	for rank, slot := range r.stored.Slots {
-		r.stored.Slots[rank] = &storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence}
+	for rank, slot := range r.slots() {
+		r.stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence})
 	}
 	r.recount()
 }

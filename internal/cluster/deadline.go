@@ -46,7 +46,7 @@ func (r *Record) deadline(at moment, deadline *musterv1.Deadline) bool {
 		return false
 	}
 	if deadline.GetPodUid() != "" {
-		blame(r.slot(deadline.GetRank()), deadline.GetDiagnosis())
+		r.blame(deadline.GetRank(), deadline.GetDiagnosis())
 	}
 	r.fail(at, deadline.GetDiagnosis(), stage)
 	return true

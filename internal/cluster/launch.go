@@ -119,14 +119,15 @@ const maxSlots = 1 << 20
 // newRecord returns nil for a launch that no launcher would have written.
 func newRecord(at moment, event *musterv1.Event) *Record {
 	launch := event.GetLaunch()
-	var slots []*storev1.Slot
+	var slots [][]byte
 	for _, group := range launch.GetSpec().GetGroups() {
 		if len(slots)+int(group.GetReplicas()) > maxSlots {
 			return nil
 		}
 		policy := group.GetTemplate().GetFields()["spec"].GetStructValue().GetFields()["restartPolicy"]
+		vacant := pack(&storev1.Slot{Replaceable: policy.GetStringValue() != "Never"})
 		for range group.GetReplicas() {
-			slots = append(slots, &storev1.Slot{Replaceable: policy.GetStringValue() != "Never"})
+			slots = append(slots, vacant)
 		}
 	}
 	spec, err := proto.MarshalOptions{Deterministic: true}.Marshal(launch.GetSpec())

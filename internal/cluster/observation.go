@@ -21,11 +21,11 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 	var fatal *musterv1.PodState
 	for _, pod := range observed.GetPods() {
 		slot, state := r.slot(pod.GetRank()), pod.GetState()
-		if slot == nil || slot.Uid == "" || slot.Uid != pod.GetUid() || at.missed(slot.Sequence) || !r.Heeds(pod.GetRank(), state) {
+		if slot == nil || slot.Uid == "" || slot.Uid != pod.GetUid() || at.missed(slot.Sequence) || !r.heeds(slot.State, state) {
 			continue
 		}
 		change.Ranks = append(change.Ranks, pod.GetRank())
-		r.edit(at, pod.GetRank(), func() {
+		r.edit(pod.GetRank(), slot, at, func() {
 			slot.ResourceVersion = pod.GetResourceVersion()
 			if !active {
 				r.observedAfterEnd(slot, state)
@@ -52,7 +52,10 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 
 // Heeds reports whether a new state of the pod at a rank still matters. The fold drops any other.
 func (r *Record) Heeds(rank int32, state *musterv1.PodState) bool {
-	known := r.slot(rank).GetState()
+	return r.heeds(r.slot(rank).GetState(), state)
+}
+
+func (r *Record) heeds(known, state *musterv1.PodState) bool {
 	switch {
 	case state == nil, state.GetEnded() && state.GetDiagnosis() == nil, known.GetGone():
 		return false

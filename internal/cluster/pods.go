@@ -27,8 +27,8 @@ func (r *Record) Pods(from int32, unready bool, now time.Time) iter.Seq[*musterv
 				return
 			}
 		}
-		for rank := from; r.slot(rank) != nil; rank++ {
-			if (!unready || !wanted(r.slot(rank)).GetUp()) && !yield(r.pod(rank, now.UnixNano())) {
+		for rank := from; int(rank) < len(r.stored.Slots); rank++ {
+			if slot := r.slot(rank); (!unready || !wanted(slot).GetUp()) && !yield(r.pod(rank, slot, now.UnixNano())) {
 				return
 			}
 		}
@@ -42,9 +42,8 @@ func problemIn(slot *storev1.Slot) *musterv1.Diagnosis {
 	return cmp.Or(wanted(slot).GetDiagnosis(), slot.Loss)
 }
 
-func (r *Record) pod(rank int32, now int64) *musterv1.Pod {
-	slot, now := r.slot(rank), cmp.Or(r.stored.HaltTime, now)
-	state := wanted(slot)
+func (r *Record) pod(rank int32, slot *storev1.Slot, now int64) *musterv1.Pod {
+	state, now := wanted(slot), cmp.Or(r.stored.HaltTime, now)
 	return &musterv1.Pod{
 		Rank: rank, Name: slot.Name, Uid: slot.Uid, Node: state.GetNode(), Replacements: slot.Generation,
 		Stage: stageOf(state), Ready: state.GetReady(), Completed: state.GetCompleted(), Gone: slot.State.GetGone(),
@@ -53,16 +52,18 @@ func (r *Record) pod(rank int32, now int64) *musterv1.Pod {
 }
 
 // blame gives a pod the diagnosis that ended the wait for it, which no observation holds.
-func blame(slot *storev1.Slot, diagnosis *musterv1.Diagnosis) {
+func (r *Record) blame(rank int32, diagnosis *musterv1.Diagnosis) {
+	slot := r.slot(rank)
 	slot.LastWanted = proto.CloneOf(cmp.Or(slot.State, &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING}))
 	slot.LastWanted.Diagnosis = diagnosis
+	r.stored.Slots[rank] = pack(slot)
 }
 
 // ranksByUrgency puts the pods with a problem first, and then the others that are not up.
 func (r *Record) ranksByUrgency() []int32 {
 	ranks, urgency := make([]int32, len(r.stored.Slots)), make([]int, len(r.stored.Slots))
-	for rank, slot := range r.stored.Slots {
-		ranks[rank], urgency[rank] = int32(rank), Urgency(problemIn(slot))
+	for rank, slot := range r.slots() {
+		ranks[rank], urgency[rank] = rank, Urgency(problemIn(slot))
 		if problemIn(slot) == nil {
 			urgency[rank]++
 		}
@@ -78,6 +79,9 @@ func (r *Record) ranksByUrgency() []int32 {
 func (r *Record) problems() (groups []*musterv1.ProblemGroup) {
 	if r.Released() {
 		return r.remains().GetProblems()
+	}
+	if _, some := r.tally.leadingProblem(); !some && r.Active() {
+		return nil
 	}
 	for _, rank := range r.ranksByUrgency() {
 		slot := r.slot(rank)
@@ -103,20 +107,14 @@ func (r *Record) keepRemains(now int64) {
 	slices.Sort(ranks)
 	remains := &storev1.Remains{Problems: r.problems()}
 	for _, rank := range ranks {
-		pod := r.pod(rank, now)
+		pod := r.pod(rank, r.slot(rank), now)
 		pod.Gone = pod.Uid != ""
 		remains.Pods = append(remains.Pods, pod)
 	}
-	// Every string in it has been decoded from an event, so it encodes.
-	r.stored.Remains, _ = proto.MarshalOptions{Deterministic: true}.Marshal(remains)
+	r.stored.Remains = pack(remains)
 }
 
-func (r *Record) remains() *storev1.Remains {
-	remains := &storev1.Remains{}
-	// keepRemains wrote it, and a snapshot has a checksum.
-	_ = proto.Unmarshal(r.stored.Remains, remains)
-	return remains
-}
+func (r *Record) remains() *storev1.Remains { return unpack(r.stored.Remains, &storev1.Remains{}) }
 
 // Slowest returns the pod that has been longest in the cluster's stage, while it is INIT or DEGRADED.
 func (r *Record) Slowest() (Slot, bool) {
@@ -124,9 +122,10 @@ func (r *Record) Slowest() (Slot, bool) {
 	if !r.Active() || stage == musterv1.Stage_STAGE_UNSPECIFIED {
 		return Slot{}, false
 	}
-	for rank, slot := range r.stored.Slots {
-		if stageOf(slot.State) == stage && (slowest < 0 || slot.StepStart < r.slot(slowest).StepStart) {
-			slowest = int32(rank)
+	var since int64
+	for rank, slot := range r.slots() {
+		if stageOf(slot.State) == stage && (slowest < 0 || slot.StepStart < since) {
+			slowest, since = rank, slot.StepStart
 		}
 	}
 	return r.Slot(slowest)

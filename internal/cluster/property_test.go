@@ -176,7 +176,7 @@ func TestEveryStatusIsTruthful(t *testing.T) {
 func checkAgainstSlots(t *rapid.T, record *Record) {
 	status := record.Status()
 	var current, ready, up int32
-	for _, slot := range record.stored.Slots {
+	for _, slot := range record.slots() {
 		if slot.Uid != "" && !slot.State.GetGone() {
 			current++
 		}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"iter"
 	"maps"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -44,12 +45,23 @@ func (r *Record) Releasing() bool {
 
 func (r *Record) wasUp() bool { return r.stored.Status.UpTime != nil }
 
-// slot returns nil for a rank outside the gang.
+// slot returns a copy, or nil for a rank outside the gang.
 func (r *Record) slot(rank int32) *storev1.Slot {
 	if rank < 0 || int(rank) >= len(r.stored.Slots) {
 		return nil
 	}
-	return r.stored.Slots[rank]
+	return unpack(r.stored.Slots[rank], &storev1.Slot{})
+}
+
+// slots yields a copy of each.
+func (r *Record) slots() iter.Seq2[int32, *storev1.Slot] {
+	return func(yield func(int32, *storev1.Slot) bool) {
+		for rank := range int32(len(r.stored.Slots)) {
+			if !yield(rank, r.slot(rank)) {
+				return
+			}
+		}
+	}
 }
 
 func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {

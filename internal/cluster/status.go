@@ -83,7 +83,7 @@ func (r *Record) leadingDiagnosis() (*musterv1.Diagnosis, musterv1.Stage) {
 	if !ok {
 		return nil, musterv1.Stage_STAGE_UNSPECIFIED
 	}
-	slot := r.stored.Slots[leader.rank]
+	slot := r.slot(leader.rank)
 	var due int64
 	if slot.State.GetDiagnosis() != nil {
 		due = r.slotDue(slot)

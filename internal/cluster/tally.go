@@ -76,19 +76,19 @@ func (t *tally) leadingProblem() (problem, bool) {
 	return t.problems.Min()
 }
 
-// edit changes a slot and keeps the tally in step.
-func (r *Record) edit(at moment, rank int32, change func()) {
-	slot := r.stored.Slots[rank]
+// edit changes a slot, stores it and keeps the tally in step.
+func (r *Record) edit(rank int32, slot *storev1.Slot, at moment, change func()) {
 	r.tally.count(rank, slot, -1)
 	change()
 	slot.Sequence = at.sequence
 	r.tally.count(rank, slot, +1)
+	r.stored.Slots[rank] = pack(slot)
 }
 
 func (r *Record) recount() {
 	r.tally = tally{}
-	for rank, slot := range r.stored.Slots {
-		r.tally.count(int32(rank), slot, +1)
+	for rank, slot := range r.slots() {
+		r.tally.count(rank, slot, +1)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -174,6 +175,33 @@ func (l *Log) Follow(ctx context.Context, from uint64, handle func(sequence uint
 		return fmt.Errorf("follow %s: %w", StreamName, err)
 	}
 	defer messages.Stop()
+	// Reading and decoding cost as much as folding, so they run ahead on another core.
+	entries := make(chan entry, entriesAhead)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(entries)
+		return read(ctx, messages, entries)
+	})
+	group.Go(func() error {
+		for next := range entries {
+			if err := handle(next.sequence, next.event); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// entriesAhead is small, since each may be a spec of most of a megabyte.
+const entriesAhead = 128
+
+type entry struct {
+	sequence uint64
+	event    *musterv1.Event
+}
+
+func read(ctx context.Context, messages jetstream.MessagesContext, entries chan<- entry) error {
 	for {
 		message, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
@@ -187,8 +215,10 @@ func (l *Log) Follow(ctx context.Context, from uint64, handle func(sequence uint
 		if proto.Unmarshal(message.Data(), event) != nil {
 			event = nil
 		}
-		if err := handle(metadata.Sequence.Stream, event); err != nil {
-			return err
+		select {
+		case entries <- entry{metadata.Sequence.Stream, event}:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }

@@ -39,8 +39,9 @@ type Record struct {
 	KeepOnFailure bool `protobuf:"varint,5,opt,name=keep_on_failure,json=keepOnFailure,proto3" json:"keep_on_failure,omitempty"`
 	// The IDs of the requests that were answered with this launch.
 	RequestIds []string `protobuf:"bytes,6,rep,name=request_ids,json=requestIds,proto3" json:"request_ids,omitempty"`
-	// The places of the gang, by rank. Empty once released.
-	Slots []*Slot `protobuf:"bytes,7,rep,name=slots,proto3" json:"slots,omitempty"`
+	// The places of the gang, by rank, each an encoded Slot. That takes a quarter of the memory, and the
+	// garbage collector need not look inside. Empty once released.
+	Slots [][]byte `protobuf:"bytes,7,rep,name=slots,proto3" json:"slots,omitempty"`
 	// The current try at creating the gang.
 	Attempt uint32 `protobuf:"varint,8,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The whole gang has been recorded, so its pods may run.
@@ -165,7 +166,7 @@ func (x *Record) GetRequestIds() []string {
 	return nil
 }
 
-func (x *Record) GetSlots() []*Slot {
+func (x *Record) GetSlots() [][]byte {
 	if x != nil {
 		return x.Slots
 	}
@@ -799,7 +800,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xba\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xa3\n" +
 	"\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
@@ -809,8 +810,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\btimeouts\x18\x04 \x01(\v2\x13.muster.v1.TimeoutsR\btimeouts\x12&\n" +
 	"\x0fkeep_on_failure\x18\x05 \x01(\bR\rkeepOnFailure\x12\x1f\n" +
 	"\vrequest_ids\x18\x06 \x03(\tR\n" +
-	"requestIds\x12+\n" +
-	"\x05slots\x18\a \x03(\v2\x15.muster.store.v1.SlotR\x05slots\x12\x18\n" +
+	"requestIds\x12\x14\n" +
+	"\x05slots\x18\a \x03(\fR\x05slots\x12\x18\n" +
 	"\aattempt\x18\b \x01(\rR\aattempt\x12\x18\n" +
 	"\astarted\x18\t \x01(\bR\astarted\x12.\n" +
 	"\arefusal\x18\n" +
@@ -916,33 +917,32 @@ var file_muster_store_v1_record_proto_goTypes = []any{
 var file_muster_store_v1_record_proto_depIdxs = []int32{
 	7,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
 	8,  // 1: muster.store.v1.Record.timeouts:type_name -> muster.v1.Timeouts
-	4,  // 2: muster.store.v1.Record.slots:type_name -> muster.store.v1.Slot
-	9,  // 3: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
-	5,  // 4: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
-	9,  // 5: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
-	10, // 6: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
-	9,  // 7: muster.store.v1.Record.abandoned:type_name -> muster.v1.Diagnosis
-	6,  // 8: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
-	11, // 9: muster.store.v1.Record.profiles:type_name -> muster.v1.Profile
-	1,  // 10: muster.store.v1.Record.timeline:type_name -> muster.store.v1.Timeline
-	2,  // 11: muster.store.v1.Record.history:type_name -> muster.store.v1.Change
-	10, // 12: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
-	12, // 13: muster.store.v1.Change.state:type_name -> muster.v1.State
-	10, // 14: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
-	13, // 15: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
-	14, // 16: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
-	15, // 17: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
-	16, // 18: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
-	5,  // 19: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
-	9,  // 20: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
-	1,  // 21: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
-	16, // 22: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
-	13, // 23: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	9,  // 2: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
+	5,  // 3: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
+	9,  // 4: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
+	10, // 5: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
+	9,  // 6: muster.store.v1.Record.abandoned:type_name -> muster.v1.Diagnosis
+	6,  // 7: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
+	11, // 8: muster.store.v1.Record.profiles:type_name -> muster.v1.Profile
+	1,  // 9: muster.store.v1.Record.timeline:type_name -> muster.store.v1.Timeline
+	2,  // 10: muster.store.v1.Record.history:type_name -> muster.store.v1.Change
+	10, // 11: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
+	12, // 12: muster.store.v1.Change.state:type_name -> muster.v1.State
+	10, // 13: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
+	13, // 14: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
+	14, // 15: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
+	15, // 16: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
+	16, // 17: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
+	5,  // 18: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
+	9,  // 19: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
+	1,  // 20: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
+	16, // 21: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
+	13, // 22: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }

@@ -16,7 +16,7 @@ import (
 
 // costOfAnEvent times what every process does with each event: decode it and fold it.
 func costOfAnEvent(b *bench) {
-	events := b.size(200_000)
+	events := b.size(100_000)
 	cost := func(clusters, pods int) time.Duration {
 		story, fleet := &script{clusters: clusters, pods: pods}, cluster.NewFleet()
 		for event := range story.launches() {

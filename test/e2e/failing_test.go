@@ -117,6 +117,9 @@ func TestOOMOutranksThePeerThatItTakesDown(t *testing.T) {
 		group{setup: reachHead, run: `while timeout 10 wget -qO /dev/null "http://$MUSTER_HEAD:8080/image-name"; do sleep 0.1; done; exit 1`})
 	c.await(up)
 	u.open("oom-head-0", "eat")
+	// A busy kubelet can report the kill after the peer's exit has ended the cluster. It then replaces that cause.
+	c.await(failed)
+	c.awaitCause(musterv1.Cause_CAUSE_OOM_KILLED)
 	diagnosis := c.awaitFailure(musterv1.Cause_CAUSE_OOM_KILLED)
 	assert.Equal(t, "oom-head-0", diagnosis.GetPod())
 	assert.Contains(t, diagnosis.GetMessage()+diagnosis.GetHint(), "32Mi")
