@@ -138,7 +138,7 @@ func percentile[T time.Duration | float64](all []T, share float64) T {
 func median[T time.Duration | float64](all []T) T { return percentile(all, 0.5) }
 
 // patience bounds every wait. It is no measure of speed, only a sign that something is stuck.
-const patience = 2 * time.Minute
+const patience = 3 * time.Minute
 
 func (b *bench) await(what string, holds func() bool) {
 	b.Helper()

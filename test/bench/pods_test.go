@@ -6,7 +6,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/podmeta"
 	"github.com/podmuster/muster/test/node"
 )
 
@@ -45,7 +49,7 @@ func latency(b *bench) {
 // launchAndRelease times Muster and a bare client by turns, each until the same bare watch has seen the last pod.
 func launchAndRelease(b *bench) {
 	s, pods := b.watchedSite(), b.size(500)
-	var exist, ungated, deleted, bareExist, bareDeleted []time.Duration
+	var exist, ungated, deleted, bareExist, bareDeleted, likeExist, likeUngated []time.Duration
 	for round := range b.rounds {
 		gang, bare := fmt.Sprint("gang", round), fmt.Sprint("bare", round)
 		s.rest()
@@ -58,6 +62,12 @@ func launchAndRelease(b *bench) {
 		bareDeleted = append(bareDeleted, s.when("%s deleted %d", bare, pods).Sub(began))
 
 		s.rest()
+		like := fmt.Sprint("like", round)
+		began = time.Now()
+		s.imitate(like, pods)
+		likeExist, likeUngated = append(likeExist, s.when("%s exist %d", like, pods).Sub(began)), append(likeUngated, s.when("%s ungated %d", like, pods).Sub(began))
+
+		s.rest()
 		began = time.Now()
 		s.waiting(gang, pods, "Never")
 		exist, ungated = append(exist, s.when("%s exist %d", gang, pods).Sub(began)), append(ungated, s.when("%s ungated %d", gang, pods).Sub(began))
@@ -68,6 +78,25 @@ func launchAndRelease(b *bench) {
 	b.compareTimes(fmt.Sprintf("`LaunchCluster` → %d pods exist", pods), median(exist), median(bareExist), 1.5)
 	b.compareTimes("`LaunchCluster` → their gates are lifted", median(ungated), median(bareExist), 3)
 	b.compareTimes(fmt.Sprintf("FAILED → %d pods deleted", pods), median(deleted), median(bareDeleted), 1.5)
+	b.compareTimes("Pods exist, beside a bare client that creates Muster's pods", median(exist), median(likeExist), 0)
+	b.compareTimes("Gates lifted, beside one that lifts them too", median(ungated), median(likeUngated), 0)
+}
+
+// imitate makes the launcher's calls for a gang, on pods that Muster does not watch.
+func (s *site) imitate(gang string, pods int) {
+	status := &v1.Cluster{Namespace: s.namespace, Name: gang, Desired: int32(pods)}
+	plans := must(blueprint.New(blueprint.Launch{Cluster: status, Spec: specOf(pods, "Never", 0)}, blueprint.Site{}))
+	s.inParallel(pods, func(rank int) error {
+		pod := plans.Pod(podmeta.Place{Rank: int32(rank)})
+		delete(pod.Labels, podmeta.LabelClusterUID)
+		_, err := s.pods.Create(s.Context(), pod, metav1.CreateOptions{})
+		return err
+	})
+	lift := fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, podmeta.Gate)
+	s.inParallel(pods, func(rank int) error {
+		_, err := s.pods.Patch(s.Context(), podName(gang, rank), types.StrategicMergePatchType, lift, metav1.PatchOptions{})
+		return err
+	})
 }
 
 // rest lets the control plane finish with one measurement before the next, and refills the launcher's rate limit.
