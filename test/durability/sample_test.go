@@ -86,6 +86,31 @@ func TestStoredSnapshotsAndOutputsOpen(t *testing.T) {
 	})
 }
 
+func TestStoredClustersCanBeDescribed(t *testing.T) {
+	eachSample(t, func(t *testing.T, s sample) {
+		w := s.open(t)
+		fleet := cluster.NewFleet()
+		for _, message := range w.messages(t, eventlog.StreamName) {
+			event := &v1.Event{}
+			require.NoError(t, proto.Unmarshal(message.Data, event))
+			fleet.Apply(message.Sequence, event)
+		}
+		// It starts from the snapshot.
+		r := w.statusd(never)
+		for _, status := range s.latest {
+			described := must(r.DescribeCluster(t.Context(), &v1.DescribeClusterRequest{Namespace: status.Namespace, Name: status.Name}))
+			pods := must(r.ListPods(t.Context(), &v1.ListPodsRequest{Namespace: status.Namespace, Name: status.Name})).GetPods()
+			assert.Equal(t, lines([]*v1.Cluster{status}), lines([]*v1.Cluster{described.GetCluster()}))
+			if filepath.Base(s.folder) == "v1" {
+				continue // Its snapshots hold no history.
+			}
+			history, _ := fleet.ByUID(status.Uid).History()
+			assert.True(t, slices.EqualFunc(history, described.GetHistory(), func(a, b *v1.HistoryEntry) bool { return proto.Equal(a, b) }), status.Name)
+			assert.Len(t, pods, int(status.Desired))
+		}
+	})
+}
+
 func TestAStoredBackupRestores(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
 		data, backup := t.TempDir(), filepath.Join(s.folder, "backup")
