@@ -133,7 +133,9 @@ func TestLogsFollowRestartsAndReplacements(t *testing.T) {
 	u.muster("", "exec", "again", "--", "touch", "/state/crash").wait(t)
 	follow.stdout.await(t, "run 1\nrun 2\n")
 	// The new run's output can be read before the pod's status tells of the restart.
-	eventually(t, func(c *assert.CollectT) { assert.NotZero(c, u.pod("again-worker-0").Status.ContainerStatuses[0].RestartCount) })
+	eventually(t, func(c *assert.CollectT) {
+		assert.NotZero(c, u.pod("again-worker-0").Status.ContainerStatuses[0].RestartCount)
+	})
 	assert.Equal(t, "[again-worker-0] run 1\n", u.run(0, "logs", "again", "--previous").stdout.String())
 
 	require.NoError(t, u.pods().Delete(t.Context(), "again-worker-0", metav1.DeleteOptions{}))
