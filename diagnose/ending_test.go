@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podmuster/muster/diagnose"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 func endingExamples() []example {

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 // The hints for output that shows a network failure, by what is known of the container's proxy.

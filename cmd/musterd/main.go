@@ -4,7 +4,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/podmuster/muster/internal/broker"
+	"github.com/podmuster/muster/internal/bus/broker"
 	"github.com/podmuster/muster/internal/daemon"
 )
 

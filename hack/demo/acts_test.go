@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/manifest"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/gang/manifest"
+	"github.com/podmuster/muster/internal/gang/spec"
 )
 
 func TestExamplesAreValid(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/spec"
-	"github.com/podmuster/muster/internal/tunnel"
+	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/kube/tunnel"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/kubeconfig"
-	"github.com/podmuster/muster/internal/podmeta"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/internal/text"
 )
 

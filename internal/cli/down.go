@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/gang/spec"
 )
 
 type downOptions struct {

@@ -16,8 +16,8 @@ import (
 	"k8s.io/klog/v2"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/lines"
-	"github.com/podmuster/muster/internal/podexec"
+	"github.com/podmuster/muster/internal/kube/podexec"
+	"github.com/podmuster/muster/internal/text/lines"
 )
 
 type execOptions struct {

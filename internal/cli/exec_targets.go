@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/podexec"
-	"github.com/podmuster/muster/internal/podlog"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/kube/podexec"
+	"github.com/podmuster/muster/internal/kube/podlog"
 )
 
 // commands returns one for each chosen pod, in order of rank. It checks them all before any is run.

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podmuster/muster/diagnose"
-	"github.com/podmuster/muster/internal/manifest"
+	"github.com/podmuster/muster/internal/gang/manifest"
 	"github.com/podmuster/muster/internal/text"
 )
 

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/lines"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/text/lines"
 )
 
 // rankRanges is the value of --rank. Without any, it has every rank.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/kubeconfig"
+	"github.com/podmuster/muster/internal/kube/kubeconfig"
 )
 
 const (

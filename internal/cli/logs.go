@@ -14,8 +14,8 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/lines"
-	"github.com/podmuster/muster/internal/podlog"
+	"github.com/podmuster/muster/internal/kube/podlog"
+	"github.com/podmuster/muster/internal/text/lines"
 )
 
 type logsOptions struct {

@@ -13,10 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/kubeconfig"
-	"github.com/podmuster/muster/internal/spec"
-	"github.com/podmuster/muster/internal/tunnel"
+	"github.com/podmuster/muster/internal/kube/kubeconfig"
+	"github.com/podmuster/muster/internal/kube/tunnel"
 )
 
 // options are the flags that the client commands share. They are each command's own, not the

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/manifest"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/gang/manifest"
+	"github.com/podmuster/muster/internal/gang/spec"
 )
 
 // request makes a valid launch request from a file or from flags.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/kubeconfig"
-	"github.com/podmuster/muster/internal/spec"
-	"github.com/podmuster/muster/internal/tunnel"
+	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/kube/kubeconfig"
+	"github.com/podmuster/muster/internal/kube/tunnel"
 )
 
 const (

@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/embedded"
-	"github.com/podmuster/muster/internal/eventlog"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/snapshot"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/embedded"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
+	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/internal/store/snapshot"
 )
 
 // foldPatience bounds the wait for the state of a backup.
@@ -112,7 +112,7 @@ func Restore() *cobra.Command {
 }
 
 // foldAll returns the fleet as of now.
-func foldAll(ctx context.Context, client *streams.Client) (*cluster.Fleet, error) {
+func foldAll(ctx context.Context, client *streams.Client) (*fold.Fleet, error) {
 	ctx, cancel := context.WithTimeout(ctx, foldPatience)
 	var last lastFleet
 	view := projection.New(client, 0, zap.NewNop(), &last)
@@ -130,11 +130,11 @@ func foldAll(ctx context.Context, client *streams.Client) (*cluster.Fleet, error
 
 // lastFleet keeps the projection's fleet, for use once the projection has stopped.
 type lastFleet struct {
-	fleet *cluster.Fleet
+	fleet *fold.Fleet
 }
 
-func (l *lastFleet) Reset(fleet *cluster.Fleet) { l.fleet = fleet }
-func (*lastFleet) Changed(cluster.Change)       {}
+func (l *lastFleet) Reset(fleet *fold.Fleet) { l.fleet = fleet }
+func (*lastFleet) Changed(fold.Change)       {}
 
 // writeWhole never leaves half a file in place of an older backup. Only its owner can read the file.
 func writeWhole(name string, data []byte) error {

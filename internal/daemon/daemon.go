@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/podmuster/muster/internal/httpserver"
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"

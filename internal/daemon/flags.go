@@ -18,9 +18,9 @@ import (
 	"k8s.io/klog/v2"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/kubeconfig"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
 )

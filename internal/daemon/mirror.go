@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/podmuster/muster/internal/broker"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/broker"
+	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/services"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"github.com/podmuster/muster/internal/httpserver"
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 )
 
 type profileFlags struct {

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/podmuster/muster/internal/embedded"
+	"github.com/podmuster/muster/internal/bus/embedded"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"

@@ -6,8 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/podmuster/muster/internal/manifest"
-	"github.com/podmuster/muster/internal/registry"
+	"github.com/podmuster/muster/internal/gang/manifest"
 	"github.com/podmuster/muster/services/launcher"
 )
 
@@ -24,7 +23,7 @@ func (f *siteFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.ClusterRanges, "cluster-ranges", launcher.DefaultClusterRanges(), "address `ranges` that pods reach without the proxy, besides the Service range")
 	flags.StringVar(&f.podConfigFile, "pod-config", "", "`file` with a pod template to merge under every template")
 	flags.BoolVar(&f.ResolveDigests, "resolve-digests", false, "pin each image to a digest before any pod is created")
-	flags.DurationVar(&f.ResolveTimeout, "resolve-timeout", registry.DefaultTimeout, "time limit for resolving one image")
+	flags.DurationVar(&f.ResolveTimeout, "resolve-timeout", launcher.DefaultResolveTimeout, "time limit for resolving one image")
 	flags.StringSliceVar(&f.SkipResolving, "skip-resolving", nil, "`registries` whose images are left as they are; *.example.com covers subdomains")
 	flags.StringSliceVar(&f.ResolveAllow, "resolve-allow", nil, "the only `hosts` that resolving may contact (default: any)")
 }

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/podmeta"
 )
 
 // podsPerEvent keeps an event well within a NATS message.

@@ -16,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 // releaseWait covers the moment between a cluster's last pod going and the log saying so.
@@ -70,7 +70,7 @@ func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterReques
 	if launch.Profiles, err = spec.Profiles(launch.GetSpec()); err != nil {
 		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
-	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
+	key := fold.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
 	extent, err := d.fleet.Sync(ctx)
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterReques
 	for tries := 0; ; tries++ {
 		var status *musterv1.Cluster
 		var err error
-		d.fleet.View(func(fleet *cluster.Fleet) {
+		d.fleet.View(func(fleet *fold.Fleet) {
 			event.BasedOn = fleet.Sequence()
 			status, err = answer(fleet, key, event)
 		})
@@ -120,41 +120,41 @@ func (d *desk) intent(request *musterv1.LaunchClusterRequest) *musterv1.Launch {
 	}
 }
 
-func (d *desk) awaitRelease(ctx context.Context, key cluster.Key, launch *musterv1.Launch) {
+func (d *desk) awaitRelease(ctx context.Context, key fold.Key, launch *musterv1.Launch) {
 	ctx, cancel := context.WithTimeout(ctx, releaseWait)
 	defer cancel()
 	// If the time runs out, the verdict says that the name is still in use.
-	_ = d.fleet.Until(ctx, func(fleet *cluster.Fleet) bool {
+	_ = d.fleet.Until(ctx, func(fleet *fold.Fleet) bool {
 		verdict, holder := fleet.Admit(key, launch)
-		return verdict != cluster.Taken || holder.Live()
+		return verdict != fold.Taken || holder.Live()
 	})
 }
 
 // answer returns nothing if the launch has yet to be logged.
-func answer(fleet *cluster.Fleet, key cluster.Key, event *musterv1.Event) (*musterv1.Cluster, error) {
+func answer(fleet *fold.Fleet, key fold.Key, event *musterv1.Event) (*musterv1.Cluster, error) {
 	if own := fleet.ByUID(event.GetClusterUid()); own != nil {
 		return own.Status(), nil
 	}
 	switch verdict, holder := fleet.Admit(key, event.GetLaunch()); verdict {
-	case cluster.Answered:
+	case fold.Answered:
 		return holder.Status(), nil
-	case cluster.Taken, cluster.RequestReused:
+	case fold.Taken, fold.RequestReused:
 		return nil, &intake.Failure{
 			Code:      connect.CodeAlreadyExists,
 			Err:       fmt.Errorf("cluster %s %s", key, whyRefused(verdict, holder)),
-			NameInUse: &musterv1.NameInUse{Cluster: cluster.WithoutLogTail(holder.Status()), Releasing: verdict == cluster.Taken && holder.Releasing()},
+			NameInUse: &musterv1.NameInUse{Cluster: fold.WithoutLogTail(holder.Status()), Releasing: verdict == fold.Taken && holder.Releasing()},
 		}
 	default:
 		return nil, nil
 	}
 }
 
-func whyRefused(verdict cluster.Verdict, holder *cluster.Record) string {
+func whyRefused(verdict fold.Verdict, holder *fold.Record) string {
 	status := holder.Status()
 	state := strings.TrimPrefix(status.GetState().String(), "STATE_")
 	down := fmt.Sprintf("`muster down %s -n %s`", status.GetName(), status.GetNamespace())
 	switch {
-	case verdict == cluster.RequestReused:
+	case verdict == fold.RequestReused:
 		return "was launched with this request ID and another spec"
 	case holder.Live():
 		return fmt.Sprintf("is %s with another spec; choose another name, or stop it with %s", state, down)
@@ -172,7 +172,7 @@ func (d *desk) Terminate(ctx context.Context, request *musterv1.TerminateCluster
 	if _, err := d.fleet.Sync(ctx); err != nil {
 		return nil, err
 	}
-	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
+	key := fold.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
 	status, sequence := d.latest(key)
 	switch {
 	case status == nil:
@@ -182,7 +182,7 @@ func (d *desk) Terminate(ctx context.Context, request *musterv1.TerminateCluster
 	case status.GetState() == musterv1.State_STATE_TERMINATING, status.GetState() == musterv1.State_STATE_TERMINATED:
 		return status, nil
 	}
-	event := cluster.NewEvent(status, 0, sequence)
+	event := fold.NewEvent(status, 0, sequence)
 	event.Kind = &musterv1.Event_Terminate{Terminate: &musterv1.Terminate{}}
 	if err := d.fleet.Commit(ctx, event); err != nil {
 		return nil, err
@@ -194,8 +194,8 @@ func (d *desk) Terminate(ctx context.Context, request *musterv1.TerminateCluster
 	return status, nil
 }
 
-func (d *desk) latest(key cluster.Key) (status *musterv1.Cluster, sequence uint64) {
-	d.fleet.View(func(fleet *cluster.Fleet) {
+func (d *desk) latest(key fold.Key) (status *musterv1.Cluster, sequence uint64) {
+	d.fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.Latest(key); record != nil {
 			status, sequence = record.Status(), fleet.Sequence()
 		}

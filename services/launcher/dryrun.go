@@ -17,13 +17,13 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
+	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/podmeta"
-	"github.com/podmuster/muster/internal/quota"
-	"github.com/podmuster/muster/internal/spec"
 	"github.com/podmuster/muster/internal/text"
 )
 
@@ -113,13 +113,13 @@ func (d *desk) DryRun(ctx context.Context, request *musterv1.LaunchClusterReques
 
 // checkName reports whether the launch would only return a cluster that exists.
 func (r *dryRun) checkName() (repeats bool) {
-	key := cluster.KeyOf(r.status)
-	r.fleet.View(func(fleet *cluster.Fleet) {
+	key := fold.KeyOf(r.status)
+	r.fleet.View(func(fleet *fold.Fleet) {
 		switch verdict, holder := fleet.Admit(key, r.launch); verdict {
-		case cluster.Answered, cluster.Joins:
+		case fold.Answered, fold.Joins:
 			repeats = true
 			r.shared.note("Nothing was checked: cluster %s has this spec, so a launch would return it and create nothing.", key)
-		case cluster.Taken, cluster.RequestReused:
+		case fold.Taken, fold.RequestReused:
 			r.holder = holder.UID()
 			r.shared.add(&musterv1.Diagnosis{
 				Cause: musterv1.Cause_CAUSE_NAME_CONFLICT, Class: musterv1.Class_CLASS_BLOCKED,

@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podmuster/muster/internal/blueprint"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 // relabel passes the cluster's changed labels and annotations on to its pods.
@@ -25,7 +25,7 @@ func (p *pass) relabel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(p.plan.Slots, func(_ int, slot cluster.Slot) error {
+	return inParallel(p.plan.Slots, func(_ int, slot fold.Slot) error {
 		pod, ok := p.pods.Get(p.namespace(), slot.Name)
 		if !ok || string(pod.UID) != slot.UID {
 			return nil

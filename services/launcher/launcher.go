@@ -12,15 +12,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/bus/lease"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/lease"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/resource"
-	"github.com/podmuster/muster/internal/spec"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/launcher/internal/crd"
 )
 
 // Name is the service's name in logs, metrics and readiness.
@@ -72,7 +72,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer r.queue.ShutDown()
-	resources, err := resource.New(resource.Config{
+	resources, err := crd.New(crd.Config{
 		Client: client, Namespaces: config.Namespaces, Policy: config.AdmissionPolicy, Logger: env.Logger,
 	})
 	if err != nil {
@@ -119,16 +119,16 @@ func Run(ctx context.Context, config Config) error {
 
 type listeners []projection.Listener
 
-func (all listeners) Reset(fleet *cluster.Fleet) {
+func (all listeners) Reset(fleet *fold.Fleet) {
 	for _, listener := range all {
 		listener.Reset(fleet)
 	}
 }
 
-func (all listeners) Changed(change cluster.Change) {
+func (all listeners) Changed(change fold.Change) {
 	for _, listener := range all {
 		listener.Changed(change)
 	}
 }
 
-func named(status *musterv1.Cluster) zap.Field { return zap.Stringer("cluster", cluster.KeyOf(status)) }
+func named(status *musterv1.Cluster) zap.Field { return zap.Stringer("cluster", fold.KeyOf(status)) }

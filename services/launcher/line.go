@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/podmuster/muster/internal/work"
+	"github.com/podmuster/muster/internal/daemon/work"
 )
 
 // quotaLine holds the gangs that want quota, by namespace, and lets one of them create at a time.

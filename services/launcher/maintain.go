@@ -10,7 +10,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/work"
+	"github.com/podmuster/muster/internal/daemon/work"
 )
 
 // Retries after a refusal come after 1, 2, 4, 8, 10, 10… seconds.

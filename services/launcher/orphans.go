@@ -4,8 +4,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 // reportOrphans logs, once, the pods of a cluster that the log does not know. They are never deleted:
@@ -33,7 +33,7 @@ func (r *reconciler) registerOrphans(registry prometheus.Registerer) {
 		if r.fleet.Ready() != nil {
 			return 0
 		}
-		r.fleet.View(func(fleet *cluster.Fleet) {
+		r.fleet.View(func(fleet *fold.Fleet) {
 			for _, uid := range r.pods.Groups() {
 				if fleet.ByUID(uid) == nil {
 					count += float64(len(r.pods.Group(uid)))

@@ -11,10 +11,10 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/podmeta"
 )
 
 // callsAtOnce bounds the requests in flight for one cluster.
@@ -24,7 +24,7 @@ const callsAtOnce = 16
 type pass struct {
 	*reconciler
 	uid  string
-	plan *cluster.Plan
+	plan *fold.Plan
 	memo *memo
 	// drawn is the plan's blueprint, once it has been needed, and settings are the site's in it.
 	drawn    *blueprint.Blueprint
@@ -33,8 +33,8 @@ type pass struct {
 
 // refresh reads the plan again. It reports false, and keeps the old plan, if the cluster is unknown.
 func (p *pass) refresh() bool {
-	var plan *cluster.Plan
-	p.fleet.View(func(fleet *cluster.Fleet) { plan = fleet.Plan(p.uid) })
+	var plan *fold.Plan
+	p.fleet.View(func(fleet *fold.Fleet) { plan = fleet.Plan(p.uid) })
 	if plan != nil {
 		p.plan, p.drawn = plan, nil
 	}
@@ -43,7 +43,7 @@ func (p *pass) refresh() bool {
 
 // stillWanted lets a long run of calls stop as soon as the plan is out of date.
 func (p *pass) stillWanted() (wanted bool) {
-	p.fleet.View(func(fleet *cluster.Fleet) {
+	p.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(p.uid)
 		wanted = record != nil && record.Active() && record.Attempt() == p.plan.Attempt
 	})
@@ -56,7 +56,7 @@ func (p *pass) podAPI() typedcorev1.PodInterface { return p.client.CoreV1().Pods
 
 // event returns an event based on the plan, with its kind still to be set.
 func (p *pass) event() *musterv1.Event {
-	return cluster.NewEvent(p.plan.Status, p.plan.Attempt, p.plan.Sequence)
+	return fold.NewEvent(p.plan.Status, p.plan.Attempt, p.plan.Sequence)
 }
 
 func (p *pass) commit(ctx context.Context, event *musterv1.Event) error {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/podmeta"
-	"github.com/podmuster/muster/internal/quota"
 )
 
 func (p *pass) mayHaveQuotas() bool {

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/bus/lease"
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/lease"
-	"github.com/podmuster/muster/internal/podmeta"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/quota"
-	"github.com/podmuster/muster/internal/work"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 // gather lets the changes to a gang's pods share a pass, which visits them all.
@@ -112,7 +112,7 @@ func (r *reconciler) podRemoved(pod *corev1.Pod, _ bool) {
 }
 
 // Reset implements projection.Listener.
-func (r *reconciler) Reset(fleet *cluster.Fleet) {
+func (r *reconciler) Reset(fleet *fold.Fleet) {
 	for record := range fleet.Launches() {
 		r.queue.Add(record.UID())
 	}
@@ -122,7 +122,7 @@ func (r *reconciler) Reset(fleet *cluster.Fleet) {
 }
 
 // Changed implements projection.Listener.
-func (r *reconciler) Changed(change cluster.Change) {
+func (r *reconciler) Changed(change fold.Change) {
 	if change.Work {
 		r.queue.Add(change.Record.UID())
 	}

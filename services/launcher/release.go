@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/podmeta"
 )
 
 // forceAfter is how long past its grace period a pod with nothing running may stay. The kubelet

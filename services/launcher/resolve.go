@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/blueprint"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/registry"
+	"github.com/podmuster/muster/services/launcher/internal/registry"
 )
 
 // maxImages bounds the registry calls that one launch can ask for.
@@ -120,7 +120,7 @@ func (s *site) resolve(ctx context.Context, settings settings, namespace string,
 }
 
 func byUrgency(a, b *musterv1.Diagnosis) int {
-	return cmp.Compare(cluster.Urgency(a), cluster.Urgency(b))
+	return cmp.Compare(fold.Urgency(a), fold.Urgency(b))
 }
 
 // pullSecrets are those that the kubelet will have: the pod's, or else its ServiceAccount's. Like the kubelet,

@@ -21,10 +21,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/registry"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/services/launcher/internal/registry"
 )
 
 // Site is what an operator says once, for every launch. None of it is written to the log.
@@ -45,6 +45,9 @@ type Site struct {
 	// SkipResolving lists registries to leave alone. ResolveAllow, unless empty, lists the only hosts to contact.
 	SkipResolving, ResolveAllow []string
 }
+
+// DefaultResolveTimeout is the Site.ResolveTimeout that 0 stands for.
+const DefaultResolveTimeout = registry.DefaultTimeout
 
 // DefaultClusterRanges are the private IPv4 ranges, because no API says where every network plugin puts its pods.
 func DefaultClusterRanges() []string {

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 // concurrentReviews bounds the questions that one call has open with Kubernetes.
@@ -86,6 +86,6 @@ func (s scope) redact(ctx context.Context, status *musterv1.Cluster) (*musterv1.
 	case allowed:
 		return status, nil
 	default:
-		return cluster.WithoutLogTail(status), nil
+		return fold.WithoutLogTail(status), nil
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"connectrpc.com/connect"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/intake"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/samples"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/bus/samples"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 // catchUpWait bounds the wait for a revision that this statusd has yet to fold.
@@ -84,13 +84,13 @@ func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateC
 func (a *api) follow(ctx context.Context, status *musterv1.Cluster) (epoch string) {
 	// The write stands even if this statusd cannot catch up.
 	_, _ = a.reach(ctx, "", status.GetRevision())
-	a.fleet.View(func(fleet *cluster.Fleet) { epoch = fleet.Epoch() })
+	a.fleet.View(func(fleet *fold.Fleet) { epoch = fleet.Epoch() })
 	return epoch
 }
 
 func (a *api) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
 	response := &musterv1.GetClusterResponse{}
-	err := a.read(ctx, auth.GetPods, request, func(fleet *cluster.Fleet, record *cluster.Record) {
+	err := a.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
 		response.Epoch, response.Cluster = fleet.Epoch(), record.Status()
 	})
 	if err != nil {
@@ -112,8 +112,8 @@ type readRequest interface {
 }
 
 // read lends the latest cluster of a name to `view`, for a caller who has a right.
-func (a *api) read(ctx context.Context, right auth.Right, request readRequest, view func(*cluster.Fleet, *cluster.Record)) error {
-	key := cluster.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
+func (a *api) read(ctx context.Context, right auth.Right, request readRequest, view func(*fold.Fleet, *fold.Record)) error {
+	key := fold.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
 	if err := spec.ValidateKey(key.Namespace, key.Name); err != nil {
 		return invalid(err)
 	}
@@ -124,7 +124,7 @@ func (a *api) read(ctx context.Context, right auth.Right, request readRequest, v
 		return err
 	}
 	var found bool
-	a.fleet.View(func(fleet *cluster.Fleet) {
+	a.fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.Latest(key); record != nil {
 			found = true
 			view(fleet, record)
@@ -145,7 +145,7 @@ func (a *api) read(ctx context.Context, right auth.Right, request readRequest, v
 func (a *api) reach(ctx context.Context, epoch string, revision uint64) (string, error) {
 	var ours string
 	var reached uint64
-	read := func(fleet *cluster.Fleet) bool {
+	read := func(fleet *fold.Fleet) bool {
 		ours, reached = fleet.Epoch(), fleet.Sequence()
 		return reached >= revision || epoch != "" && epoch != ours
 	}

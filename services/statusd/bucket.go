@@ -11,10 +11,10 @@ import (
 	"go.uber.org/zap"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/streams"
-	"github.com/podmuster/muster/internal/work"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 const (
@@ -43,7 +43,7 @@ func newBucket(client *streams.Client, logger *zap.Logger) *bucket {
 	return &bucket{client: client, logger: logger, queue: work.NewQueue(), audit: make(chan struct{}, 1)}
 }
 
-func (b *bucket) touch(key cluster.Key) { b.queue.Add(key.Namespace + "." + key.Name) }
+func (b *bucket) touch(key fold.Key) { b.queue.Add(key.Namespace + "." + key.Name) }
 
 func (b *bucket) reset() {
 	select {
@@ -95,7 +95,7 @@ func (b *bucket) run(ctx context.Context, fleet *projection.Projection) error {
 }
 
 func names(fleet *projection.Projection) (count uint64) {
-	fleet.View(func(fleet *cluster.Fleet) { count = uint64(fleet.Names()) })
+	fleet.View(func(fleet *fold.Fleet) { count = uint64(fleet.Names()) })
 	return count
 }
 
@@ -113,9 +113,9 @@ func (b *bucket) touchAll(ctx context.Context, fleet *projection.Projection) err
 	for subject := range info.State.Subjects {
 		b.queue.Add(strings.TrimPrefix(subject, bucketSubjects))
 	}
-	fleet.View(func(fleet *cluster.Fleet) {
+	fleet.View(func(fleet *fold.Fleet) {
 		for record := range fleet.Launches() {
-			b.touch(cluster.KeyOf(record.Status()))
+			b.touch(fold.KeyOf(record.Status()))
 		}
 	})
 	return nil
@@ -138,10 +138,10 @@ func (b *bucket) flush(ctx context.Context, fleet *projection.Projection, key st
 	var status *musterv1.Cluster
 	var epoch string
 	var folded uint64
-	fleet.View(func(fleet *cluster.Fleet) {
+	fleet.View(func(fleet *fold.Fleet) {
 		namespace, name, _ := strings.Cut(key, ".")
 		epoch, folded = fleet.Epoch(), fleet.Sequence()
-		if record := fleet.Latest(cluster.Key{Namespace: namespace, Name: name}); record != nil {
+		if record := fleet.Latest(fold.Key{Namespace: namespace, Name: name}); record != nil {
 			status = record.Status()
 		}
 	})

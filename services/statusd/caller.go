@@ -9,7 +9,7 @@ import (
 	"connectrpc.com/connect"
 	"go.uber.org/zap"
 
-	"github.com/podmuster/muster/internal/auth"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 // caller is whoever made a call. Its errors are ready to be returned to them.

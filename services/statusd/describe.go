@@ -5,16 +5,16 @@ import (
 	"time"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/storev1"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/storev1"
 	"github.com/podmuster/muster/internal/version"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 func (a *api) DescribeCluster(ctx context.Context, request *musterv1.DescribeClusterRequest) (*musterv1.DescribeClusterResponse, error) {
 	response := &musterv1.DescribeClusterResponse{}
-	var slowest cluster.Slot
-	err := a.read(ctx, auth.GetPods, request, func(fleet *cluster.Fleet, record *cluster.Record) {
+	var slowest fold.Slot
+	err := a.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
 		response.Epoch, response.Cluster, response.Progress = fleet.Epoch(), record.Status(), fleet.Progress(record, time.Now())
 		response.History, response.HistoryOmitted = record.History()
 		slowest, _ = record.Slowest()
@@ -35,7 +35,7 @@ func (a *api) DescribeCluster(ctx context.Context, request *musterv1.DescribeClu
 		}
 	}
 	if !readsLogs {
-		response.Cluster = cluster.WithoutLogTail(response.Cluster)
+		response.Cluster = fold.WithoutLogTail(response.Cluster)
 	}
 	response.Staleness = a.freshness.staleness()
 	return response, nil

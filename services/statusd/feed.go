@@ -6,7 +6,7 @@ import (
 	"github.com/google/btree"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 )
 
 const (
@@ -22,7 +22,7 @@ type feed struct {
 	mu       sync.RWMutex
 	epoch    string
 	statuses *btree.BTreeG[entry]
-	latest   map[cluster.Key]*musterv1.Cluster
+	latest   map[fold.Key]*musterv1.Cluster
 	// superseded is a queue of the revisions to drop next.
 	superseded []uint64
 	head       uint64
@@ -38,18 +38,18 @@ type entry struct {
 func newFeed() *feed {
 	return &feed{
 		statuses: btree.NewG(32, func(a, b entry) bool { return a.revision < b.revision }),
-		latest:   map[cluster.Key]*musterv1.Cluster{}, grown: make(chan struct{}),
+		latest:   map[fold.Key]*musterv1.Cluster{}, grown: make(chan struct{}),
 	}
 }
 
 // reset starts afresh from a fleet. Watchers of the same log carry on, since a revision is still a position.
-func (f *feed) reset(fleet *cluster.Fleet) {
+func (f *feed) reset(fleet *fold.Fleet) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.statuses.Clear(false)
 	clear(f.latest)
 	f.epoch, f.head, f.superseded = fleet.Epoch(), 0, nil
-	fleet.Ascend(cluster.Key{}, func(record *cluster.Record) bool {
+	fleet.Ascend(fold.Key{}, func(record *fold.Record) bool {
 		f.insert(record.Status())
 		return true
 	})
@@ -59,7 +59,7 @@ func (f *feed) reset(fleet *cluster.Fleet) {
 func (f *feed) add(status *musterv1.Cluster) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.retire(cluster.KeyOf(status))
+	f.retire(fold.KeyOf(status))
 	f.insert(status)
 	f.wake()
 }
@@ -68,17 +68,17 @@ func (f *feed) add(status *musterv1.Cluster) {
 func (f *feed) remove(status *musterv1.Cluster) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if key := cluster.KeyOf(status); f.latest[key].GetUid() == status.GetUid() {
+	if key := fold.KeyOf(status); f.latest[key].GetUid() == status.GetUid() {
 		f.retire(key)
 	}
 }
 
 func (f *feed) insert(status *musterv1.Cluster) {
-	f.latest[cluster.KeyOf(status)], f.head = status, max(f.head, status.GetRevision())
+	f.latest[fold.KeyOf(status)], f.head = status, max(f.head, status.GetRevision())
 	f.statuses.ReplaceOrInsert(entry{status.GetRevision(), status})
 }
 
-func (f *feed) retire(key cluster.Key) {
+func (f *feed) retire(key fold.Key) {
 	if outdated := f.latest[key]; outdated != nil {
 		f.superseded = append(f.superseded, outdated.GetRevision())
 		delete(f.latest, key)
@@ -128,7 +128,7 @@ func (f *feed) next(position *cursor) ([]*musterv1.Cluster, <-chan struct{}) {
 	var batch []*musterv1.Cluster
 	f.statuses.AscendGreaterOrEqual(entry{revision: position.after + 1}, func(e entry) bool {
 		position.after = e.revision
-		if e.revision > position.history || f.latest[cluster.KeyOf(e.status)] == e.status {
+		if e.revision > position.history || f.latest[fold.KeyOf(e.status)] == e.status {
 			batch = append(batch, e.status)
 		}
 		return len(batch) < batchSize

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/lease"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/lease"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 const (
@@ -116,7 +116,7 @@ func (f *freshness) staleness() *musterv1.Staleness {
 	}
 	if since.IsZero() {
 		// No watcher has been seen since this statusd started, so only the log can say how far it got.
-		f.fleet.View(func(fleet *cluster.Fleet) { since = cmp.Or(fleet.LastTime(), f.born) })
+		f.fleet.View(func(fleet *fold.Fleet) { since = cmp.Or(fleet.LastTime(), f.born) })
 	}
 	if !confirmed.IsZero() && confirmed.Before(since) {
 		since = confirmed

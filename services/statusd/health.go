@@ -8,7 +8,7 @@ import (
 	"connectrpc.com/grpchealth"
 
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 // health answers gRPC health checks.

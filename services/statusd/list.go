@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/spec"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 const (
@@ -99,7 +99,7 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 
 // visiblePage cannot ask Kubernetes while it reads the fleet. So it reads, asks about the namespaces
 // that it met, and reads again until it meets no new one.
-func (a *api) visiblePage(ctx context.Context, wanted filter, from cluster.Key, size int) (*musterv1.ListClustersResponse, error) {
+func (a *api) visiblePage(ctx context.Context, wanted filter, from fold.Key, size int) (*musterv1.ListClustersResponse, error) {
 	everything, err := callerOf(ctx).may(ctx, auth.ListPods, wanted.namespace)
 	if err != nil {
 		return nil, err
@@ -124,18 +124,18 @@ func (a *api) visiblePage(ctx context.Context, wanted filter, from cluster.Key, 
 }
 
 // page skips what is not visible before it counts, so pages are full and no token names a hidden cluster.
-func (a *api) page(wanted filter, from cluster.Key, size int, visible func(namespace string) bool) *musterv1.ListClustersResponse {
+func (a *api) page(wanted filter, from fold.Key, size int, visible func(namespace string) bool) *musterv1.ListClustersResponse {
 	page, bytes := &musterv1.ListClustersResponse{}, 0
-	a.fleet.View(func(fleet *cluster.Fleet) {
+	a.fleet.View(func(fleet *fold.Fleet) {
 		page.Revision, page.Epoch = fleet.Sequence(), fleet.Epoch()
-		fleet.Ascend(from, func(record *cluster.Record) bool {
+		fleet.Ascend(from, func(record *fold.Record) bool {
 			status := record.Status()
 			switch {
 			case wanted.namespace != "" && status.GetNamespace() != wanted.namespace:
 				return false
 			case !wanted.matches(status) || !visible(status.GetNamespace()):
 			case len(page.Clusters) == size || bytes > maxPageBytes:
-				page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(cluster.KeyOf(status).String()))
+				page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(fold.KeyOf(status).String()))
 				return false
 			default:
 				page.Clusters = append(page.Clusters, status)
@@ -149,14 +149,14 @@ func (a *api) page(wanted filter, from cluster.Key, size int, visible func(names
 
 // pageStart reads the token, which is the key that the page starts at. So whatever changes between
 // pages, no cluster is listed twice, and none that exists throughout is missed.
-func pageStart(request *musterv1.ListClustersRequest) (cluster.Key, error) {
+func pageStart(request *musterv1.ListClustersRequest) (fold.Key, error) {
 	if request.GetPageToken() == "" {
-		return cluster.Key{Namespace: request.GetNamespace()}, nil
+		return fold.Key{Namespace: request.GetNamespace()}, nil
 	}
 	token, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
 	namespace, name, ok := strings.Cut(string(token), "/")
 	if err != nil || !ok || request.GetNamespace() != "" && request.GetNamespace() != namespace {
-		return cluster.Key{}, errPageToken
+		return fold.Key{}, errPageToken
 	}
-	return cluster.Key{Namespace: namespace, Name: name}, nil
+	return fold.Key{Namespace: namespace, Name: name}, nil
 }

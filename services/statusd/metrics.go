@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 type metrics struct {
@@ -32,7 +32,7 @@ func newMetrics() *metrics {
 
 func (m *metrics) reset() { clear(m.entered) }
 
-func (m *metrics) observe(change cluster.Change) {
+func (m *metrics) observe(change fold.Change) {
 	before, status := change.Before, change.Record.Status()
 	launching := status.GetState() == musterv1.State_STATE_INIT
 	if before.GetState() == status.GetState() && (!launching || before.GetStage() == status.GetStage()) {
@@ -90,8 +90,8 @@ func (c census) Collect(samples chan<- prometheus.Metric) {
 	for state := musterv1.State_STATE_INIT; state <= musterv1.State_STATE_TERMINATED; state++ {
 		counts[kind{state: state}] = 0
 	}
-	c.fleet.View(func(fleet *cluster.Fleet) {
-		fleet.Ascend(cluster.Key{}, func(record *cluster.Record) bool {
+	c.fleet.View(func(fleet *fold.Fleet) {
+		fleet.Ascend(fold.Key{}, func(record *fold.Record) bool {
 			counts[kind{record.Status().GetState(), record.Status().GetDiagnosis().GetCause()}]++
 			return true
 		})

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 // ListPods has page tokens of the form <rank>.<cluster UID>.
@@ -29,7 +29,7 @@ func (a *api) ListPods(ctx context.Context, request *musterv1.ListPodsRequest) (
 	}
 
 	page, bytes := &musterv1.ListPodsResponse{}, 0
-	if err := a.read(ctx, auth.ListPods, request, func(fleet *cluster.Fleet, record *cluster.Record) {
+	if err := a.read(ctx, auth.ListPods, request, func(fleet *fold.Fleet, record *fold.Record) {
 		page.Epoch, page.ClusterUid = fleet.Epoch(), record.UID()
 		for pod := range record.Pods(int32(from), request.GetUnready(), time.Now()) {
 			if len(page.Pods) == size || bytes > maxPageBytes {
@@ -51,7 +51,7 @@ func (a *api) ListPods(ctx context.Context, request *musterv1.ListPodsRequest) (
 	}
 	for _, pod := range page.Pods {
 		if !readsLogs && pod.GetDiagnosis().GetLogTail() != "" {
-			pod.Diagnosis = cluster.WithoutOutput(pod.Diagnosis)
+			pod.Diagnosis = fold.WithoutOutput(pod.Diagnosis)
 		}
 	}
 	page.Staleness = a.freshness.staleness()

@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/httpserver"
-	"github.com/podmuster/muster/internal/web"
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
+	"github.com/podmuster/muster/services/statusd/internal/web"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/snapshot"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/internal/store/snapshot"
 )
 
 const (
@@ -92,7 +92,7 @@ func (s *snapshotter) step(ctx context.Context) error {
 func (s *snapshotter) save(ctx context.Context, epoch string, head *snapshot.Head) error {
 	state := &fleetReader{fleet: s.fleet}
 	var sequence uint64
-	s.fleet.View(func(fleet *cluster.Fleet) {
+	s.fleet.View(func(fleet *fold.Fleet) {
 		if fleet.Epoch() == epoch && fleet.Sequence() > head.Sequence() {
 			sequence, state.encoder = fleet.Sequence(), fleet.NewEncoder()
 		}
@@ -100,7 +100,7 @@ func (s *snapshotter) save(ctx context.Context, epoch string, head *snapshot.Hea
 	if sequence == 0 {
 		return nil
 	}
-	defer s.fleet.View(func(*cluster.Fleet) { state.encoder.Close() })
+	defer s.fleet.View(func(*fold.Fleet) { state.encoder.Close() })
 	if err := wait.PollUntilContextTimeout(ctx, raceDelay, 30*time.Second, true, func(context.Context) (bool, error) {
 		return s.transitions.writtenThrough(sequence), nil
 	}); err != nil {
@@ -116,14 +116,14 @@ func (s *snapshotter) save(ctx context.Context, epoch string, head *snapshot.Hea
 // fleetReader holds the projection's lock for a moment at a time, so that a snapshot delays no event.
 type fleetReader struct {
 	fleet   *projection.Projection
-	encoder *cluster.Encoder
+	encoder *fold.Encoder
 	piece   []byte
 }
 
 func (r *fleetReader) Read(into []byte) (n int, err error) {
 	const pieceBytes = 32 << 10
 	if len(r.piece) == 0 {
-		r.fleet.View(func(*cluster.Fleet) { r.piece, err = r.encoder.Next(pieceBytes) })
+		r.fleet.View(func(*fold.Fleet) { r.piece, err = r.encoder.Next(pieceBytes) })
 	}
 	if err != nil || len(r.piece) == 0 {
 		return 0, cmp.Or(err, io.EOF)

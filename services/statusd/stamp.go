@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/projection"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // stamped returns a status as subscribers get it. Its headers tell any replica whether it is newer than its own.
 func stamped(subject, epoch string, status *musterv1.Cluster) (*nats.Msg, error) {
-	data, err := proto.Marshal(cluster.WithoutLogTail(status))
+	data, err := proto.Marshal(fold.WithoutLogTail(status))
 	return &nats.Msg{
 		Subject: subject, Data: data,
 		Header: nats.Header{epochHeader: {epoch}, revisionHeader: {strconv.FormatUint(status.GetRevision(), 10)}},

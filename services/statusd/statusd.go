@@ -11,14 +11,14 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/intake"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/samples"
-	"github.com/podmuster/muster/internal/snapshot"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/bus/samples"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/internal/store/snapshot"
 	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 // Name is the service's name in logs, metrics and readiness.
@@ -104,33 +104,33 @@ type views struct {
 	metrics     *metrics
 }
 
-func (v *views) Reset(fleet *cluster.Fleet) {
+func (v *views) Reset(fleet *fold.Fleet) {
 	v.transitions.reset(fleet)
 	v.CaughtUp(fleet)
 }
 
 // Skimmed keeps only the transitions, of which none may be missed.
-func (v *views) Skimmed(change cluster.Change) {
+func (v *views) Skimmed(change fold.Change) {
 	if status := change.Record.Status(); status.GetState() != change.Before.GetState() {
 		v.transitions.add(status)
 	}
 }
 
-func (v *views) CaughtUp(fleet *cluster.Fleet) {
+func (v *views) CaughtUp(fleet *fold.Fleet) {
 	v.feed.reset(fleet)
 	v.bucket.reset()
 	v.metrics.reset()
 }
 
-func (v *views) Changed(change cluster.Change) {
+func (v *views) Changed(change fold.Change) {
 	status := change.Record.Status()
 	switch {
 	case change.Expired:
 		v.feed.remove(status)
-		v.bucket.touch(cluster.KeyOf(status))
+		v.bucket.touch(fold.KeyOf(status))
 	case status != change.Before:
 		v.feed.add(status)
-		v.bucket.touch(cluster.KeyOf(status))
+		v.bucket.touch(fold.KeyOf(status))
 		v.metrics.observe(change)
 		v.Skimmed(change)
 	}

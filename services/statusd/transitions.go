@@ -12,9 +12,9 @@ import (
 	"go.uber.org/zap"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 const (
@@ -40,7 +40,7 @@ func newTransitions(client *streams.Client) *transitions {
 	return &transitions{client: client, more: make(chan struct{}, 1)}
 }
 
-func (t *transitions) reset(fleet *cluster.Fleet) {
+func (t *transitions) reset(fleet *fold.Fleet) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.epoch, t.pending = fleet.Epoch(), nil

@@ -8,7 +8,7 @@ import (
 	"connectrpc.com/connect"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/auth"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClustersRequest, stream *connect.ServerStream[musterv1.WatchClustersResponse]) error {

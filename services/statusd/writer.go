@@ -8,22 +8,22 @@ import (
 	"connectrpc.com/connect"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/auth"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
 // writer is a caller who may launch or stop a cluster, and what the answer may tell them.
 type writer struct {
 	name             string
-	key              cluster.Key
+	key              fold.Key
 	reads, readsLogs bool
 }
 
 // admitWriter asks everything before the write, so that no trouble with Kubernetes hides one that took effect.
 func admitWriter(ctx context.Context, right auth.Right, namespace, name string) (w writer, err error) {
 	who := callerOf(ctx)
-	w.key = cluster.Key{Namespace: namespace, Name: name}
+	w.key = fold.Key{Namespace: namespace, Name: name}
 	if err := demand(ctx, right, namespace); err != nil {
 		return w, err
 	}
@@ -43,7 +43,7 @@ func (w writer) view(status *musterv1.Cluster) *musterv1.Cluster {
 		// With no revision, it cannot be taken for a status.
 		return &musterv1.Cluster{Namespace: status.GetNamespace(), Name: status.GetName(), Uid: status.GetUid()}
 	case !w.readsLogs:
-		return cluster.WithoutLogTail(status)
+		return fold.WithoutLogTail(status)
 	default:
 		return status
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/text"
-	"github.com/podmuster/muster/internal/work"
 )
 
 // maxStep bounds the one field of a state that a user's text sets and diagnose does not bound.
@@ -27,12 +27,12 @@ type sighting struct {
 // finding is a sighting, classified.
 type finding struct {
 	sighting
-	slot   cluster.Slot
+	slot   fold.Slot
 	report diagnose.Report
 	state  *musterv1.PodState
 }
 
-func classify(slot cluster.Slot, seen sighting, now time.Time) finding {
+func classify(slot fold.Slot, seen sighting, now time.Time) finding {
 	f := finding{sighting: seen, slot: slot}
 	known := slot.State
 	if seen.pod != nil && !known.GetCompleted() && !known.GetEnded() {
@@ -71,7 +71,7 @@ func timestampOrNil(t time.Time) *timestamppb.Timestamp {
 	return timestamppb.New(t)
 }
 
-func restartPolicy(slot cluster.Slot) corev1.RestartPolicy {
+func restartPolicy(slot fold.Slot) corev1.RestartPolicy {
 	if slot.Replaceable {
 		return corev1.RestartPolicyAlways
 	}
@@ -87,7 +87,7 @@ func (f finding) isNews() bool {
 }
 
 // overdue returns the wait that has run out, if one has; otherwise when one may.
-func (f finding) overdue(now time.Time) (wait cluster.Wait, next time.Time) {
+func (f finding) overdue(now time.Time) (wait fold.Wait, next time.Time) {
 	stage, problem := f.slot.StageWait, f.slot.ProblemWait
 	if stage.Over(now) {
 		return stage, time.Time{}
@@ -103,5 +103,5 @@ func (f finding) overdue(now time.Time) (wait cluster.Wait, next time.Time) {
 			return problem, time.Time{}
 		}
 	}
-	return cluster.Wait{}, work.Sooner(stage.Until, next)
+	return fold.Wait{}, work.Sooner(stage.Until, next)
 }

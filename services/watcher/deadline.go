@@ -8,7 +8,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 )
 
 // recoveryTime is how long kubelets get to report after an outage. Until then even a live read may
@@ -16,7 +16,7 @@ import (
 const recoveryTime = 30 * time.Second
 
 // giveUp logs a deadline, if a live look bears it out.
-func (r *round) giveUp(ctx context.Context, slot cluster.Slot) error {
+func (r *round) giveUp(ctx context.Context, slot fold.Slot) error {
 	if err := r.sighted(); err != nil {
 		return err
 	}
@@ -42,16 +42,16 @@ func (r *round) giveUp(ctx context.Context, slot cluster.Slot) error {
 	if !f.report.Vague {
 		diagnosis = diagnose.Timeout(seen.pod, seen.events, now, wait.Limit)
 	}
-	event := cluster.NewEvent(r.status, r.attempt, r.basedOn)
+	event := fold.NewEvent(r.status, r.attempt, r.basedOn)
 	event.Kind = &musterv1.Event_Deadline{Deadline: &musterv1.Deadline{
 		Rank: slot.Rank, PodUid: slot.UID, Diagnosis: r.withLogTail(ctx, seen.pod, diagnosis),
 	}}
-	r.logger.Info("out of time", zap.Stringer("cluster", cluster.KeyOf(r.status)), zap.Stringer("cause", diagnosis.GetCause()))
+	r.logger.Info("out of time", zap.Stringer("cluster", fold.KeyOf(r.status)), zap.Stringer("cause", diagnosis.GetCause()))
 	return r.fleet.Commit(ctx, event)
 }
 
 // trustedFrom is when what Kubernetes shows may be held against a pod.
-func trustedFrom(wait cluster.Wait, started, recovered time.Time) time.Time {
+func trustedFrom(wait fold.Wait, started, recovered time.Time) time.Time {
 	// The time ran out while nobody was looking, and the API server may have been down too.
 	if wait.Until.Before(started) && recovered.Before(started) {
 		recovered = started

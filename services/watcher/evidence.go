@@ -11,7 +11,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube"
 )
 
@@ -19,7 +19,7 @@ import (
 const tailsPerRound = 3
 
 // seeLive reads a pod and its Events from the API server, past the cache.
-func (r *round) seeLive(ctx context.Context, slot cluster.Slot) (sighting, error) {
+func (r *round) seeLive(ctx context.Context, slot fold.Slot) (sighting, error) {
 	namespace := r.status.GetNamespace()
 	pod, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
 		return r.client.CoreV1().Pods(namespace).Get(ctx, slot.Name, metav1.GetOptions{})

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 )
 
 const (
@@ -42,8 +42,8 @@ type round struct {
 func (w *watcher) review(ctx context.Context, uid string) error {
 	due := w.agenda.take(uid)
 	r := &round{watcher: w}
-	var slots []cluster.Slot
-	w.fleet.View(func(fleet *cluster.Fleet) {
+	var slots []fold.Slot
+	w.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(uid)
 		if record == nil {
 			return
@@ -67,7 +67,7 @@ func (w *watcher) review(ctx context.Context, uid string) error {
 	return err
 }
 
-func (r *round) run(ctx context.Context, slots []cluster.Slot, deleted map[int32]*corev1.Pod) error {
+func (r *round) run(ctx context.Context, slots []fold.Slot, deleted map[int32]*corev1.Pod) error {
 	var news, overdue []finding
 	for _, slot := range slots {
 		seen, ok, err := r.see(ctx, slot, deleted[slot.Rank])
@@ -100,16 +100,16 @@ func (r *round) run(ctx context.Context, slots []cluster.Slot, deleted map[int32
 	return r.giveUp(ctx, overdue[0].slot)
 }
 
-func (r *round) lookAgain(slot cluster.Slot, when time.Time) {
+func (r *round) lookAgain(slot fold.Slot, when time.Time) {
 	r.agenda.addAt(place{r.status.GetUid(), slot.Rank}, when)
 }
 
 func byUrgency(a, b finding) int {
-	return cmp.Compare(cluster.Urgency(a.state.GetDiagnosis()), cluster.Urgency(b.state.GetDiagnosis()))
+	return cmp.Compare(fold.Urgency(a.state.GetDiagnosis()), fold.Urgency(b.state.GetDiagnosis()))
 }
 
 // see reports false if it is too early to tell.
-func (r *round) see(ctx context.Context, slot cluster.Slot, deleted *corev1.Pod) (sighting, bool, error) {
+func (r *round) see(ctx context.Context, slot fold.Slot, deleted *corev1.Pod) (sighting, bool, error) {
 	if deleted != nil && string(deleted.UID) == slot.UID {
 		return sighting{pod: deleted, events: r.events.Group(slot.UID), gone: true}, true, nil
 	}
@@ -128,14 +128,14 @@ func (r *round) see(ctx context.Context, slot cluster.Slot, deleted *corev1.Pod)
 }
 
 // isBehind reports whether a cached pod is older than what a live read, or another watcher, has logged.
-func isBehind(pod *corev1.Pod, slot cluster.Slot) bool {
+func isBehind(pod *corev1.Pod, slot fold.Slot) bool {
 	order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, slot.ResourceVersion)
 	return err == nil && order < 0
 }
 
 // holdBack hides a fatal exit for settleTime, and reports whether it is doing so.
 func (r *round) holdBack(f *finding, now time.Time) bool {
-	fatalExit := f.state.Ended && !f.slot.Replaceable && cluster.IsExit(f.state.Diagnosis.GetCause())
+	fatalExit := f.state.Ended && !f.slot.Replaceable && fold.IsExit(f.state.Diagnosis.GetCause())
 	if !fatalExit || !r.live || f.gone || r.status.GetDesired() == 1 || r.waited(f.slot, "exit", settleTime, now) {
 		return false
 	}
@@ -149,7 +149,7 @@ func (r *round) holdBack(f *finding, now time.Time) bool {
 }
 
 // waited reports whether a time has passed since it was first asked about a matter, and arranges a look for then.
-func (r *round) waited(slot cluster.Slot, matter string, limit time.Duration, now time.Time) bool {
+func (r *round) waited(slot fold.Slot, matter string, limit time.Duration, now time.Time) bool {
 	key := slot.UID + "/" + matter
 	first, known := r.firstSeen.LoadOrStore(key, now)
 	if !known {
@@ -165,7 +165,7 @@ func (r *round) waited(slot cluster.Slot, matter string, limit time.Duration, no
 
 // tell logs what is new, the most urgent first. Folding it puts the pods back on the agenda.
 func (r *round) tell(ctx context.Context, news []finding) error {
-	r.fleet.View(func(fleet *cluster.Fleet) {
+	r.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(r.status.GetUid())
 		news = slices.DeleteFunc(news, func(f finding) bool { return record == nil || !record.Heeds(f.slot.Rank, f.state) })
 	})
@@ -182,7 +182,7 @@ func (r *round) tell(ctx context.Context, news []finding) error {
 			observed.Pods = append(observed.Pods, pod)
 			size += proto.Size(pod)
 		}
-		event := cluster.NewEvent(r.status, r.attempt, r.basedOn)
+		event := fold.NewEvent(r.status, r.attempt, r.basedOn)
 		event.Kind = &musterv1.Event_Observed{Observed: observed}
 		if err := r.fleet.Commit(ctx, event); err != nil {
 			return err

@@ -11,11 +11,11 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/bus/samples"
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/samples"
-	"github.com/podmuster/muster/internal/storev1"
-	"github.com/podmuster/muster/internal/work"
+	"github.com/podmuster/muster/internal/store/storev1"
 )
 
 const (
@@ -63,8 +63,8 @@ func (s *sampler) sample(_ context.Context, uid string) error {
 		return nil
 	}
 	var status *musterv1.Cluster
-	var slot cluster.Slot
-	s.fleet.View(func(fleet *cluster.Fleet) {
+	var slot fold.Slot
+	s.fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.ByUID(uid); record != nil && runsCode(record.Status()) {
 			status = record.Status()
 			slot, _ = record.Slowest()

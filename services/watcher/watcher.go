@@ -16,12 +16,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/bus/lease"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/kube"
-	"github.com/podmuster/muster/internal/lease"
-	"github.com/podmuster/muster/internal/podmeta"
-	"github.com/podmuster/muster/internal/projection"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
 )
 
@@ -121,7 +121,7 @@ func poll(ctx context.Context, check func() error) error {
 }
 
 // Reset implements projection.Listener.
-func (w *watcher) Reset(fleet *cluster.Fleet) {
+func (w *watcher) Reset(fleet *fold.Fleet) {
 	for record := range fleet.Launches() {
 		if !record.Released() {
 			w.agenda.addAll(record.Status())
@@ -131,7 +131,7 @@ func (w *watcher) Reset(fleet *cluster.Fleet) {
 }
 
 // Changed implements projection.Listener.
-func (w *watcher) Changed(change cluster.Change) {
+func (w *watcher) Changed(change fold.Change) {
 	if !runsCode(change.Before) {
 		w.sampler.consider(change.Record.Status())
 	}
@@ -184,10 +184,10 @@ func (w *watcher) mayBeOurs(event *corev1.Event) (ours bool) {
 	if _, ours = w.pods.Get(namespace, name); ours {
 		return true
 	}
-	w.fleet.View(func(fleet *cluster.Fleet) {
+	w.fleet.View(func(fleet *fold.Fleet) {
 		for end := 0; end < len(name) && !ours; end++ {
 			if name[end] == '-' {
-				record := fleet.Latest(cluster.Key{Namespace: namespace, Name: name[:end]})
+				record := fleet.Latest(fold.Key{Namespace: namespace, Name: name[:end]})
 				ours = record != nil && !record.Released()
 			}
 		}
@@ -202,7 +202,7 @@ func (w *watcher) podChanged(pod, deleted *corev1.Pod) {
 		return
 	}
 	// Someone removed the annotation, so any rank may be the pod's.
-	w.fleet.View(func(fleet *cluster.Fleet) {
+	w.fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.ByUID(uid); record != nil {
 			w.agenda.addAll(record.Status())
 		}

@@ -10,15 +10,15 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/eventlog"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
 )
 
 // costOfAnEvent times what every process does with each event: decode it and fold it.
 func costOfAnEvent(b *bench) {
 	events := b.size(100_000)
 	cost := func(clusters, pods int) time.Duration {
-		story, fleet := &script{clusters: clusters, pods: pods}, cluster.NewFleet()
+		story, fleet := &script{clusters: clusters, pods: pods}, fold.NewFleet()
 		for event := range story.launches() {
 			fleet.Apply(fleet.Sequence()+1, event)
 		}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/blueprint"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/test/node"
 )
 

@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/eventlog"
-	"github.com/podmuster/muster/internal/spec"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/store/eventlog"
 )
 
 const (
@@ -51,7 +51,7 @@ func (s *script) event(i int) *v1.Event {
 	s.sequence++
 	return &v1.Event{
 		Namespace: namespaceOf(i), Name: nameOf(i), ClusterUid: fmt.Sprintf("%08x-0000-4000-8000-000000000000", i),
-		BasedOn: s.sequence - 1, Time: timestamppb.Now(), FoldVersion: cluster.FoldVersion,
+		BasedOn: s.sequence - 1, Time: timestamppb.Now(), FoldVersion: fold.FoldVersion,
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/test/chaos/audit"
 )
 
@@ -30,7 +30,7 @@ type api struct {
 
 	answers, watch, reads journal[audit.Sighting]
 	lists                 [replicas]journal[audit.Sighting]
-	// latest holds the watch's last status for each cluster.Key.
+	// latest holds the watch's last status for each fold.Key.
 	latest sync.Map
 	// epochs has a key for each epoch that a response named.
 	epochs sync.Map
@@ -52,7 +52,7 @@ type answer interface {
 	GetEpoch() string
 }
 
-func (a *api) acknowledged(key cluster.Key, response answer) {
+func (a *api) acknowledged(key fold.Key, response answer) {
 	// A statusd that cannot read the log still passes the launcher's answer on, with no epoch.
 	if epoch := response.GetEpoch(); epoch != "" {
 		a.epochs.Store(epoch, nil)
@@ -68,7 +68,7 @@ func (a *api) announce(status *musterv1.Cluster) {
 	}
 }
 
-func (a *api) watched(key cluster.Key) *musterv1.Cluster {
+func (a *api) watched(key fold.Key) *musterv1.Cluster {
 	value, _ := a.latest.Load(key)
 	status, _ := value.(*musterv1.Cluster)
 	return status
@@ -84,8 +84,8 @@ func (a *api) follow(ctx context.Context) {
 				if status := stream.Msg().GetCluster(); status != nil {
 					after = status.GetRevision()
 					a.epochs.Store(stream.Msg().GetEpoch(), nil)
-					a.watch.add(audit.Sighting{Key: cluster.KeyOf(status), Status: status})
-					a.latest.Store(cluster.KeyOf(status), status)
+					a.watch.add(audit.Sighting{Key: fold.KeyOf(status), Status: status})
+					a.latest.Store(fold.KeyOf(status), status)
 					a.announce(status)
 				}
 			}
@@ -111,7 +111,7 @@ func (a *api) readBack(ctx context.Context) {
 			response, err := client.GetCluster(ctx, &musterv1.GetClusterRequest{Namespace: news.GetNamespace(), Name: news.GetName(), MinRevision: known})
 			cancel()
 			if err == nil || connect.CodeOf(err) == connect.CodeNotFound {
-				a.reads.add(audit.Sighting{Key: cluster.KeyOf(news), Status: response.GetCluster(), AsOf: known})
+				a.reads.add(audit.Sighting{Key: fold.KeyOf(news), Status: response.GetCluster(), AsOf: known})
 				known = max(known, response.GetCluster().GetRevision())
 			}
 		}
@@ -130,7 +130,7 @@ func (a *api) list(ctx context.Context, replica int) error {
 		}
 		a.epochs.Store(page.GetEpoch(), nil)
 		for _, status := range page.GetClusters() {
-			a.lists[replica].add(audit.Sighting{Key: cluster.KeyOf(status), Status: status, AsOf: page.GetRevision()})
+			a.lists[replica].add(audit.Sighting{Key: fold.KeyOf(status), Status: status, AsOf: page.GetRevision()})
 		}
 		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
 			return nil

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/test/chaos/audit"
 )
 

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/test/chaos/audit"
 )
 
@@ -80,13 +80,13 @@ func (r *run) sighting(key string, data []byte) audit.Sighting {
 	namespace, name, _ := strings.Cut(key, ".")
 	status := &musterv1.Cluster{}
 	assert.NoError(r.t, proto.Unmarshal(data, status), "decode the status of %s", key)
-	return audit.Sighting{Key: cluster.Key{Namespace: namespace, Name: name}, Status: status}
+	return audit.Sighting{Key: fold.Key{Namespace: namespace, Name: name}, Status: status}
 }
 
 // readBucket reads the key of every cluster that the watch has seen.
 func (r *run) readBucket() error {
 	for value := range r.api.latest.Range {
-		key := value.(cluster.Key)
+		key := value.(fold.Key)
 		ctx, cancel := context.WithTimeout(r.ctx, readTimeout)
 		entry, err := r.broker.bucket.Get(ctx, key.Namespace+"."+key.Name)
 		cancel()

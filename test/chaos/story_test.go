@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/test/chaos/audit"
 )
 
@@ -127,7 +127,7 @@ func (r *run) tell(s story, answered func(), cue *cue) {
 
 func (r *run) newLaunch(s story) *audit.Launch {
 	launch := &audit.Launch{
-		Key: cluster.Key{Namespace: r.namespace, Name: s.name}, RequestID: fmt.Sprintf("%s/%d", s.name, s.size),
+		Key: fold.Key{Namespace: r.namespace, Name: s.name}, RequestID: fmt.Sprintf("%s/%d", s.name, s.size),
 		Size: s.size, Replaces: s.plot == replacesPod, Races: s.plot == races, Timeout: shortTimeout,
 		State: musterv1.State_STATE_UP,
 	}

@@ -7,23 +7,23 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/eventlog"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
 )
 
 // author writes the log in place of a launcher and a watcher, and keeps a fold of its own to compare with.
 type author struct {
 	*world
 	log         *eventlog.Log
-	fleet       *cluster.Fleet
+	fleet       *fold.Fleet
 	transitions []*v1.Cluster
 }
 
 func (w *world) author() *author {
 	client, err := streams.New(w.connect(), 1)
 	require.NoError(w.t, err)
-	a := &author{world: w, log: eventlog.New(client, w.maxLogBytes), fleet: cluster.NewFleet()}
+	a := &author{world: w, log: eventlog.New(client, w.maxLogBytes), fleet: fold.NewFleet()}
 	_, err = a.log.Extent(w.t.Context())
 	require.NoError(w.t, err)
 	return a
@@ -32,13 +32,13 @@ func (w *world) author() *author {
 func (a *author) write(name string, event *v1.Event) {
 	a.t.Helper()
 	event.Namespace, event.Name, event.ClusterUid = "ml", name, "uid-"+name
-	event.BasedOn, event.Time, event.FoldVersion = a.fleet.Sequence(), timestamppb.Now(), max(event.FoldVersion, cluster.FoldVersion)
+	event.BasedOn, event.Time, event.FoldVersion = a.fleet.Sequence(), timestamppb.Now(), max(event.FoldVersion, fold.FoldVersion)
 	sequence, err := a.log.Append(a.t.Context(), event)
 	require.NoError(a.t, err)
 	change, applied := a.fleet.Apply(sequence, event)
 	require.True(a.t, applied)
 	if status := change.Record.Status(); status.GetState() != change.Before.GetState() {
-		a.transitions = append(a.transitions, cluster.WithoutLogTail(status))
+		a.transitions = append(a.transitions, fold.WithoutLogTail(status))
 	}
 }
 
@@ -74,8 +74,8 @@ func (a *author) degrade(count int) (names []string) {
 	return names
 }
 
-func current(fleet *cluster.Fleet) (all []*v1.Cluster) {
-	fleet.Ascend(cluster.Key{}, func(record *cluster.Record) bool {
+func current(fleet *fold.Fleet) (all []*v1.Cluster) {
+	fleet.Ascend(fold.Key{}, func(record *fold.Record) bool {
 		all = append(all, record.Status())
 		return true
 	})
@@ -84,7 +84,7 @@ func current(fleet *cluster.Fleet) (all []*v1.Cluster) {
 
 func withoutLogTails(statuses []*v1.Cluster) (all []*v1.Cluster) {
 	for _, status := range statuses {
-		all = append(all, cluster.WithoutLogTail(status))
+		all = append(all, fold.WithoutLogTail(status))
 	}
 	return all
 }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/intake"
+	"github.com/podmuster/muster/internal/bus/intake"
 	"github.com/podmuster/muster/test/node"
 )
 

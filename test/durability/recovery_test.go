@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/eventlog"
+	"github.com/podmuster/muster/internal/store/eventlog"
 	"github.com/podmuster/muster/test/node"
 )
 

@@ -13,10 +13,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/eventlog"
-	"github.com/podmuster/muster/internal/snapshot"
-	"github.com/podmuster/muster/internal/streams"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
+	"github.com/podmuster/muster/internal/store/snapshot"
 )
 
 // Each folder in testdata is what a release stored, and never changes; see the README there.
@@ -40,7 +40,7 @@ func eachSample(t *testing.T, check func(*testing.T, sample)) {
 			status := &v1.Cluster{}
 			require.NoError(t, protojson.Unmarshal(document, status))
 			s.history = append(s.history, status)
-			s.latest = append(slices.DeleteFunc(s.latest, func(old *v1.Cluster) bool { return cluster.KeyOf(old) == cluster.KeyOf(status) }), status)
+			s.latest = append(slices.DeleteFunc(s.latest, func(old *v1.Cluster) bool { return fold.KeyOf(old) == fold.KeyOf(status) }), status)
 		}
 		t.Run(filepath.Base(s.folder), func(t *testing.T) { check(t, s) })
 	}
@@ -54,7 +54,7 @@ func (s sample) open(t *testing.T) *world {
 
 func TestAStoredLogFoldsAsItDidThen(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
-		fleet := cluster.NewFleet()
+		fleet := fold.NewFleet()
 		var history []*v1.Cluster
 		for _, message := range s.open(t).messages(t, eventlog.StreamName) {
 			event := &v1.Event{}
@@ -63,7 +63,7 @@ func TestAStoredLogFoldsAsItDidThen(t *testing.T) {
 				history = append(history, change.Record.Status())
 			}
 		}
-		assert.Equal(t, lines(s.history), lines(history), "a change to the fold needs a new cluster.FoldVersion")
+		assert.Equal(t, lines(s.history), lines(history), "a change to the fold needs a new fold.FoldVersion")
 	})
 }
 
@@ -89,7 +89,7 @@ func TestStoredSnapshotsAndOutputsOpen(t *testing.T) {
 func TestStoredClustersCanBeDescribed(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
 		w := s.open(t)
-		fleet := cluster.NewFleet()
+		fleet := fold.NewFleet()
 		for _, message := range w.messages(t, eventlog.StreamName) {
 			event := &v1.Event{}
 			require.NoError(t, proto.Unmarshal(message.Data, event))

@@ -14,7 +14,7 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/eventlog"
+	"github.com/podmuster/muster/internal/store/eventlog"
 )
 
 const (

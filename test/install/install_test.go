@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/manifest"
+	"github.com/podmuster/muster/internal/gang/manifest"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 func TestSoundHistoryPassesEveryCheck(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 // History is all that was asked for and seen in one run.
@@ -27,7 +27,7 @@ type History struct {
 
 // Launch is one request, with all of its retries.
 type Launch struct {
-	Key       cluster.Key
+	Key       fold.Key
 	RequestID string
 	Size      int32
 	// Replaces is set unless the restart policy is Never.
@@ -80,7 +80,7 @@ type View struct {
 
 // Sighting is one status that a client was given.
 type Sighting struct {
-	Key cluster.Key
+	Key fold.Key
 	// Status is nil if the answer was that there is no such cluster.
 	Status *musterv1.Cluster
 	// AsOf is a sequence that the answer had to reflect, or 0.

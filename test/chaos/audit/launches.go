@@ -6,15 +6,15 @@ import (
 	"time"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 )
 
 // watchLag is how much later than Muster the played kubelet may see a pod start.
 const watchLag = time.Second
 
 func (a *auditor) checkLaunches() {
-	winners := map[cluster.Key]int{}
-	var contested []cluster.Key
+	winners := map[fold.Key]int{}
+	var contested []fold.Key
 	for _, launch := range a.Launches {
 		if launch.Races && !slices.Contains(contested, launch.Key) {
 			contested = append(contested, launch.Key)

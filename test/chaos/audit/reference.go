@@ -2,18 +2,18 @@ package audit
 
 import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 )
 
 // reference is a fresh fold of the whole log, with every status that it went through.
 type reference struct {
-	fleet      *cluster.Fleet
+	fleet      *fold.Fleet
 	byRevision map[uint64]*musterv1.Cluster
 	// byName and byUID hold statuses in order of revision.
-	byName map[cluster.Key][]*musterv1.Cluster
+	byName map[fold.Key][]*musterv1.Cluster
 	byUID  map[string][]*musterv1.Cluster
 	// names is in order of first launch.
-	names []cluster.Key
+	names []fold.Key
 	// started holds, by request ID, the UIDs of the clusters that a request started.
 	started     map[string][]string
 	transitions []*musterv1.Cluster
@@ -21,8 +21,8 @@ type reference struct {
 
 func fold(log []Entry) *reference {
 	r := &reference{
-		fleet: cluster.NewFleet(), byRevision: map[uint64]*musterv1.Cluster{}, started: map[string][]string{},
-		byName: map[cluster.Key][]*musterv1.Cluster{}, byUID: map[string][]*musterv1.Cluster{},
+		fleet: fold.NewFleet(), byRevision: map[uint64]*musterv1.Cluster{}, started: map[string][]string{},
+		byName: map[fold.Key][]*musterv1.Cluster{}, byUID: map[string][]*musterv1.Cluster{},
 	}
 	for _, entry := range log {
 		change, applied := r.fleet.Apply(entry.Sequence, entry.Event)
@@ -30,7 +30,7 @@ func fold(log []Entry) *reference {
 			continue
 		}
 		status := change.Record.Status()
-		key, uid := cluster.KeyOf(status), status.GetUid()
+		key, uid := fold.KeyOf(status), status.GetUid()
 		if r.byName[key] == nil {
 			r.names = append(r.names, key)
 		}
@@ -48,7 +48,7 @@ func fold(log []Entry) *reference {
 }
 
 // revisionAt returns the revision that a name had at a sequence, or 0 if it had none yet.
-func (r *reference) revisionAt(key cluster.Key, sequence uint64) (revision uint64) {
+func (r *reference) revisionAt(key fold.Key, sequence uint64) (revision uint64) {
 	for _, status := range r.byName[key] {
 		if status.GetRevision() <= sequence {
 			revision = status.GetRevision()

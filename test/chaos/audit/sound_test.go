@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/cluster"
-	"github.com/podmuster/muster/internal/podmeta"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 // The launches and the views of the sound history.
@@ -39,7 +39,7 @@ func sound() History {
 	add("job", observed(failed, "job-0"))
 	add("job", &musterv1.Event{Kind: &musterv1.Event_Released{Released: &musterv1.Released{}}})
 
-	webKey, jobKey := cluster.Key{Namespace: "ml", Name: "web"}, cluster.Key{Namespace: "ml", Name: "job"}
+	webKey, jobKey := fold.Key{Namespace: "ml", Name: "web"}, fold.Key{Namespace: "ml", Name: "job"}
 	h.Launches = []Launch{
 		web:   {Key: webKey, RequestID: "web", Size: 2, Races: true, State: musterv1.State_STATE_UP, UIDs: []string{"web", "web"}},
 		loser: {Key: webKey, RequestID: "rival", Size: 3, Races: true, State: musterv1.State_STATE_UP, NameTaken: true},
@@ -65,15 +65,15 @@ func sound() History {
 		reader:     {Name: "reader", Sightings: []Sighting{{Key: webKey, Status: full(2), AsOf: 2}}},
 	}
 	for _, entry := range h.Log {
-		key := cluster.KeyOf(full(entry.Sequence))
+		key := fold.KeyOf(full(entry.Sequence))
 		h.Views[watch].Sightings = append(h.Views[watch].Sightings, Sighting{Key: key, Status: full(entry.Sequence)})
-		h.Views[subscriber].Sightings = append(h.Views[subscriber].Sightings, Sighting{Key: key, Status: cluster.WithoutLogTail(full(entry.Sequence))})
+		h.Views[subscriber].Sightings = append(h.Views[subscriber].Sightings, Sighting{Key: key, Status: fold.WithoutLogTail(full(entry.Sequence))})
 	}
 	h.Transitions = []Transition{
 		{"muster.transitions.ml.web.init", full(1)},
 		{"muster.transitions.ml.web.up", full(3)},
 		{"muster.transitions.ml.job.init", full(4)},
-		{"muster.transitions.ml.job.failed", cluster.WithoutLogTail(full(6))},
+		{"muster.transitions.ml.job.failed", fold.WithoutLogTail(full(6))},
 	}
 	return h
 }

@@ -5,20 +5,20 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/podmuster/muster/internal/cluster"
+	"github.com/podmuster/muster/internal/fold"
 )
 
 func (a *auditor) checkView(view View) {
-	last := map[cluster.Key]uint64{}
+	last := map[fold.Key]uint64{}
 	var previous uint64
 	for _, seen := range view.Sightings {
 		revision := seen.Status.GetRevision()
 		if seen.Status != nil {
 			want := a.truth.byRevision[revision]
 			if view.NoLogTail {
-				want = cluster.WithoutLogTail(want)
+				want = fold.WithoutLogTail(want)
 			}
-			a.always(ViewsAgree, proto.Equal(seen.Status, want) && cluster.KeyOf(want) == seen.Key,
+			a.always(ViewsAgree, proto.Equal(seen.Status, want) && fold.KeyOf(want) == seen.Key,
 				"%s saw %s as {%v}, and the fold has {%v}", view.Name, seen.Key, seen.Status, want)
 		}
 		if seen.AsOf != 0 {
@@ -50,7 +50,7 @@ func (a *auditor) checkTransitions() {
 		if !a.always(TransitionsOnce, i < len(due), "message %d, at revision %d, is one too many", i+1, got.Status.GetRevision()) {
 			return
 		}
-		want := cluster.WithoutLogTail(due[i])
+		want := fold.WithoutLogTail(due[i])
 		state := strings.ToLower(strings.TrimPrefix(want.GetState().String(), "STATE_"))
 		subject := strings.Join([]string{"muster.transitions", want.GetNamespace(), want.GetName(), state}, ".")
 		// After one message that is out of place, all are.

@@ -1,0 +1,161 @@
+// Package embedded runs a NATS server with JetStream inside the process.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/podmuster/muster/internal/daemon/httpserver"
+)
+
+// Server is a running NATS server.
+type Server struct {
+	options *server.Options
+	logger  *zap.Logger
+	lock    *flock.Flock
+	url     string
+	nats    atomic.Pointer[server.Server]
+
+	stopTending context.CancelFunc
+	tending     sync.WaitGroup
+}
+
+// Start serves the streams in a folder, which it creates if need be, on a loopback address.
+func Start(folder, address string, logger *zap.Logger) (*Server, error) {
+	tcp, err := net.ResolveTCPAddr("tcp", address)
+	if err == nil {
+		err = httpserver.RequireLoopback(tcp)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--nats-listen: %w", err)
+	}
+	if tcp.Port == 0 {
+		tcp.Port = server.RANDOM_PORT
+	}
+	lock, err := lockFolder(folder)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{logger: logger, lock: lock, options: &server.Options{
+		Host: tcp.IP.String(), Port: tcp.Port, NoSigs: true,
+		JetStream: true, StoreDir: folder, SyncAlways: true,
+		// By default NATS refuses a stream whose limit exceeds the free space, which would keep a fullish disk from starting.
+		JetStreamMaxStore: math.MaxInt64 / 2,
+	}}
+	if err := s.start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("start NATS: %w", err), lock.Close())
+	}
+	s.url, s.options.Port = s.nats.Load().ClientURL(), s.nats.Load().Addr().(*net.TCPAddr).Port
+	var ctx context.Context
+	ctx, s.stopTending = context.WithCancel(context.Background())
+	s.tending.Go(func() { wait.UntilWithContext(ctx, s.recoverFromFullDisk, time.Second) })
+	return s, nil
+}
+
+func (s *Server) start() error {
+	nats, err := server.NewServer(s.options.Clone())
+	if err != nil {
+		return err
+	}
+	fatal := make(chan error, 1)
+	nats.SetLogger(natsLogger{s.logger.Sugar(), fatal}, false, false)
+	s.nats.Store(nats)
+	nats.Start()
+	for !nats.ReadyForConnections(50 * time.Millisecond) {
+		select {
+		case err := <-fatal:
+			s.shutdown()
+			return err
+		default:
+		}
+	}
+	return nil
+}
+
+func (s *Server) shutdown() {
+	s.nats.Load().Shutdown()
+	s.nats.Load().WaitForShutdown()
+}
+
+// roomNeeded is the free space at which a server that ran out is worth starting again.
+const roomNeeded = 1 << 20
+
+// recoverFromFullDisk restarts the server once there is room: after a failed write, JetStream stays off until then.
+func (s *Server) recoverFromFullDisk(context.Context) {
+	// Other health errors pass by themselves: a stream that is being created counts as not recovered.
+	if nats := s.nats.Load(); nats.Running() && nats.JetStreamEnabled() && !strings.Contains(nats.Healthz(nil).Error, "write error") {
+		return
+	}
+	probe := filepath.Join(s.options.StoreDir, "probe")
+	if errors.Join(os.WriteFile(probe, make([]byte, roomNeeded), 0o600), os.Remove(probe)) != nil {
+		return
+	}
+	s.logger.Warn("restarting after a storage error")
+	s.shutdown()
+	if err := s.start(); err != nil {
+		s.logger.Error("cannot restart", zap.Error(err))
+	}
+}
+
+// ClientURL is where other processes connect.
+func (s *Server) ClientURL() string { return s.url }
+
+// InProcessConn implements nats.InProcessConnProvider.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.Load().InProcessConn() }
+
+// lockFolder keeps a second server from corrupting the files.
+func lockFolder(folder string) (*flock.Flock, error) {
+	// Specs and log tails may hold secrets.
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, fmt.Errorf("--data: %w", err)
+	}
+	lock := flock.New(filepath.Join(folder, "lock"))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("--data: %w", err)
+	case !locked:
+		return nil, fmt.Errorf("--data: another `muster serve` is using %s", folder)
+	default:
+		return lock, nil
+	}
+}
+
+// Stop returns once the files are closed.
+func (s *Server) Stop() {
+	s.stopTending()
+	s.tending.Wait()
+	s.shutdown()
+	// The lock goes with the process in any case.
+	_ = s.lock.Close()
+}
+
+// natsLogger turns the server's fatal messages into an error.
+type natsLogger struct {
+	*zap.SugaredLogger
+	fatal chan<- error
+}
+
+func (l natsLogger) Noticef(format string, args ...any) { l.Debugf(format, args...) }
+func (l natsLogger) Tracef(format string, args ...any)  { l.Debugf(format, args...) }
+
+func (l natsLogger) Fatalf(format string, args ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, args...):
+	default:
+		l.Errorf(format, args...)
+	}
+}

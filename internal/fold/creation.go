@@ -1,0 +1,85 @@
+package fold
+
+import (
+	"maps"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/store/storev1"
+)
+
+func (r *Record) created(at moment, created *musterv1.Created, change *Change) bool {
+	if !r.Active() {
+		return false
+	}
+	for _, pod := range created.GetPods() {
+		slot := r.slot(pod.GetRank())
+		if slot == nil || slot.Uid != "" || slot.Generation != pod.GetGeneration() || pod.GetUid() == "" {
+			continue
+		}
+		r.edit(pod.GetRank(), slot, at, func() {
+			slot.Name, slot.Uid, slot.Timeline = pod.GetName(), pod.GetUid(), newTimeline(at.time)
+			// The gang's first pods have been on their way since it was asked for.
+			if slot.Generation == 0 && r.stored.Timeline != nil {
+				slot.Timeline.Start = r.stored.Timeline.Start
+			}
+		})
+		change.Ranks = append(change.Ranks, pod.GetRank())
+	}
+	if len(change.Ranks) == 0 {
+		return false
+	}
+	r.stored.CreationSequence = at.sequence
+	if r.tally.recorded == r.Status().Desired {
+		r.stored.Started = true
+		r.stored.Refusal, r.stored.RefusalSightings = nil, nil
+	}
+	change.Work = true
+	return true
+}
+
+func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
+	stopping := r.stored.Stopping && !r.Released()
+	if !r.Live() && !stopping || at.missed(r.stored.CreationSequence) || refusal == nil && r.stored.Refusal == nil {
+		return false
+	}
+	r.stored.CreationSequence = at.sequence
+	r.stored.Refusal = refusal
+	if refusal == nil {
+		r.stored.RefusalSightings = nil
+		return true
+	}
+	r.stored.RefusalSightings = sighted(r.stored.RefusalSightings, refusal.GetCause(), at.time)
+	if refusal.GetClass() == musterv1.Class_CLASS_PERMANENT && r.timed() {
+		r.fail(at, refusal, musterv1.Stage_STAGE_CREATING)
+	}
+	return true
+}
+
+// rollback forgets a partly created gang. It keeps the refusal's clock: losing a race is no progress.
+func (r *Record) rollback(at moment) bool {
+	if !r.Active() || r.stored.Started {
+		return false
+	}
+	r.startAfresh(at)
+	return true
+}
+
+func (r *Record) startAfresh(at moment) {
+	r.stored.Attempt++
+	r.stored.Started, r.stored.CreationSequence = false, at.sequence
+	for rank, slot := range r.slots() {
+		r.stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence})
+	}
+	r.recount()
+}
+
+func (r *Record) resolved(resolved *musterv1.Resolved) bool {
+	digests := map[string]string{}
+	maps.Copy(digests, resolved.GetDigests())
+	maps.Copy(digests, r.stored.Digests)
+	if !r.Live() || len(digests) == len(r.stored.Digests) {
+		return false
+	}
+	r.stored.Digests = digests
+	return true
+}

@@ -1,0 +1,147 @@
+package fold
+
+import (
+	"cmp"
+	"time"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/store/storev1"
+)
+
+// The first loss in a place is replaced at once, and later ones after a doubling delay.
+const (
+	firstReplaceDelay = 5 * time.Second
+	maxReplaceDelay   = 5 * time.Minute
+	// A pod that has been up this long starts the delays afresh.
+	stableUptime = 10 * time.Minute
+)
+
+func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change) bool {
+	active := r.Active()
+	var fatal *musterv1.PodState
+	for _, pod := range observed.GetPods() {
+		slot, state := r.slot(pod.GetRank()), pod.GetState()
+		if slot == nil || slot.Uid == "" || slot.Uid != pod.GetUid() || at.missed(slot.Sequence) || !r.heeds(slot.State, state) {
+			continue
+		}
+		change.Ranks = append(change.Ranks, pod.GetRank())
+		r.edit(pod.GetRank(), slot, at, func() {
+			slot.ResourceVersion = pod.GetResourceVersion()
+			if !active {
+				r.observedAfterEnd(slot, state)
+				return
+			}
+			upFor := uptime(slot, at.time)
+			advance(slot, state, at.time)
+			switch {
+			case r.isFatal(slot, at.time):
+				if fatal == nil || Urgency(state.GetDiagnosis()) < Urgency(fatal.GetDiagnosis()) {
+					fatal = state
+				}
+			case state.GetEnded() && slot.Replaceable:
+				vacate(slot, at.time, upFor)
+				change.Work = true
+			}
+		})
+	}
+	if fatal != nil {
+		r.fail(at, fatal.GetDiagnosis(), stageOf(fatal))
+	}
+	return len(change.Ranks) > 0
+}
+
+// Heeds reports whether a new state of the pod at a rank still matters. The fold drops any other.
+func (r *Record) Heeds(rank int32, state *musterv1.PodState) bool {
+	return r.heeds(r.slot(rank).GetState(), state)
+}
+
+func (r *Record) heeds(known, state *musterv1.PodState) bool {
+	switch {
+	case state == nil, state.GetEnded() && state.GetDiagnosis() == nil, known.GetGone():
+		return false
+	case known.GetCompleted():
+		return state.GetGone() && state.GetCompleted()
+	default:
+		return r.Active() || state.GetGone() || r.outranksFailure(state)
+	}
+}
+
+func (r *Record) observedAfterEnd(slot *storev1.Slot, state *musterv1.PodState) {
+	if r.outranksFailure(state) {
+		r.stored.Failure, slot.LastWanted = withGiveUpTime(state.GetDiagnosis(), 0), state
+	}
+	slot.LastWanted = cmp.Or(slot.LastWanted, slot.State, &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING})
+	slot.State = state
+}
+
+// outranksFailure reports whether a pod whose end was reported late is the reason that a peer exited.
+// It must have ended before the cluster did, so that no death caused by the release counts.
+func (r *Record) outranksFailure(state *musterv1.PodState) bool {
+	cause := state.GetDiagnosis().GetCause()
+	if !IsExit(r.stored.Failure.GetCause()) || r.stored.Stopping || !state.GetEnded() || state.GetEndTime() == nil ||
+		!takesPeersDown(cause) || cause == musterv1.Cause_CAUSE_POD_DELETED {
+		return false
+	}
+	// Kubernetes drops the fraction of a second.
+	return !state.GetEndTime().AsTime().Add(time.Second).After(r.Status().GetEndTime().AsTime())
+}
+
+// advance records a state, and starts or resets the slot's clocks.
+func advance(slot *storev1.Slot, state *musterv1.PodState, now int64) {
+	if before := stageOf(slot.State); before != stageOf(state) || slot.State.GetStep() != state.GetStep() {
+		if before == musterv1.Stage_STAGE_INITIALIZING {
+			slot.InitSpent += max(now-slot.StepStart, 0)
+		}
+		slot.StepStart = now
+		enter(slot.Timeline, stageOf(state), now)
+	}
+	if state.GetProgress() > slot.BestProgress || state.GetUp() {
+		slot.BestProgress = max(slot.BestProgress, state.GetProgress())
+		slot.Sightings = nil
+	}
+	if state.GetUp() {
+		slot.Loss = nil
+	}
+	if diagnosis := state.GetDiagnosis(); diagnosis != nil {
+		slot.Sightings = sighted(slot.Sightings, diagnosis.GetCause(), now)
+	}
+	slot.State = state
+}
+
+func (r *Record) isFatal(slot *storev1.Slot, now int64) bool {
+	diagnosis := slot.State.GetDiagnosis()
+	switch {
+	case slot.State.GetEnded() && !slot.Replaceable:
+		return true
+	case r.wasUp() || diagnosis == nil:
+		return false
+	case diagnosis.GetClass() == musterv1.Class_CLASS_PERMANENT:
+		return true
+	default:
+		// Each replacement is a retry, and this one has failed too.
+		due := r.problemDue(diagnosis, slot.Sightings)
+		return slot.State.GetEnded() && due != 0 && now >= due
+	}
+}
+
+func uptime(slot *storev1.Slot, now int64) time.Duration {
+	if !slot.State.GetUp() {
+		return 0
+	}
+	return time.Duration(now - slot.StepStart)
+}
+
+// vacate frees the slot of a lost pod for its replacement.
+func vacate(slot *storev1.Slot, now int64, upFor time.Duration) {
+	if upFor >= stableUptime {
+		slot.Losses = 0
+	}
+	var delay time.Duration
+	if slot.Losses > 0 {
+		delay = min(firstReplaceDelay<<min(slot.Losses-1, 10), maxReplaceDelay)
+	}
+	slot.Losses++
+	slot.Loss, slot.ReplaceTime = slot.State.GetDiagnosis(), now+int64(delay)
+	slot.Generation++
+	slot.Name, slot.Uid, slot.ResourceVersion, slot.State, slot.Timeline, slot.InitSpent = "", "", "", nil, nil, 0
+}

@@ -1,0 +1,99 @@
+package fold
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// worthPrePulling keeps the advice from launches that were quick anyway.
+const worthPrePulling = 5 * time.Second
+
+// Progress is a view of a launch at a time. It is not part of the fold, and it costs a visit to each slot.
+func (f *Fleet) Progress(r *Record, now time.Time) *musterv1.Progress {
+	times := r.stageTimes(now.UnixNano())
+	progress := &musterv1.Progress{
+		Time: timestamppb.New(now), Elapsed: durationpb.New(times.total()), StageTimes: times.list(),
+		Problems: r.problems(), Activity: r.activity(),
+	}
+	progress.Summary = summarize(r.Status(), progress.Problems)
+	progress.Estimate, progress.Slow = f.forecast(r, now.UnixNano())
+	// Pulls that failed were not slow, and pre-pulling would not mend them.
+	pulling := timesOf(r.stored.Timeline, 0)[musterv1.Stage_STAGE_PULLING]
+	if r.stored.ArrivalTime != 0 && pulling >= worthPrePulling && pulling > times.total()/2 {
+		progress.Advice = fmt.Sprintf("This launch spent %d%% of its time pulling images. Pre-pull them onto the nodes, with a DaemonSet or in the node image.",
+			100*pulling/times.total())
+	}
+	return progress
+}
+
+func (r *Record) stageTimes(now int64) stageTimes {
+	times := timesOf(r.stored.Timeline, now)
+	for stage, earlier := range r.stored.EarlierTimes {
+		times[stage] += time.Duration(earlier)
+	}
+	return times
+}
+
+var doing = map[musterv1.Stage]string{
+	musterv1.Stage_STAGE_CREATING:     "is waiting for the rest of the gang",
+	musterv1.Stage_STAGE_SCHEDULING:   "is waiting for a node",
+	musterv1.Stage_STAGE_PREPARING:    "is waiting for its volumes and network",
+	musterv1.Stage_STAGE_PULLING:      "is pulling",
+	musterv1.Stage_STAGE_INITIALIZING: "is running its init containers",
+	musterv1.Stage_STAGE_SETUP:        "is not ready yet",
+}
+
+func (r *Record) activity() *musterv1.Activity {
+	slot, ok := r.Slowest()
+	if !ok {
+		return nil
+	}
+	activity := &musterv1.Activity{Pod: slot.Name, Stage: stageOf(slot.State), Description: "The pods are being created"}
+	if slot.Name != "" {
+		activity.Description = slot.Name + " " + doing[activity.Stage]
+	}
+	if start := r.slot(slot.Rank).StepStart; start != 0 && slot.State != nil {
+		activity.StartTime = timestamp(start)
+	}
+	if activity.Stage == musterv1.Stage_STAGE_PULLING {
+		activity.Image = slot.State.GetStep()
+		activity.Description += " " + activity.Image
+	}
+	return activity
+}
+
+func summarize(status *musterv1.Cluster, problems []*musterv1.ProblemGroup) string {
+	parts := []string{fmt.Sprintf("%d of %d ready", status.Ready, status.Desired)}
+	if status.State == musterv1.State_STATE_SUCCEEDED {
+		parts[0] = fmt.Sprintf("%d of %[1]d completed", status.Desired)
+	}
+	for _, group := range problems {
+		parts = append(parts, fmt.Sprintf("%d %s", group.Count, predicate(group.Diagnosis.Cause)))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// predicate reads the same for one pod and for many.
+func predicate(cause musterv1.Cause) string {
+	name := strings.TrimPrefix(cause.String(), "CAUSE_")
+	switch family, _, _ := strings.Cut(name, "_"); {
+	case family == "IMAGE":
+		return "cannot pull (" + name + ")"
+	case family == "SCHEDULING":
+		return "cannot be placed (" + name + ")"
+	case cause == musterv1.Cause_CAUSE_STAGE_TIMEOUT:
+		return "ran out of time"
+	case takesPeersDown(cause) && cause != musterv1.Cause_CAUSE_OOM_KILLED:
+		return "lost (" + name + ")"
+	case IsExit(cause), cause == musterv1.Cause_CAUSE_OOM_KILLED, cause == musterv1.Cause_CAUSE_PROBE_FAILED:
+		return "failed (" + name + ")"
+	default:
+		return "cannot start (" + name + ")"
+	}
+}

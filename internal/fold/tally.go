@@ -1,0 +1,112 @@
+package fold
+
+import (
+	"cmp"
+
+	"github.com/google/btree"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/store/storev1"
+)
+
+// tally sums up the slots, so that an event never has to visit them all.
+type tally struct {
+	recorded, current, initialized, ready, completed int32
+	// stages counts the slots in each stage; those that are up count as unspecified.
+	stages [musterv1.Stage_STAGE_SETUP + 1]int32
+	// problems is nil until there is one.
+	problems *btree.BTreeG[problem]
+}
+
+// problem is a slot with a diagnosis. The least one leads.
+type problem struct {
+	urgency int
+	since   int64
+	rank    int32
+}
+
+func (p problem) less(other problem) bool {
+	return cmp.Or(cmp.Compare(p.urgency, other.urgency), cmp.Compare(p.since, other.since), cmp.Compare(p.rank, other.rank)) < 0
+}
+
+func (t *tally) count(rank int32, slot *storev1.Slot, sign int32) {
+	add := func(counter *int32, holds bool) {
+		if holds {
+			*counter += sign
+		}
+	}
+	state := slot.State
+	add(&t.recorded, slot.Uid != "")
+	add(&t.current, slot.Uid != "" && !state.GetGone())
+	add(&t.initialized, state.GetInitialized())
+	add(&t.ready, state.GetReady())
+	add(&t.completed, state.GetCompleted())
+	t.stages[stageOf(state)] += sign
+
+	diagnosis := diagnosisOf(slot)
+	if diagnosis == nil {
+		return
+	}
+	if t.problems == nil {
+		t.problems = btree.NewG(treeDegree, problem.less)
+	}
+	entry := problem{Urgency(diagnosis), firstSight(slot.Sightings, diagnosis.GetCause()), rank}
+	if sign > 0 {
+		t.problems.ReplaceOrInsert(entry)
+	} else {
+		t.problems.Delete(entry)
+	}
+}
+
+func (t *tally) up() int32 { return t.stages[musterv1.Stage_STAGE_UNSPECIFIED] }
+
+func (t *tally) slowestStage() musterv1.Stage {
+	for stage := musterv1.Stage_STAGE_CREATING; stage <= musterv1.Stage_STAGE_SETUP; stage++ {
+		if t.stages[stage] > 0 {
+			return stage
+		}
+	}
+	return musterv1.Stage_STAGE_UNSPECIFIED
+}
+
+func (t *tally) leadingProblem() (problem, bool) {
+	if t.problems == nil {
+		return problem{}, false
+	}
+	return t.problems.Min()
+}
+
+// edit changes a slot, stores it and keeps the tally in step.
+func (r *Record) edit(rank int32, slot *storev1.Slot, at moment, change func()) {
+	r.tally.count(rank, slot, -1)
+	change()
+	slot.Sequence = at.sequence
+	r.tally.count(rank, slot, +1)
+	r.stored.Slots[rank] = pack(slot)
+}
+
+func (r *Record) recount() {
+	r.tally = tally{}
+	for rank, slot := range r.slots() {
+		r.tally.count(rank, slot, +1)
+	}
+}
+
+// stageOf is unspecified only for a pod that is up.
+func stageOf(state *musterv1.PodState) musterv1.Stage {
+	switch stage := state.GetStage(); {
+	case state == nil:
+		return musterv1.Stage_STAGE_CREATING
+	case state.GetUp():
+		return musterv1.Stage_STAGE_UNSPECIFIED
+	case stage < musterv1.Stage_STAGE_CREATING || stage > musterv1.Stage_STAGE_SETUP:
+		return musterv1.Stage_STAGE_SETUP
+	default:
+		return stage
+	}
+}
+
+// diagnosisOf is the pod's own problem, or else the loss that it is making good.
+func diagnosisOf(slot *storev1.Slot) *musterv1.Diagnosis {
+	return cmp.Or(slot.State.GetDiagnosis(), slot.Loss)
+}

@@ -1,0 +1,174 @@
+package projection
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
+)
+
+const (
+	retryDelay = 250 * time.Millisecond
+	checkEvery = time.Second
+	// recentEvents is how many at the end of the log are never skimmed.
+	recentEvents = 5000
+)
+
+var errGap = errors.New("events are missing from the log, and no snapshot covers them; restore a backup, or delete stream " +
+	eventlog.StreamName + " to start afresh")
+
+// Run follows the log, through outages, until the context ends.
+func (p *Projection) Run(ctx context.Context) error {
+	var last error
+	for {
+		err := p.follow(ctx, errors.Is(last, errGap))
+		if errors.Is(err, streams.ErrOldServer) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if last == nil || last.Error() != err.Error() {
+			p.logger.Warn("cannot follow the event log; trying again", zap.Error(err))
+		}
+		last = err
+		p.update(func() { p.trouble = err })
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(retryDelay):
+		}
+	}
+}
+
+func (p *Projection) follow(ctx context.Context, gap bool) error {
+	asked := time.Now()
+	extent, err := p.log.Extent(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.align(ctx, extent, gap); err != nil {
+		return err
+	}
+	p.aim(extent, asked, p.Sequence())
+
+	following, stop := context.WithCancelCause(ctx)
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	checking.Go(func() { stop(p.check(following, extent.Epoch)) })
+	stop(p.log.Follow(following, p.Sequence()+1, p.apply))
+	return context.Cause(following)
+}
+
+// align loads a snapshot if the fleet is of another log, or if the log no longer has its next event.
+func (p *Projection) align(ctx context.Context, extent eventlog.Extent, gap bool) error {
+	// Only this goroutine changes the fleet.
+	sameLog := p.fleet.Epoch() == extent.Epoch
+	if sameLog && !gap && extent.First <= p.fleet.Sequence()+1 {
+		return nil
+	}
+	head, err := p.snapshots.Head(ctx, extent.Epoch)
+	if err != nil {
+		return err
+	}
+	if sameLog && head.Sequence() <= p.fleet.Sequence() {
+		if gap && extent.First <= p.fleet.Sequence()+1 {
+			// The gap may have been a replica's own.
+			return nil
+		}
+		return errGap
+	}
+	fleet, err := head.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if extent.First > fleet.Sequence()+1 || sameLog && fleet.Sequence() <= p.fleet.Sequence() {
+		return errGap
+	}
+	if !sameLog && p.fleet.Epoch() != "" {
+		p.logger.Warn("the event log has been replaced", zap.String("epoch", extent.Epoch))
+	}
+	fleet.SetEpoch(extent.Epoch)
+	p.update(func() {
+		if p.fleet = fleet; !sameLog {
+			p.confirmed, p.goal = time.Time{}, mark{}
+		}
+		p.listener.Reset(fleet)
+	})
+	return nil
+}
+
+// aim takes the end of the log as the next goal. `had` is the fleet's sequence from before the log was asked.
+func (p *Projection) aim(extent eventlog.Extent, asked time.Time, had uint64) {
+	p.update(func() {
+		p.extent = extent
+		switch {
+		case extent.Last < had:
+			p.trouble = fmt.Errorf("the event log ends at revision %d, before %d; if it was rolled back, restart the services", extent.Last, had)
+		case p.goal.time.IsZero():
+			p.goal = mark{extent.Last, asked}
+		}
+	})
+}
+
+// check returns when the consumer must be replaced. One whose server has gone says nothing for a long time.
+func (p *Projection) check(ctx context.Context, epoch string) error {
+	ticker := time.NewTicker(checkEvery)
+	defer ticker.Stop()
+	var wasAt, wasEnd uint64
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+		asked, had := time.Now(), p.Sequence()
+		extent, err := p.log.Extent(ctx)
+		switch now := p.Sequence(); {
+		case err != nil:
+			p.update(func() { p.trouble = err })
+			continue
+		case extent.Epoch != epoch:
+			return errors.New("the event log has a new epoch")
+		case now == wasAt && now < wasEnd:
+			return errors.New("the event log's consumer has stalled")
+		default:
+			wasAt, wasEnd = now, extent.Last
+		}
+		p.aim(extent, asked, had)
+	}
+}
+
+func (p *Projection) apply(sequence uint64, event *musterv1.Event) error {
+	switch {
+	case sequence != p.fleet.Sequence()+1:
+		return errGap
+	case event.GetFoldVersion() > fold.FoldVersion:
+		// Folding it by older rules could show another status under the same revision.
+		return fmt.Errorf("event %d has fold version %d: %w", sequence, event.GetFoldVersion(), fold.ErrTooNew)
+	}
+	p.update(func() {
+		skimmer, skims := p.listener.(Skimmer)
+		skims = skims && p.confirmed.IsZero() && sequence+recentEvents < p.goal.sequence
+		if p.skimming && !skims {
+			skimmer.CaughtUp(p.fleet)
+		}
+		p.skimming = skims
+		switch change, applied := p.fleet.Apply(sequence, event); {
+		case !applied:
+		case skims:
+			skimmer.Skimmed(change)
+		default:
+			p.listener.Changed(change)
+		}
+	})
+	return nil
+}
