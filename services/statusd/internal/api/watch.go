@@ -1,4 +1,4 @@
-package statusd
+package api
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
-func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClustersRequest, stream *connect.ServerStream[musterv1.WatchClustersResponse]) error {
+func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClustersRequest, stream *connect.ServerStream[musterv1.WatchClustersResponse]) error {
 	wanted, err := newFilter(request.GetNamespace(), request.GetName(), request.GetLabelSelector(), nil)
 	if err != nil {
 		return invalid(err)
@@ -20,11 +20,11 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 	if err := within.enter(ctx, auth.WatchPods); err != nil {
 		return err
 	}
-	epoch, err := a.reach(ctx, request.GetEpoch(), request.GetAfterRevision())
+	epoch, err := s.reach(ctx, request.GetEpoch(), request.GetAfterRevision())
 	if err != nil {
 		return err
 	}
-	position := a.feed.cursor(epoch, request.GetAfterRevision())
+	position := s.feed.Cursor(epoch, request.GetAfterRevision())
 	// The headers tell the client that the watch has begun, even if there is nothing to send.
 	if err := stream.Send(nil); err != nil {
 		return err
@@ -32,12 +32,14 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 	// notice stays nil, and so is never ready, unless the client wants notices.
 	var notice <-chan struct{}
 	if request.GetNotices() {
-		notice = alreadyClosed
+		first := make(chan struct{})
+		close(first)
+		notice = first
 	}
-	recheck := time.NewTicker(a.recheck)
+	recheck := time.NewTicker(s.authTTL)
 	defer recheck.Stop()
 	for {
-		statuses, more := a.feed.next(&position)
+		statuses, more := s.feed.Next(&position)
 		if more == nil {
 			return errNewEpoch()
 		}
@@ -52,7 +54,7 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 			if shown == nil {
 				continue
 			}
-			if err := stream.Send(&musterv1.WatchClustersResponse{Cluster: shown, Epoch: epoch, Staleness: a.freshness.staleness()}); err != nil {
+			if err := stream.Send(&musterv1.WatchClustersResponse{Cluster: shown, Epoch: epoch, Staleness: s.freshness.staleness()}); err != nil {
 				return err
 			}
 		}
@@ -63,13 +65,13 @@ func (a *api) WatchClusters(ctx context.Context, request *musterv1.WatchClusters
 				return err
 			}
 		case <-notice:
-			notice = a.freshness.changed()
-			if err := stream.Send(&musterv1.WatchClustersResponse{Epoch: epoch, Staleness: a.freshness.staleness()}); err != nil {
+			notice = s.freshness.changed()
+			if err := stream.Send(&musterv1.WatchClustersResponse{Epoch: epoch, Staleness: s.freshness.staleness()}); err != nil {
 				return err
 			}
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-a.stopping:
+		case <-s.stopping:
 			return connect.NewError(connect.CodeUnavailable, errors.New("the server is stopping; resume from the last revision"))
 		}
 	}

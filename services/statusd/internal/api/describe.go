@@ -1,4 +1,4 @@
-package statusd
+package api
 
 import (
 	"context"
@@ -11,10 +11,10 @@ import (
 	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
-func (a *api) DescribeCluster(ctx context.Context, request *musterv1.DescribeClusterRequest) (*musterv1.DescribeClusterResponse, error) {
+func (s *service) DescribeCluster(ctx context.Context, request *musterv1.DescribeClusterRequest) (*musterv1.DescribeClusterResponse, error) {
 	response := &musterv1.DescribeClusterResponse{}
 	var slowest fold.Slot
-	err := a.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
+	err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
 		response.Epoch, response.Cluster, response.Progress = fleet.Epoch(), record.Status(), fleet.Progress(record, time.Now())
 		response.History, response.HistoryOmitted = record.History()
 		slowest, _ = record.Slowest()
@@ -27,7 +27,7 @@ func (a *api) DescribeCluster(ctx context.Context, request *musterv1.DescribeClu
 		return nil, err
 	}
 	activity := response.Progress.Activity
-	if sample := a.samples.Of(response.Cluster.GetUid()); describes(sample, slowest.UID, activity) {
+	if sample := s.samples.Of(response.Cluster.GetUid()); describes(sample, slowest.UID, activity) {
 		activity.Container, activity.SampleTime = sample.GetContainer(), sample.GetTime()
 		activity.Description = activity.GetPod() + " is waiting for " + sample.GetAwaited()
 		if readsLogs {
@@ -37,7 +37,7 @@ func (a *api) DescribeCluster(ctx context.Context, request *musterv1.DescribeClu
 	if !readsLogs {
 		response.Cluster = fold.WithoutLogTail(response.Cluster)
 	}
-	response.Staleness = a.freshness.staleness()
+	response.Staleness = s.freshness.staleness()
 	return response, nil
 }
 
@@ -47,6 +47,6 @@ func describes(sample *storev1.Sample, podUID string, activity *musterv1.Activit
 		!sample.GetTime().AsTime().Before(activity.GetStartTime().AsTime())
 }
 
-func (*api) GetVersion(context.Context, *musterv1.GetVersionRequest) (*musterv1.GetVersionResponse, error) {
+func (*service) GetVersion(context.Context, *musterv1.GetVersionRequest) (*musterv1.GetVersionResponse, error) {
 	return &musterv1.GetVersionResponse{Version: version.String()}, nil
 }

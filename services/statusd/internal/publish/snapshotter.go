@@ -1,4 +1,4 @@
-package statusd
+package publish
 
 import (
 	"cmp"
@@ -37,7 +37,7 @@ type snapshotter struct {
 	since time.Time
 }
 
-func (s *snapshotter) run(ctx context.Context) error {
+func (s *snapshotter) run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if s.fleet.Current() != nil {
 			return
@@ -46,7 +46,6 @@ func (s *snapshotter) run(ctx context.Context) error {
 			s.logger.Warn("cannot take a snapshot; trying again", zap.Error(err))
 		}
 	}, retryDelay)
-	return nil
 }
 
 func (s *snapshotter) due() bool {

@@ -1,4 +1,4 @@
-package statusd
+package publish
 
 import (
 	"context"
@@ -85,7 +85,7 @@ func (t *transitions) dropThrough(epoch string, revision uint64) {
 	}
 }
 
-func (t *transitions) run(ctx context.Context, fleet *projection.Projection, logger *zap.Logger) error {
+func (t *transitions) run(ctx context.Context, fleet *projection.Projection, logger *zap.Logger) {
 	for fleet.AwaitCurrent(ctx) == nil {
 		var retry <-chan time.Time
 		more := t.more
@@ -97,12 +97,11 @@ func (t *transitions) run(ctx context.Context, fleet *projection.Projection, log
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-more:
 		case <-retry:
 		}
 	}
-	return nil
 }
 
 func (t *transitions) catchUp(ctx context.Context, fleet *projection.Projection) error {

@@ -1,4 +1,4 @@
-package statusd
+package api
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 )
 
 // ListPods has page tokens of the form <rank>.<cluster UID>.
-func (a *api) ListPods(ctx context.Context, request *musterv1.ListPodsRequest) (*musterv1.ListPodsResponse, error) {
+func (s *service) ListPods(ctx context.Context, request *musterv1.ListPodsRequest) (*musterv1.ListPodsResponse, error) {
 	size, err := pageSize(request.GetPageSize())
 	if err != nil {
 		return nil, invalid(err)
@@ -29,7 +29,7 @@ func (a *api) ListPods(ctx context.Context, request *musterv1.ListPodsRequest) (
 	}
 
 	page, bytes := &musterv1.ListPodsResponse{}, 0
-	if err := a.read(ctx, auth.ListPods, request, func(fleet *fold.Fleet, record *fold.Record) {
+	if err := s.read(ctx, auth.ListPods, request, func(fleet *fold.Fleet, record *fold.Record) {
 		page.Epoch, page.ClusterUid = fleet.Epoch(), record.UID()
 		for pod := range record.Pods(int32(from), request.GetUnready(), time.Now()) {
 			if len(page.Pods) == size || bytes > maxPageBytes {
@@ -54,6 +54,6 @@ func (a *api) ListPods(ctx context.Context, request *musterv1.ListPodsRequest) (
 			pod.Diagnosis = fold.WithoutOutput(pod.Diagnosis)
 		}
 	}
-	page.Staleness = a.freshness.staleness()
+	page.Staleness = s.freshness.staleness()
 	return page, nil
 }

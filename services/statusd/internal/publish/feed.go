@@ -1,4 +1,4 @@
-package statusd
+package publish
 
 import (
 	"sync"
@@ -16,9 +16,9 @@ const (
 	batchSize = 256
 )
 
-// feed holds each cluster's latest status, and the most recently outdated ones, in order of revision.
+// Feed holds each cluster's latest status, and the most recently outdated ones, in order of revision.
 // A watcher is only a position in it, so a slow one holds up nobody and costs no more than a fast one.
-type feed struct {
+type Feed struct {
 	mu       sync.RWMutex
 	epoch    string
 	statuses *btree.BTreeG[entry]
@@ -35,15 +35,16 @@ type entry struct {
 	status   *musterv1.Cluster
 }
 
-func newFeed() *feed {
-	return &feed{
+// NewFeed returns an empty feed.
+func NewFeed() *Feed {
+	return &Feed{
 		statuses: btree.NewG(32, func(a, b entry) bool { return a.revision < b.revision }),
 		latest:   map[fold.Key]*musterv1.Cluster{}, grown: make(chan struct{}),
 	}
 }
 
 // reset starts afresh from a fleet. Watchers of the same log carry on, since a revision is still a position.
-func (f *feed) reset(fleet *fold.Fleet) {
+func (f *Feed) reset(fleet *fold.Fleet) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.statuses.Clear(false)
@@ -56,7 +57,7 @@ func (f *feed) reset(fleet *fold.Fleet) {
 	f.wake()
 }
 
-func (f *feed) add(status *musterv1.Cluster) {
+func (f *Feed) add(status *musterv1.Cluster) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.retire(fold.KeyOf(status))
@@ -65,7 +66,7 @@ func (f *feed) add(status *musterv1.Cluster) {
 }
 
 // remove drops a cluster, unless another has taken its name.
-func (f *feed) remove(status *musterv1.Cluster) {
+func (f *Feed) remove(status *musterv1.Cluster) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if key := fold.KeyOf(status); f.latest[key].GetUid() == status.GetUid() {
@@ -73,12 +74,12 @@ func (f *feed) remove(status *musterv1.Cluster) {
 	}
 }
 
-func (f *feed) insert(status *musterv1.Cluster) {
+func (f *Feed) insert(status *musterv1.Cluster) {
 	f.latest[fold.KeyOf(status)], f.head = status, max(f.head, status.GetRevision())
 	f.statuses.ReplaceOrInsert(entry{status.GetRevision(), status})
 }
 
-func (f *feed) retire(key fold.Key) {
+func (f *Feed) retire(key fold.Key) {
 	if outdated := f.latest[key]; outdated != nil {
 		f.superseded = append(f.superseded, outdated.GetRevision())
 		delete(f.latest, key)
@@ -89,27 +90,27 @@ func (f *feed) retire(key fold.Key) {
 	}
 }
 
-func (f *feed) wake() {
+func (f *Feed) wake() {
 	close(f.grown)
 	f.grown = make(chan struct{})
 }
 
-// cursor is a watcher's position.
-type cursor struct {
+// Cursor is a watcher's position.
+type Cursor struct {
 	epoch string
 	after uint64
 	// history is the revision up to which outdated statuses are of no interest.
 	history uint64
 }
 
-// cursor starts with the current statuses, or resumes after a revision.
-func (f *feed) cursor(epoch string, after uint64) cursor {
+// Cursor starts with the current statuses, or resumes after a revision.
+func (f *Feed) Cursor(epoch string, after uint64) Cursor {
 	if after != 0 {
-		return cursor{epoch: epoch, after: after}
+		return Cursor{epoch: epoch, after: after}
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return cursor{epoch: epoch, history: f.head}
+	return Cursor{epoch: epoch, history: f.head}
 }
 
 var alreadyClosed = func() chan struct{} {
@@ -118,8 +119,8 @@ var alreadyClosed = func() chan struct{} {
 	return c
 }()
 
-// next moves a cursor on. The channel is closed when there is more, and is nil if the log has been replaced.
-func (f *feed) next(position *cursor) ([]*musterv1.Cluster, <-chan struct{}) {
+// Next moves a cursor on. The channel is closed when there is more, and is nil if the log has been replaced.
+func (f *Feed) Next(position *Cursor) ([]*musterv1.Cluster, <-chan struct{}) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	if f.epoch != position.epoch {

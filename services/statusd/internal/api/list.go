@@ -1,4 +1,4 @@
-package statusd
+package api
 
 import (
 	"cmp"
@@ -64,7 +64,7 @@ func (f filter) matches(status *musterv1.Cluster) bool {
 		f.selector.Matches(labels.Set(status.GetLabels()))
 }
 
-func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRequest) (*musterv1.ListClustersResponse, error) {
+func (s *service) ListClusters(ctx context.Context, request *musterv1.ListClustersRequest) (*musterv1.ListClustersResponse, error) {
 	wanted, err := newFilter(request.GetNamespace(), "", request.GetLabelSelector(), request.GetStates())
 	if err != nil {
 		return nil, invalid(err)
@@ -81,10 +81,10 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 	if err := within.enter(ctx, auth.ListPods); err != nil {
 		return nil, err
 	}
-	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
+	if _, err := s.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return nil, err
 	}
-	page, err := a.visiblePage(ctx, wanted, from, size)
+	page, err := s.visiblePage(ctx, wanted, from, size)
 	if err != nil {
 		return nil, err
 	}
@@ -93,13 +93,13 @@ func (a *api) ListClusters(ctx context.Context, request *musterv1.ListClustersRe
 			return nil, err
 		}
 	}
-	page.Staleness = a.freshness.staleness()
+	page.Staleness = s.freshness.staleness()
 	return page, nil
 }
 
 // visiblePage cannot ask Kubernetes while it reads the fleet. So it reads, asks about the namespaces
 // that it met, and reads again until it meets no new one.
-func (a *api) visiblePage(ctx context.Context, wanted filter, from fold.Key, size int) (*musterv1.ListClustersResponse, error) {
+func (s *service) visiblePage(ctx context.Context, wanted filter, from fold.Key, size int) (*musterv1.ListClustersResponse, error) {
 	everything, err := callerOf(ctx).may(ctx, auth.ListPods, wanted.namespace)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (a *api) visiblePage(ctx context.Context, wanted filter, from fold.Key, siz
 	verdicts := map[string]bool{}
 	for {
 		var undecided []string
-		page := a.page(wanted, from, size, func(namespace string) bool {
+		page := s.page(wanted, from, size, func(namespace string) bool {
 			allowed, decided := verdicts[namespace]
 			if !everything && !decided {
 				verdicts[namespace], undecided = false, append(undecided, namespace)
@@ -124,9 +124,9 @@ func (a *api) visiblePage(ctx context.Context, wanted filter, from fold.Key, siz
 }
 
 // page skips what is not visible before it counts, so pages are full and no token names a hidden cluster.
-func (a *api) page(wanted filter, from fold.Key, size int, visible func(namespace string) bool) *musterv1.ListClustersResponse {
+func (s *service) page(wanted filter, from fold.Key, size int, visible func(namespace string) bool) *musterv1.ListClustersResponse {
 	page, bytes := &musterv1.ListClustersResponse{}, 0
-	a.fleet.View(func(fleet *fold.Fleet) {
+	s.fleet.View(func(fleet *fold.Fleet) {
 		page.Revision, page.Epoch = fleet.Sequence(), fleet.Epoch()
 		fleet.Ascend(from, func(record *fold.Record) bool {
 			status := record.Status()

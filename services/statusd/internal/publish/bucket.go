@@ -1,4 +1,4 @@
-package statusd
+package publish
 
 import (
 	"context"
@@ -65,7 +65,7 @@ func (b *bucket) open(ctx context.Context) (jetstream.Stream, error) {
 	return stream, err
 }
 
-func (b *bucket) run(ctx context.Context, fleet *projection.Projection) error {
+func (b *bucket) run(ctx context.Context, fleet *projection.Projection) {
 	var writing sync.WaitGroup
 	defer writing.Wait()
 	writing.Go(func() {
@@ -85,13 +85,12 @@ func (b *bucket) run(ctx context.Context, fleet *projection.Projection) error {
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-b.audit:
 			due = true
 		case <-time.After(bucketCheck):
 		}
 	}
-	return nil
 }
 
 func names(fleet *projection.Projection) (count uint64) {

@@ -1,4 +1,5 @@
-package statusd
+// Package api serves ClusterService, and decides what each caller may see.
+package api
 
 import (
 	"context"
@@ -7,17 +8,25 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"time"
 
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/bus/samples"
+	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/daemon/httpserver"
+	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/statusd/internal/auth"
+	"github.com/podmuster/muster/services/statusd/internal/publish"
 	"github.com/podmuster/muster/services/statusd/internal/web"
 )
 
@@ -30,19 +39,29 @@ const (
 	maxHealthBytes = 4 << 10
 )
 
-// server is the ways in to the API.
-type server struct {
+// Config holds the fields of statusd.Config that concern the API, with their defaults filled in.
+type Config struct {
+	Listener, Tunnel net.Listener
+	Auth             *rest.Config
+	AuthTTL          time.Duration
+	TLSCert, TLSKey  string
+}
+
+// Server is the ways in to the API.
+type Server struct {
 	env       services.Env
+	authTTL   time.Duration
 	gate      gate
 	listeners []net.Listener
 }
 
-func newServer(config Config, env services.Env) (*server, error) {
-	s := &server{env: env, gate: gate{logger: env.Logger}, listeners: []net.Listener{config.Listener}}
+// NewServer refuses a configuration that would leave the API open to strangers.
+func NewServer(name string, config Config, env services.Env) (*Server, error) {
+	s := &Server{env: env, authTTL: config.AuthTTL, gate: gate{logger: env.Logger}, listeners: []net.Listener{config.Listener}}
 	exposed := httpserver.RequireLoopback(config.Listener.Addr())
 	var err error
 	if config.Auth != nil {
-		if s.gate.reviewer, err = auth.NewReviewer(config.Auth, Name, config.AuthTTL); err != nil {
+		if s.gate.reviewer, err = auth.NewReviewer(config.Auth, name, config.AuthTTL); err != nil {
 			return nil, err
 		}
 	} else if exposed != nil {
@@ -75,17 +94,29 @@ func newServer(config Config, env services.Env) (*server, error) {
 	return s, nil
 }
 
-// serve returns once the context has ended and the calls in hand have been answered.
-func (s *server) serve(ctx context.Context, service *api) error {
-	handler := refuseWebPages(s.routes(service), s.gate.reviewer != nil)
+// Serve returns once the context has ended and the calls in hand have been answered.
+func (s *Server) Serve(ctx context.Context, client *streams.Client, fleet *projection.Projection, feed *publish.Feed, registry prometheus.Registerer) error {
+	sampled, err := samples.Subscribe(s.env.NATS)
+	if err != nil {
+		return fmt.Errorf("subscribe to samples: %w", err)
+	}
+	defer sampled.Close()
+	fresh := newFreshness(client, fleet)
+	registry.MustRegister(fresh.gauge())
+
 	group, ctx := errgroup.WithContext(ctx)
+	handler := refuseWebPages(s.routes(&service{
+		fleet: fleet, feed: feed, freshness: fresh, samples: sampled, launcher: intake.Client{Conn: s.env.NATS},
+		authTTL: s.authTTL, stopping: ctx.Done(),
+	}), s.gate.reviewer != nil)
+	group.Go(func() error { return fresh.run(ctx) })
 	for _, listener := range s.listeners {
 		group.Go(func() error { return httpserver.Serve(ctx, listener, handler, s.env.Logger) })
 	}
 	return group.Wait()
 }
 
-func (s *server) routes(service *api) http.Handler {
+func (s *Server) routes(service *service) http.Handler {
 	mux := http.NewServeMux()
 	s.env.Monitor.Mount(mux)
 	// The page's files hold no data, so they need no token.

@@ -1,4 +1,4 @@
-package statusd
+package api
 
 import (
 	"context"
@@ -15,24 +15,25 @@ import (
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services/statusd/internal/auth"
+	"github.com/podmuster/muster/services/statusd/internal/publish"
 )
 
 // catchUpWait bounds the wait for a revision that this statusd has yet to fold.
 const catchUpWait = 5 * time.Second
 
-// api implements ClusterService.
-type api struct {
+// service implements ClusterService.
+type service struct {
 	fleet     *projection.Projection
-	feed      *feed
+	feed      *publish.Feed
 	freshness *freshness
 	samples   *samples.Latest
 	launcher  intake.Handler
-	// recheck is how often an idle watch checks its caller.
-	recheck  time.Duration
+	// authTTL is how often an idle watch checks its caller.
+	authTTL  time.Duration
 	stopping <-chan struct{}
 }
 
-func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {
+func (s *service) LaunchCluster(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {
 	// The launcher checks again. Here an oversized request stops before it meets NATS' limit.
 	if err := spec.ValidateLaunch(request); err != nil {
 		return nil, invalid(err)
@@ -42,29 +43,29 @@ func (a *api) LaunchCluster(ctx context.Context, request *musterv1.LaunchCluster
 		return nil, err
 	}
 	if request.GetDryRun() {
-		return a.dryRun(ctx, request)
+		return s.dryRun(ctx, request)
 	}
-	status, err := a.launcher.Launch(ctx, request, who.name)
+	status, err := s.launcher.Launch(ctx, request, who.name)
 	shown, err := who.launched(status, err)
 	if err != nil {
 		return nil, err
 	}
-	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
+	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness()}, nil
 }
 
 // dryRun also needs the right to read, since it tells what the status of a real launch would.
-func (a *api) dryRun(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {
+func (s *service) dryRun(ctx context.Context, request *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {
 	if err := demand(ctx, auth.GetPods, request.GetNamespace()); err != nil {
 		return nil, err
 	}
-	checks, err := a.launcher.DryRun(ctx, request)
+	checks, err := s.launcher.DryRun(ctx, request)
 	if err != nil {
 		return nil, launcherError(err)
 	}
 	return &musterv1.LaunchClusterResponse{Checks: checks}, nil
 }
 
-func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.TerminateClusterResponse, error) {
+func (s *service) TerminateCluster(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.TerminateClusterResponse, error) {
 	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
 		return nil, invalid(err)
 	}
@@ -72,25 +73,25 @@ func (a *api) TerminateCluster(ctx context.Context, request *musterv1.TerminateC
 	if err != nil {
 		return nil, err
 	}
-	status, err := a.launcher.Terminate(ctx, request)
+	status, err := s.launcher.Terminate(ctx, request)
 	shown, err := who.terminated(status, err)
 	if err != nil {
 		return nil, err
 	}
-	return &musterv1.TerminateClusterResponse{Cluster: shown, Epoch: a.follow(ctx, status), Staleness: a.freshness.staleness()}, nil
+	return &musterv1.TerminateClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness()}, nil
 }
 
 // follow lets the caller's next read here see its write, and returns the epoch.
-func (a *api) follow(ctx context.Context, status *musterv1.Cluster) (epoch string) {
+func (s *service) follow(ctx context.Context, status *musterv1.Cluster) (epoch string) {
 	// The write stands even if this statusd cannot catch up.
-	_, _ = a.reach(ctx, "", status.GetRevision())
-	a.fleet.View(func(fleet *fold.Fleet) { epoch = fleet.Epoch() })
+	_, _ = s.reach(ctx, "", status.GetRevision())
+	s.fleet.View(func(fleet *fold.Fleet) { epoch = fleet.Epoch() })
 	return epoch
 }
 
-func (a *api) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
+func (s *service) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
 	response := &musterv1.GetClusterResponse{}
-	err := a.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
+	err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
 		response.Epoch, response.Cluster = fleet.Epoch(), record.Status()
 	})
 	if err != nil {
@@ -99,7 +100,7 @@ func (a *api) GetCluster(ctx context.Context, request *musterv1.GetClusterReques
 	if response.Cluster, err = scope(request.GetNamespace()).redact(ctx, response.Cluster); err != nil {
 		return nil, err
 	}
-	response.Staleness = a.freshness.staleness()
+	response.Staleness = s.freshness.staleness()
 	return response, nil
 }
 
@@ -112,7 +113,7 @@ type readRequest interface {
 }
 
 // read lends the latest cluster of a name to `view`, for a caller who has a right.
-func (a *api) read(ctx context.Context, right auth.Right, request readRequest, view func(*fold.Fleet, *fold.Record)) error {
+func (s *service) read(ctx context.Context, right auth.Right, request readRequest, view func(*fold.Fleet, *fold.Record)) error {
 	key := fold.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
 	if err := spec.ValidateKey(key.Namespace, key.Name); err != nil {
 		return invalid(err)
@@ -120,11 +121,11 @@ func (a *api) read(ctx context.Context, right auth.Right, request readRequest, v
 	if err := demand(ctx, right, key.Namespace); err != nil {
 		return err
 	}
-	if _, err := a.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
+	if _, err := s.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return err
 	}
 	var found bool
-	a.fleet.View(func(fleet *fold.Fleet) {
+	s.fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.Latest(key); record != nil {
 			found = true
 			view(fleet, record)
@@ -134,7 +135,7 @@ func (a *api) read(ctx context.Context, right auth.Right, request readRequest, v
 		return nil
 	}
 	// The cluster may have been launched since this statusd was cut off.
-	if err := a.fleet.Current(); err != nil {
+	if err := s.fleet.Current(); err != nil {
 		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot tell whether cluster %s exists: %w", key, err))
 	}
 	return connect.NewError(connect.CodeNotFound, fmt.Errorf("cluster %s not found", key))
@@ -142,7 +143,7 @@ func (a *api) read(ctx context.Context, right auth.Right, request readRequest, v
 
 // reach waits until the projection may be read and has folded a revision, and returns its epoch.
 // If an epoch is given, the revision must be of that one.
-func (a *api) reach(ctx context.Context, epoch string, revision uint64) (string, error) {
+func (s *service) reach(ctx context.Context, epoch string, revision uint64) (string, error) {
 	var ours string
 	var reached uint64
 	read := func(fleet *fold.Fleet) bool {
@@ -150,16 +151,16 @@ func (a *api) reach(ctx context.Context, epoch string, revision uint64) (string,
 		return reached >= revision || epoch != "" && epoch != ours
 	}
 	// Most calls need not wait, and so need no timer.
-	if a.fleet.Holds(read) && (epoch == "" || epoch == ours) {
+	if s.fleet.Holds(read) && (epoch == "" || epoch == ours) {
 		return ours, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
-	err := a.fleet.Until(ctx, read)
+	err := s.fleet.Until(ctx, read)
 	if err == nil && epoch != "" && epoch != ours {
 		// It may be this statusd that has the old one.
-		if _, err = a.fleet.Sync(ctx); err == nil {
-			err = a.fleet.Until(ctx, read)
+		if _, err = s.fleet.Sync(ctx); err == nil {
+			err = s.fleet.Until(ctx, read)
 		}
 	}
 	switch {

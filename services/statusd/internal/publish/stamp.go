@@ -1,4 +1,4 @@
-package statusd
+package publish
 
 import (
 	"context"

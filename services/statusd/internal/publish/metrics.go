@@ -1,4 +1,4 @@
-package statusd
+package publish
 
 import (
 	"cmp"
@@ -52,18 +52,11 @@ func (m *metrics) observe(change fold.Change) {
 	}
 }
 
-func (m *metrics) register(registry prometheus.Registerer, fleet *projection.Projection, fresh *freshness, transitions *transitions, snapshots *snapshotter) {
+func (m *metrics) register(registry prometheus.Registerer, fleet *projection.Projection, transitions *transitions, snapshots *snapshotter) {
 	gauge := func(name, help string, value func() float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	fleet.Register(registry)
 	registry.MustRegister(m.stages, m.launches, census{fleet},
-		gauge("muster_staleness_seconds", "For how long statuses may have been out of date; 0 if they are current.", func() float64 {
-			if stale := fresh.staleness(); stale != nil {
-				return time.Since(stale.GetSince().AsTime()).Seconds()
-			}
-			return 0
-		}),
 		gauge("muster_transitions_pending", "Changes of state that have yet to be written to their stream.", func() float64 {
 			_, _, count := transitions.first()
 			return float64(count)
@@ -87,9 +80,10 @@ func (c census) Collect(samples chan<- prometheus.Metric) {
 		cause musterv1.Cause
 	}
 	counts := map[kind]float64{}
-	for state := musterv1.State_STATE_INIT; state <= musterv1.State_STATE_TERMINATED; state++ {
-		counts[kind{state: state}] = 0
+	for number := range musterv1.State_name {
+		counts[kind{state: musterv1.State(number)}] = 0
 	}
+	delete(counts, kind{})
 	c.fleet.View(func(fleet *fold.Fleet) {
 		fleet.Ascend(fold.Key{}, func(record *fold.Record) bool {
 			counts[kind{record.Status().GetState(), record.Status().GetDiagnosis().GetCause()}]++

@@ -1,4 +1,4 @@
-package statusd
+package api
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -122,6 +123,16 @@ func (f *freshness) staleness() *musterv1.Staleness {
 		since = confirmed
 	}
 	return &musterv1.Staleness{Since: timestamppb.New(since), Reason: reason}
+}
+
+func (f *freshness) gauge() prometheus.Collector {
+	options := prometheus.GaugeOpts{Name: "muster_staleness_seconds", Help: "For how long statuses may have been out of date; 0 if they are current."}
+	return prometheus.NewGaugeFunc(options, func() float64 {
+		if stale := f.staleness(); stale != nil {
+			return time.Since(stale.GetSince().AsTime()).Seconds()
+		}
+		return 0
+	})
 }
 
 func (f *freshness) announce() {

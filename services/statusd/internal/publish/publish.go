@@ -1,0 +1,83 @@
+// Package publish passes the fold's results to everything that shows or keeps them: the watches' feed,
+// the status bucket, the stream of transitions, the metrics and the snapshots.
+package publish
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/internal/store/snapshot"
+)
+
+// Publisher listens to a projection.
+type Publisher struct {
+	Feed *Feed
+
+	client      *streams.Client
+	logger      *zap.Logger
+	bucket      *bucket
+	transitions *transitions
+	metrics     *metrics
+}
+
+// New returns a publisher that writes nothing until it runs.
+func New(client *streams.Client, logger *zap.Logger) *Publisher {
+	return &Publisher{
+		Feed: NewFeed(), client: client, logger: logger,
+		bucket: newBucket(client, logger), transitions: newTransitions(client), metrics: newMetrics(),
+	}
+}
+
+// Run writes to NATS until the context ends.
+func (p *Publisher) Run(ctx context.Context, fleet *projection.Projection, snapshotInterval time.Duration, registry prometheus.Registerer) {
+	defer p.bucket.queue.ShutDown()
+	snapshots := &snapshotter{fleet: fleet, store: snapshot.New(p.client), transitions: p.transitions, logger: p.logger, interval: snapshotInterval}
+	p.metrics.register(registry, fleet, p.transitions, snapshots)
+	var running sync.WaitGroup
+	running.Go(func() { snapshots.run(ctx) })
+	running.Go(func() { p.bucket.run(ctx, fleet) })
+	running.Go(func() { p.transitions.run(ctx, fleet, p.logger) })
+	running.Wait()
+}
+
+// Reset starts afresh from a fleet that was loaded.
+func (p *Publisher) Reset(fleet *fold.Fleet) {
+	p.transitions.reset(fleet)
+	p.CaughtUp(fleet)
+}
+
+// Skimmed keeps only the transitions, of which none may be missed.
+func (p *Publisher) Skimmed(change fold.Change) {
+	if status := change.Record.Status(); status.GetState() != change.Before.GetState() {
+		p.transitions.add(status)
+	}
+}
+
+// CaughtUp makes up for the changes that were only skimmed.
+func (p *Publisher) CaughtUp(fleet *fold.Fleet) {
+	p.Feed.reset(fleet)
+	p.bucket.reset()
+	p.metrics.reset()
+}
+
+// Changed passes on the result of one event.
+func (p *Publisher) Changed(change fold.Change) {
+	status := change.Record.Status()
+	switch {
+	case change.Expired:
+		p.Feed.remove(status)
+		p.bucket.touch(fold.KeyOf(status))
+	case status != change.Before:
+		p.Feed.add(status)
+		p.bucket.touch(fold.KeyOf(status))
+		p.metrics.observe(change)
+		p.Skimmed(change)
+	}
+}
