@@ -14,9 +14,16 @@ import (
 )
 
 // writeCertificates makes an authority, one certificate for every server and one for every client.
-func (n node) writeCertificates() error {
+// Workers have the main node's.
+func (n node) writeCertificates() (err error) {
+	if n.isWorker() {
+		for _, file := range []string{"ca.crt", "server.crt", "server.key", "admin.crt", "admin.key"} {
+			err = errors.Join(err, os.Link(n.main().state(file), n.state(file)))
+		}
+		return err
+	}
 	ca := &x509.Certificate{
-		Subject: pkix.Name{CommonName: nodeName + " authority"},
+		Subject: pkix.Name{CommonName: n.hostname() + " authority"},
 		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	caKey, err := n.issue("ca", ca, ca, nil)
@@ -24,9 +31,9 @@ func (n node) writeCertificates() error {
 		return err
 	}
 	_, serverErr := n.issue("server", &x509.Certificate{
-		Subject:     pkix.Name{CommonName: nodeName},
-		DNSNames:    []string{nodeName, "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(nodeIP), net.ParseIP(apiServiceIP)},
+		Subject:     pkix.Name{CommonName: n.hostname()},
+		DNSNames:    []string{n.hostname(), "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(mainIP), net.ParseIP(apiServiceIP)},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, ca, caKey)
 	_, adminErr := n.issue("admin", &x509.Certificate{

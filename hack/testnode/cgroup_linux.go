@@ -68,7 +68,8 @@ func (n node) createCgroups() error {
 		return err
 	}
 	// The digest keeps apart nodes that have one name in different caches.
-	plan, err := planCgroups(fmt.Sprintf("muster-node-%s-%08x", n.name, crc32.ChecksumIEEE([]byte(n.cache))), string(membership), string(mountinfo))
+	name := fmt.Sprintf("%s-%s-%08x", n.hostname(), n.name, crc32.ChecksumIEEE([]byte(n.cache)))
+	plan, err := planCgroups(name, string(membership), string(mountinfo))
 	if err != nil {
 		return err
 	}

@@ -10,14 +10,14 @@ import (
 	"github.com/podmuster/muster/hack/testnode/registry"
 )
 
-// addressFile holds the API server's address, for readers that cannot parse a kubeconfig.
-const addressFile = "address"
+// portFile holds the API server's port, for the workers.
+const portFile = "port"
 
 //go:embed config
 var configs embed.FS
 
 // configure writes the certificates, and every file of config/, into the state directory.
-func (n node) configure(apiAddr string) error {
+func (n node) configure(api, port string) error {
 	if err := n.writeCertificates(); err != nil {
 		return err
 	}
@@ -26,7 +26,8 @@ func (n node) configure(apiAddr string) error {
 		return err
 	}
 	values := map[string]string{
-		"API": apiAddr, "Registry": registry.Addr, "NodeName": nodeName, "NodeIP": nodeIP, "PodRange": podRange,
+		"API": api + ":" + port, "Registry": registry.Addr, "MainIP": mainIP,
+		"NodeName": n.hostname(), "NodeIP": n.address(), "PodRange": n.podRange(),
 		"State": n.state(), "Plugins": n.programs("debian", "usr/lib/cni"),
 	}
 	for _, t := range templates.Templates() {
@@ -39,7 +40,7 @@ func (n node) configure(apiAddr string) error {
 			return err
 		}
 	}
-	return os.WriteFile(n.state(addressFile), []byte(apiAddr), 0o600)
+	return os.WriteFile(n.state(portFile), []byte(port), 0o600)
 }
 
 // writeJSON leaves either the whole file or none.

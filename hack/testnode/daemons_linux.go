@@ -1,9 +1,6 @@
 package main
 
-import (
-	"os"
-	"strconv"
-)
+import "os"
 
 // File names are relative to the state directory, in which every daemon runs.
 
@@ -20,14 +17,18 @@ func daemonEnv(program string) []string {
 	return []string{"HTTPS_PROXY=" + os.Getenv(proxyEnv), "SSL_CERT_FILE=ca.crt"}
 }
 
-// controlPlane can start at once.
-func controlPlane(apiPort int) [][]string {
+// servers can start at once.
+func (n node) servers(apiPort string) [][]string {
+	containerd := []string{"containerd", "--config=containerd.toml"}
+	if n.isWorker() {
+		return [][]string{containerd}
+	}
 	return [][]string{
+		containerd,
 		{"etcd", "--data-dir=/var/lib/etcd", "--listen-client-urls=" + etcdURL, "--advertise-client-urls=" + etcdURL, "--log-level=warn"},
-		{"containerd", "--config=containerd.toml"},
 		{
 			"kube-apiserver", "--etcd-servers=" + etcdURL,
-			"--advertise-address=" + nodeIP, "--secure-port=" + strconv.Itoa(apiPort),
+			"--advertise-address=" + mainIP, "--secure-port=" + apiPort,
 			"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
 			"--kubelet-client-certificate=admin.crt", "--kubelet-client-key=admin.key",
 			"--kubelet-preferred-address-types=InternalIP",
@@ -39,15 +40,23 @@ func controlPlane(apiPort int) [][]string {
 }
 
 // apiClients start once the API server answers, which spares them their back-off.
-var apiClients = [][]string{
-	{"kubelet", "--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + nodeIP},
-	// The default request rates would make parallel tests queue for their namespaces.
-	{
-		"kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false",
-		"--root-ca-file=ca.crt", "--service-account-private-key-file=server.key",
-		"--flex-volume-plugin-dir=/var/lib/flexvolume", "--kube-api-qps=200", "--kube-api-burst=400",
-	},
-	{"kube-scheduler", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false"},
-	{"kube-proxy", "--config=kube-proxy.yaml"},
-	{"coredns", "-conf=Corefile"},
+func (n node) apiClients() [][]string {
+	kubelet := []string{"kubelet", "--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + n.address()}
+	if n.isWorker() {
+		return [][]string{append(kubelet, "--register-with-taints="+workerTaint+"=:NoSchedule")}
+	}
+	return [][]string{
+		kubelet,
+		{
+			"kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false",
+			"--root-ca-file=ca.crt", "--service-account-private-key-file=server.key", "--flex-volume-plugin-dir=/var/lib/flexvolume",
+			// The default request rates would make parallel tests queue for their namespaces.
+			"--kube-api-qps=200", "--kube-api-burst=400",
+			// A node is lost after seven missed heartbeats, however many other tests have just lost one.
+			"--node-monitor-grace-period=15s", "--node-monitor-period=1s", "--node-eviction-rate=100", "--unhealthy-zone-threshold=1",
+		},
+		{"kube-scheduler", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false"},
+		{"kube-proxy", "--config=kube-proxy.yaml"},
+		{"coredns", "-conf=Corefile"},
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -39,28 +38,24 @@ func (n node) init() error {
 	}
 	server := &http.Server{Addr: registry.Addr, Handler: images, ReadHeaderTimeout: time.Minute}
 	go func() { fail(server.ListenAndServe()) }()
-	door, err := net.FileListener(os.NewFile(doorFD, "door"))
-	if err != nil {
-		return err
+	if !n.isWorker() {
+		go func() { fail(forward(ctx, os.NewFile(doorFD, "door"))) }()
 	}
-	go func() { fail(forward(ctx, door)) }()
 
-	api, err := n.api()
+	port, err := os.ReadFile(n.state(portFile))
 	if err != nil {
 		return err
 	}
-	children := &supervisor{node: n, names: map[int]string{}}
-	if err := children.start(controlPlane(door.Addr().(*net.TCPAddr).Port)); err != nil {
+	if err := n.startDaemons(n.servers(string(port)), fail); err != nil {
 		return err
 	}
-	go func() { fail(children.reap()) }()
-	if err := await(ctx, "the API server", func() error { return api.get(ctx, "/readyz", nil) }); err != nil {
+	if err := await(ctx, "the API server", func() error { _, err := n.kubectl(ctx, "get", "--raw=/readyz"); return err }); err != nil {
 		return err
 	}
-	if err := children.start(apiClients); err != nil {
+	if err := n.startDaemons(n.apiClients(), fail); err != nil {
 		return err
 	}
-	if err := await(ctx, "the kubelet", func() error { return api.takesPods(ctx) }); err != nil {
+	if err := await(ctx, "the kubelet", func() error { return n.takesPods(ctx) }); err != nil {
 		return err
 	}
 	if err := await(ctx, "DNS and Services", func() error { return reachAPIByName(ctx) }); err != nil {
@@ -69,6 +64,7 @@ func (n node) init() error {
 	if err := os.WriteFile(n.state(readyFile), nil, 0o600); err != nil {
 		return err
 	}
+	go reapOrphans()
 	<-ctx.Done()
 	return context.Cause(ctx)
 }
@@ -109,7 +105,11 @@ func newRegistry(ctx context.Context) (*registry.Registry, error) {
 
 // forward carries connections from the host's loopback to the same address on the node, where
 // the API server listens. One kubeconfig therefore works on both sides.
-func forward(ctx context.Context, door net.Listener) error {
+func forward(ctx context.Context, file *os.File) error {
+	door, err := net.FileListener(file)
+	if err != nil {
+		return err
+	}
 	for {
 		outer, err := door.Accept()
 		if err != nil {
@@ -130,18 +130,10 @@ func forward(ctx context.Context, door net.Listener) error {
 	}
 }
 
-// A supervisor starts the daemons and notices their end.
-type supervisor struct {
-	node  node
-	mu    sync.Mutex
-	names map[int]string // by pid
-}
-
-func (s *supervisor) start(commands [][]string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// startDaemons calls fail when one of them ends.
+func (n node) startDaemons(commands [][]string, fail func(error)) error {
 	for _, argv := range commands {
-		log, err := os.Create(s.node.logFile(argv[0]))
+		log, err := os.Create(n.logFile(argv[0]))
 		if err != nil {
 			return err
 		}
@@ -151,23 +143,19 @@ func (s *supervisor) start(commands [][]string) error {
 		if err := errors.Join(cmd.Start(), log.Close()); err != nil {
 			return err
 		}
-		s.names[cmd.Process.Pid] = argv[0]
+		go func() {
+			_ = cmd.Wait() // It also returns if reapOrphans was quicker.
+			fail(fmt.Errorf("%s ended; its last words:\n%s", argv[0], n.logTail(argv[0], 15)))
+		}()
 	}
 	return nil
 }
 
-// reap collects orphans, such as container shims, until a daemon ends.
-func (s *supervisor) reap() error {
+// reapOrphans collects processes such as container shims. It would also take kubectl's exit status, so it starts last.
+func reapOrphans() {
 	for {
-		pid, err := syscall.Wait4(-1, nil, 0, nil)
-		if err != nil && !errors.Is(err, syscall.EINTR) {
-			return fmt.Errorf("wait for children: %w", err)
-		}
-		s.mu.Lock()
-		name, isDaemon := s.names[pid]
-		s.mu.Unlock()
-		if isDaemon {
-			return fmt.Errorf("%s ended; its last words:\n%s", name, s.node.logTail(name, 15))
+		if _, err := syscall.Wait4(-1, nil, 0, nil); errors.Is(err, syscall.ECHILD) {
+			return
 		}
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -32,7 +35,7 @@ func (n node) enter() error {
 	if err := syscall.Unshare(syscall.CLONE_NEWCGROUP); err != nil {
 		return fmt.Errorf("make a cgroup namespace: %w", err)
 	}
-	return syscall.Exec("/proc/self/exe", []string{"testnode", "init"}, os.Environ())
+	return syscall.Exec("/proc/self/exe", []string{"testnode", "init", strconv.Itoa(n.worker)}, os.Environ())
 }
 
 // isolate covers every place where the node's programs would otherwise change the host.
@@ -70,16 +73,25 @@ func (n node) isolate(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := syscall.Sethostname([]byte(nodeName)); err != nil {
+	if err := syscall.Sethostname([]byte(n.hostname())); err != nil {
 		return fmt.Errorf("set the host name: %w", err)
 	}
-	for _, args := range [][]string{
-		{"ip", "link", "set", "lo", "up"},
-		{"ip", "address", "add", nodeIP + "/32", "dev", "lo"},
+	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0); err != nil {
+		return err
+	}
+	network := []string{"link set lo up", "address add " + n.address() + "/32 dev lo"}
+	if !n.isWorker() {
 		// A connection needs a route before kube-proxy's rules can redirect it.
-		{"ip", "route", "add", serviceRange, "dev", "lo", "src", nodeIP},
-	} {
-		if err := quietly(ctx, "", "busybox", args...); err != nil {
+		network = append(network, "route add "+serviceRange+" dev lo src "+mainIP)
+	}
+	return n.ip(ctx, os.Getpid(), network...)
+}
+
+// ip runs commands of ip(8) in the network of a process.
+func (n node) ip(ctx context.Context, pid int, commands ...string) error {
+	for _, command := range commands {
+		args := []string{"--net", "--target", strconv.Itoa(pid), "env"}
+		if err := quietly(ctx, "", "nsenter", slices.Concat(args, n.programEnv(), strings.Fields("busybox ip "+command))...); err != nil {
 			return err
 		}
 	}

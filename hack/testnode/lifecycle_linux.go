@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -23,24 +25,38 @@ const (
 	stopTimeout  = time.Minute
 )
 
-func (n node) start(ctx context.Context) error {
-	began := time.Now()
-	if err := errors.Join(os.MkdirAll(n.state(), 0o700), os.RemoveAll(n.logs()), os.MkdirAll(n.logs(), 0o700)); err != nil {
-		return err
+// prepare fills the state directory. For the main node it returns the door.
+func (n node) prepare() (door *os.File, err error) {
+	if err := os.MkdirAll(n.state(), 0o700); err != nil {
+		return nil, err
+	}
+	if n.isWorker() {
+		port, err := os.ReadFile(n.main().state(portFile))
+		return nil, errors.Join(err, n.configure(mainIP, string(port)))
 	}
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer listener.Close()
-	door, err := listener.File()
+	if err := errors.Join(
+		os.RemoveAll(n.logs()), os.MkdirAll(filepath.Join(n.logs(), "workers"), 0o700),
+		n.configure("127.0.0.1", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)),
+		// Tests run this copy, and need not build one.
+		copyFile("/proc/self/exe", n.state("testnode")), os.Chmod(n.state("testnode"), 0o700),
+	); err != nil {
+		return nil, err
+	}
+	return listener.File()
+}
+
+func (n node) start(ctx context.Context) (err error) {
+	began := time.Now()
+	door, err := n.prepare()
 	if err != nil {
 		return err
 	}
 	defer door.Close()
-	if err := n.configure(listener.Addr().String()); err != nil {
-		return err
-	}
 	if err := n.createCgroups(); err != nil {
 		return cannotStart("it needs cgroups of its own: " + err.Error())
 	}
@@ -50,7 +66,7 @@ func (n node) start(ctx context.Context) error {
 	}
 	defer log.Close()
 
-	cmd := exec.Command("/proc/self/exe", "enter") // The node outlives this process.
+	cmd := exec.Command("/proc/self/exe", "enter", strconv.Itoa(n.worker)) // The node outlives this process.
 	cmd.Args[0] = "testnode"
 	cmd.Dir = n.state()
 	cmd.Env = append(n.programEnv(), "MUSTER_NODE="+n.name, "MUSTER_NODE_CACHE="+n.cache, proxyEnv+"="+os.Getenv(proxyEnv))
@@ -61,6 +77,16 @@ func (n node) start(ctx context.Context) error {
 	}
 	if err := cmd.Start(); err != nil {
 		return cannotStart("it needs namespaces of its own, which a container allows only if it is privileged: " + err.Error())
+	}
+	defer func() {
+		if err != nil {
+			_ = cmd.Process.Kill() // It may be too young for stop to find it, or dead already.
+		}
+	}()
+	if n.isWorker() {
+		if err := n.connect(ctx, cmd.Process.Pid); err != nil {
+			return err
+		}
 	}
 
 	wait, cancel := context.WithTimeout(ctx, startTimeout)
@@ -73,7 +99,6 @@ func (n node) start(ctx context.Context) error {
 		progress("the node is up (%.0f s)", time.Since(began).Seconds())
 		return nil
 	}
-	_ = cmd.Process.Kill() // It may be too young for stop to find it, or dead already.
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -92,18 +117,17 @@ func (n node) check(ctx context.Context) error {
 	if err := n.markedReady(); err != nil {
 		return err
 	}
-	api, err := n.api()
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return retry(ctx, func() error { return api.takesPods(ctx) })
+	return retry(ctx, func() error { return n.takesPods(ctx) })
 }
 
 // stop removes whatever exists of the node. It takes no context, because half a clean-up helps nobody.
 // The kernel ends every process of a PID namespace with the first, and mounts and interfaces go with them.
 func (n node) stop() error {
+	if err := n.stopWorkers(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	err := retry(ctx, func() error {

@@ -37,7 +37,7 @@ func openLockFile(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 }
 
-// use marks the node as in use until the file is closed. Package test/node takes the same lock.
+// use marks the node as in use until the file is closed. Package test/harness/node takes the same lock.
 func (n node) use() (*os.File, error) {
 	file, err := os.Open(n.kubeconfig())
 	if err != nil {
@@ -59,9 +59,16 @@ func (n node) inUse() bool {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
 }
 
+func (n node) initLock() string {
+	if n.isWorker() {
+		return filepath.Join(n.logs(), "init.lock")
+	}
+	return n.lockFile(n.name + ".init")
+}
+
 // claimInit makes this process the one that initPID finds, until the file is closed.
 func (n node) claimInit() (*os.File, error) {
-	file, err := openLockFile(n.lockFile(n.name + ".init"))
+	file, err := openLockFile(n.initLock())
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +82,7 @@ func (n node) claimInit() (*os.File, error) {
 // initPID returns the node's first process, or 0 if it has none. The kernel names the holder of a
 // record lock, so unlike a pid file this can never point at a stranger that reused the number.
 func (n node) initPID() (int, error) {
-	file, err := openLockFile(n.lockFile(n.name + ".init"))
+	file, err := openLockFile(n.initLock())
 	if err != nil {
 		return 0, err
 	}
@@ -103,7 +110,7 @@ func retry(ctx context.Context, try func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }

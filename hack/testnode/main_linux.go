@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strconv"
 	"syscall"
 )
 
@@ -19,10 +20,20 @@ const usage = `usage: testnode COMMAND
   pid            print the id of the node's first process, whose namespaces are the node's
   install        fetch the node's programs, which "run" and "up" do when they must
 
+  add            start a worker, which is a further node of the same cluster, and print its name
+  kill WORKER    end it without warning, as a power cut would
+  cut WORKER     take it off the network while its pods run on
+  mend WORKER    put it back on the network
+  remove WORKER  end it and delete its Node
+
 MUSTER_NODE names the node (default "default"); nodes with different names are independent.
 MUSTER_NODE_CACHE holds the programs and the state (default /var/cache/muster-node).
 MUSTER_NODE_PROXY is the HTTPS_PROXY of the container runtime of a node that starts.
 `
+
+var workerCommands = map[string]func(node, context.Context) error{
+	"kill": func(n node, _ context.Context) error { return n.stop() }, "cut": node.cut, "mend": node.mend, "remove": node.remove,
+}
 
 func main() {
 	err := dispatch(os.Args[1:])
@@ -46,10 +57,19 @@ func dispatch(args []string) error {
 	}
 	var command func(context.Context) error
 	switch {
-	case verb == "enter" && os.Getpid() == 1:
-		return n.enter()
-	case verb == "init" && os.Getpid() == 1:
+	case (verb == "enter" || verb == "init") && os.Getpid() == 1:
+		n.worker, _ = strconv.Atoi(args[0]) // Only start passes it.
+		if verb == "enter" {
+			return n.enter()
+		}
 		return n.init()
+	case verb == "add" && len(args) == 0:
+		command = n.add
+	case workerCommands[verb] != nil && len(args) == 1:
+		if n, err = n.named(args[0]); err != nil {
+			return err
+		}
+		command = func(ctx context.Context) error { return workerCommands[verb](n, ctx) }
 	case verb == "run" && len(args) > 0:
 		command = func(ctx context.Context) error { return n.run(ctx, args) }
 	case verb == "up" && len(args) == 0:

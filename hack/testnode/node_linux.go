@@ -6,21 +6,24 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
+	"strings"
 )
 
-// These addresses exist only inside the node's network namespace, so they cannot clash with the host's.
+// These addresses exist only inside the nodes' network namespaces, so they cannot clash with the host's.
 const (
-	nodeName     = "muster-node"
-	nodeIP       = "10.87.0.1"
+	clusterRange = "10.0.0.0/8"
+	mainIP       = "10.87.0.1"
 	serviceRange = "10.87.1.0/24"
 	apiServiceIP = "10.87.1.1"
-	podRange     = "10.87.8.0/21"
 )
 
-// node is where one node keeps its files.
+// A node is the main one, which runs the control plane, or one of its workers.
 type node struct {
 	name  string
 	cache string
+	// worker counts from 1. It is 0 for the main node.
+	worker int
 }
 
 func nodeFromEnv() (node, error) {
@@ -29,17 +32,51 @@ func nodeFromEnv() (node, error) {
 		return node{}, fmt.Errorf("MUSTER_NODE is %q; use up to 40 lower-case letters, digits and dashes", name)
 	}
 	cache, err := filepath.Abs(cmp.Or(os.Getenv("MUSTER_NODE_CACHE"), "/var/cache/muster-node"))
-	return node{name, cache}, err
+	return node{name: name, cache: cache}, err
+}
+
+func (n node) isWorker() bool { return n.worker > 0 }
+
+func (n node) main() node { return node{name: n.name, cache: n.cache} }
+
+func (n node) hostname() string {
+	if n.isWorker() {
+		return fmt.Sprint("worker-", n.worker)
+	}
+	return "muster-node"
+}
+
+// address is, for a worker, the first of its pods' range, which no pod gets.
+func (n node) address() string {
+	if n.isWorker() {
+		return fmt.Sprintf("10.%d.%d.1", 88+n.worker/256, n.worker%256)
+	}
+	return mainIP
+}
+
+func (n node) podRange() string {
+	if n.isWorker() {
+		return strings.TrimSuffix(n.address(), "1") + "0/24"
+	}
+	return "10.87.8.0/21"
+}
+
+// folder is where the node's files are, among those of one kind.
+func (n node) folder(kind string) string {
+	if n.isWorker() {
+		return filepath.Join(n.cache, kind, n.name, "workers", strconv.Itoa(n.worker))
+	}
+	return filepath.Join(n.cache, kind, n.name)
 }
 
 // state is a path in the directory that is removed when the node stops.
 func (n node) state(elem ...string) string {
-	return filepath.Join(n.cache, "nodes", n.name, filepath.Join(elem...))
+	return filepath.Join(n.folder("nodes"), filepath.Join(elem...))
 }
 
-// logs stay until the node's next start, since they matter most after a failure.
+// logs stay until the main node's next start, since they matter most after a failure.
 func (n node) logs() string {
-	return filepath.Join(n.cache, "logs", n.name)
+	return n.folder("logs")
 }
 
 // programs is a path in the directory that all nodes share.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	shared "github.com/podmuster/muster/test/node"
+	shared "github.com/podmuster/muster/test/harness/node"
 )
 
 // One story, because each start of a node takes seconds.
@@ -70,6 +70,13 @@ func TestTheLastUserStopsTheNode(t *testing.T) {
 	require.NotZero(t, pid)
 	cgroups, err := n.cgroups()
 	require.NoError(t, err)
+	name, err := exec.Command(program, "add").Output()
+	require.NoError(t, err)
+	worker, err := n.named(strings.TrimSpace(string(name)))
+	require.NoError(t, err)
+	// A cgroup goes only after its last process.
+	workerCgroups, err := worker.cgroups()
+	require.NoError(t, err)
 	assert.ErrorContains(t, n.down(t.Context(), false), "using the node")
 
 	require.NoError(t, firstLeaves())
@@ -80,7 +87,7 @@ func TestTheLastUserStopsTheNode(t *testing.T) {
 	assert.Error(t, second.Wait())
 	assert.Zero(t, initPID())
 	assert.NoDirExists(t, n.state())
-	for _, c := range cgroups {
+	for _, c := range append(cgroups, workerCgroups...) {
 		assert.NoDirExists(t, c.Dir)
 	}
 }

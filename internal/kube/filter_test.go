@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/features"
 	featurestesting "k8s.io/client-go/features/testing"
 
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 func TestACacheHoldsOnlyWhatItKeeps(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podmuster/muster/test/browser"
+	"github.com/podmuster/muster/test/harness/browser"
 )
 
 func TestWebPageAsksForAToken(t *testing.T) {

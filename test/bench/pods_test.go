@@ -11,7 +11,7 @@ import (
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/blueprint"
 	"github.com/podmuster/muster/internal/gang/podmeta"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 func (b *bench) watchedSite() *site {

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 // countingKubeconfig leads to the API server through a proxy that counts every request but a watch.

@@ -18,7 +18,7 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 // site is all of Muster, serving one namespace of the node, and a bare client of the same.

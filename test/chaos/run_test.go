@@ -22,7 +22,7 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/test/chaos/audit"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 // These bound a run. One that passes needs a fraction of them.

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 // document parses all of a command's standard output.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 // group is short for a group of busybox pods that stop within a second. Its name defaults to "worker".

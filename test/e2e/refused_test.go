@@ -13,7 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 // enforceRestricted applies the strictest Pod Security profile to the namespace.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/podmuster/muster/test/browser"
+	"github.com/podmuster/muster/test/harness/browser"
 )
 
 func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {

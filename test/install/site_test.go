@@ -18,7 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 const (

@@ -29,7 +29,7 @@ import (
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 const (

@@ -3,7 +3,7 @@ kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
 clusterDomain: cluster.local
-clusterDNS: ["{{.NodeIP}}"]
+clusterDNS: ["{{.MainIP}}"]
 
 tlsCertFile: server.crt
 tlsPrivateKeyFile: server.key
@@ -17,6 +17,9 @@ registryPullQPS: 0
 eventRecordQPS: 0
 kubeAPIQPS: 200
 kubeAPIBurst: 400
+
+# A heartbeat every 2 s, so that the controller manager's grace period can be short.
+nodeLeaseDurationSeconds: 8
 
 # The host is not ours: neither judge it nor change it.
 failSwapOn: false

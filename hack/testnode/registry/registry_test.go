@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// What containerd makes of the images and the refusals is tested in test/node.
+// What containerd makes of the images and the refusals is tested in test/harness/node.
 
 func get(ctx context.Context, r *Registry, path string) int {
 	answer := httptest.NewRecorder()

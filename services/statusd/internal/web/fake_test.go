@@ -20,7 +20,7 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/test/browser"
+	"github.com/podmuster/muster/test/harness/browser"
 )
 
 // fake is a server with sizes and faults that a test node cannot give. test/e2e has the real one.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podmuster/muster/test/node"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 // These tests hold the node to what other tests assume of it.
@@ -102,8 +102,7 @@ func TestThereIsNoRouteOut(t *testing.T) {
 	}, func(spec *corev1.PodSpec) { spec.HostNetwork = true })
 	routes := awaitEnd(t, pod).Message
 	assert.Contains(t, routes, "dev lo")
-	assert.NotContains(t, routes, "via")
-	assert.NotContains(t, routes, "default")
+	assert.NotRegexp(t, `(?m)^([^1]|1[^0]|10[^.])`, routes, "only the cluster's own addresses have a route")
 }
 
 const (

@@ -33,8 +33,8 @@ const patience = time.Minute
 // Kubeconfig returns the path of the node's kubeconfig. Without a node it skips the test, or fails it in CI.
 func Kubeconfig(t testing.TB) string {
 	t.Helper()
-	if n := ownedBy(t); n != nil {
-		return n.kubeconfig
+	if path := ownKubeconfig(t); path != "" {
+		return path
 	}
 	path := os.Getenv(kubeconfigEnv)
 	if path == "" {

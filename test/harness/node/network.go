@@ -3,7 +3,6 @@ package node
 import (
 	"io"
 	"net"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -50,7 +49,6 @@ func Forward(t testing.TB, address string) {
 // network returns the path of the node's network namespace.
 func network(t testing.TB) string {
 	t.Helper()
-	pid, err := mustOwn(t).command("pid").CombinedOutput()
-	require.NoError(t, err, "%s", pid)
-	return "/proc/" + strings.TrimSpace(string(pid)) + "/ns/net"
+	require.NotEmpty(t, ownKubeconfig(t), "call node.Own first: the shared node's ports are every test's")
+	return "/proc/" + output(t, testnode(t, "pid")) + "/ns/net"
 }
