@@ -2,6 +2,8 @@ package durability
 
 import (
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,8 +26,46 @@ const sampleBackup = "testdata/v1/backup"
 
 type sample struct {
 	folder string
-	// history holds every status that the release showed, and latest the last under each name.
+	// history holds every status that the release showed, and latest the last under each name that had not expired.
 	history, latest []*v1.Cluster
+	// descriptions and pods are the release's answers about each of latest, if they were kept.
+	descriptions []*v1.DescribeClusterResponse
+	pods         []*v1.ListPodsResponse
+}
+
+// readMessages reads a JSON list, and finds none in a file that does not exist.
+func readMessages[M any, P interface {
+	*M
+	proto.Message
+}](t *testing.T, file string) (all []P) {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var documents []json.RawMessage
+	require.NoError(t, errors.Join(err, json.Unmarshal(data, &documents)))
+	for _, document := range documents {
+		message := P(new(M))
+		require.NoError(t, protojson.Unmarshal(document, message))
+		all = append(all, message)
+	}
+	return all
+}
+
+func readSample(t *testing.T, folder string) sample {
+	s := sample{
+		folder: folder, history: readMessages[v1.Cluster](t, filepath.Join(folder, "statuses.json")),
+		descriptions: readMessages[v1.DescribeClusterResponse](t, filepath.Join(folder, "descriptions.json")),
+		pods:         readMessages[v1.ListPodsResponse](t, filepath.Join(folder, "pods.json")),
+	}
+	for _, status := range s.history {
+		s.latest = slices.DeleteFunc(s.latest, func(old *v1.Cluster) bool { return fold.KeyOf(old) == fold.KeyOf(status) })
+		described := func(d *v1.DescribeClusterResponse) bool { return d.GetCluster().GetUid() == status.GetUid() }
+		if s.descriptions == nil || slices.ContainsFunc(s.descriptions, described) {
+			s.latest = append(s.latest, status)
+		}
+	}
+	return s
 }
 
 func eachSample(t *testing.T, check func(*testing.T, sample)) {
@@ -33,15 +73,7 @@ func eachSample(t *testing.T, check func(*testing.T, sample)) {
 	files := must(filepath.Glob("testdata/*/statuses.json"))
 	require.NotEmpty(t, files)
 	for _, file := range files {
-		s := sample{folder: filepath.Dir(file)}
-		var documents []json.RawMessage
-		require.NoError(t, json.Unmarshal(must(os.ReadFile(file)), &documents))
-		for _, document := range documents {
-			status := &v1.Cluster{}
-			require.NoError(t, protojson.Unmarshal(document, status))
-			s.history = append(s.history, status)
-			s.latest = append(slices.DeleteFunc(s.latest, func(old *v1.Cluster) bool { return fold.KeyOf(old) == fold.KeyOf(status) }), status)
-		}
+		s := readSample(t, filepath.Dir(file))
 		t.Run(filepath.Base(s.folder), func(t *testing.T) { check(t, s) })
 	}
 }
