@@ -29,15 +29,15 @@ type condition struct {
 
 // conditions returns those of before, unless one has changed. stuckIn is the stage of next's diagnosis.
 func (r *Record) conditions(before, next *musterv1.Cluster, stuckIn musterv1.Stage, now int64) []*musterv1.Condition {
-	unscheduled := r.tally.stages[musterv1.Stage_STAGE_CREATING] + r.tally.stages[musterv1.Stage_STAGE_SCHEDULING]
+	unscheduled := r.tally.in(musterv1.Stage_STAGE_CREATING) + r.tally.in(musterv1.Stage_STAGE_SCHEDULING)
 	// After the end, the first three keep saying how far the cluster got.
 	frozen := before.EndTime != nil || r.stored.Stopping
-	conditions := before.Conditions
+	conditions, cause := before.Conditions, r.rules().cause(next.Diagnosis)
 	for i, c := range [...]condition{
-		podsCreated.condition(r.tally.recorded == next.Desired, next, stuckIn),
-		scheduled.condition(unscheduled == 0, next, stuckIn),
-		initialized.condition(unscheduled == 0 && r.tally.initialized == next.Desired, next, stuckIn),
-		readyCondition(next),
+		podsCreated.condition(r.tally.recorded == next.Desired, next, cause, stuckIn),
+		scheduled.condition(unscheduled == 0, next, cause, stuckIn),
+		initialized.condition(unscheduled == 0 && r.tally.initialized == next.Desired, next, cause, stuckIn),
+		readyCondition(next, cause),
 	} {
 		var old *musterv1.Condition
 		if i < len(before.Conditions) {
@@ -55,12 +55,12 @@ func (r *Record) conditions(before, next *musterv1.Cluster, stuckIn musterv1.Sta
 	return conditions
 }
 
-func (m milestone) condition(met bool, status *musterv1.Cluster, stuckIn musterv1.Stage) condition {
+func (m milestone) condition(met bool, status *musterv1.Cluster, cause musterv1.Cause, stuckIn musterv1.Stage) condition {
 	switch diagnosis := status.Diagnosis; {
 	case met:
 		return condition{m.name, "True", m.name, m.met}
-	case diagnosis != nil && stuckIn <= m.lastStage:
-		return m.isFalse(causeReasons[int32(diagnosis.Cause)], diagnosis.Message)
+	case diagnosis != nil && !StageBefore(m.lastStage, stuckIn):
+		return m.isFalse(causeReasons[int32(cause)], diagnosis.Message)
 	case status.EndTime != nil:
 		return m.isFalse(stateReasons[int32(status.State)], m.unmet)
 	default:
@@ -68,14 +68,14 @@ func (m milestone) condition(met bool, status *musterv1.Cluster, stuckIn musterv
 	}
 }
 
-func readyCondition(status *musterv1.Cluster) condition {
+func readyCondition(status *musterv1.Cluster, cause musterv1.Cause) condition {
 	switch status.State {
 	case musterv1.State_STATE_SUCCEEDED:
 		return ready.isFalse(stateReasons[int32(status.State)], "Every pod has completed.")
 	case musterv1.State_STATE_TERMINATING, musterv1.State_STATE_TERMINATED:
 		return ready.isFalse(stateReasons[int32(status.State)], "The cluster was asked to stop.")
 	default:
-		return ready.condition(status.State == musterv1.State_STATE_UP, status, ready.lastStage)
+		return ready.condition(status.State == musterv1.State_STATE_UP, status, cause, ready.lastStage)
 	}
 }
 

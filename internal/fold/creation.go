@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/store/storev1"
 )
 
 func (r *Record) created(at moment, created *musterv1.Created, change *Change) bool {
@@ -49,28 +48,10 @@ func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
 		return true
 	}
 	r.stored.RefusalSightings = sighted(r.stored.RefusalSightings, refusal.GetCause(), at.time)
-	if refusal.GetClass() == musterv1.Class_CLASS_PERMANENT && r.timed() {
-		r.fail(at, refusal, musterv1.Stage_STAGE_CREATING)
+	if r.Active() {
+		r.endRun(at, policy(r.troubleOf(refusal, musterv1.Stage_STAGE_CREATING)), refusal, musterv1.Stage_STAGE_CREATING)
 	}
 	return true
-}
-
-// rollback forgets a partly created gang. It keeps the refusal's clock: losing a race is no progress.
-func (r *Record) rollback(at moment) bool {
-	if !r.Active() || r.stored.Started {
-		return false
-	}
-	r.startAfresh(at)
-	return true
-}
-
-func (r *Record) startAfresh(at moment) {
-	r.stored.Attempt++
-	r.stored.Started, r.stored.CreationSequence = false, at.sequence
-	for rank, slot := range r.slots() {
-		r.stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence})
-	}
-	r.recount()
 }
 
 func (r *Record) resolved(resolved *musterv1.Resolved) bool {

@@ -48,7 +48,9 @@ func (r *Record) deadline(at moment, deadline *musterv1.Deadline) bool {
 	if deadline.GetPodUid() != "" {
 		r.blame(deadline.GetRank(), deadline.GetDiagnosis())
 	}
-	r.fail(at, deadline.GetDiagnosis(), stage)
+	t := r.troubleOf(deadline.GetDiagnosis(), stage)
+	t.overdue = true
+	r.endRun(at, policy(t), deadline.GetDiagnosis(), stage)
 	return true
 }
 
@@ -67,58 +69,16 @@ func (r *Record) slotDue(slot *storev1.Slot) int64 {
 	return stage
 }
 
-// problemLimit is zero for a problem that has no clock of its own.
-func (r *Record) problemLimit(diagnosis *musterv1.Diagnosis) time.Duration {
-	timeouts := r.stored.Timeouts
-	switch {
-	case diagnosis.GetCause() == musterv1.Cause_CAUSE_API_UNAVAILABLE:
-		return 0
-	case diagnosis.GetClass() == musterv1.Class_CLASS_BLOCKED:
-		return timeouts.GetBlocked().AsDuration()
-	case diagnosis.GetClass() == musterv1.Class_CLASS_TRANSIENT:
-		return timeouts.GetTransient().AsDuration()
-	case diagnosis.GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED:
-		return timeouts.GetSchedule().AsDuration()
-	default:
-		return 0
-	}
-}
-
 func (r *Record) problemDue(diagnosis *musterv1.Diagnosis, sightings []*storev1.Sighting) int64 {
-	limit := r.problemLimit(diagnosis)
+	limit := problemLimit(r.stored.Timeouts, diagnosis)
 	if limit <= 0 || !r.timed() {
 		return 0
 	}
 	return firstSight(sightings, diagnosis.GetCause()) + int64(limit)
 }
 
-func (r *Record) stageLimit(state *musterv1.PodState) time.Duration {
-	timeouts := r.stored.Timeouts
-	switch stageOf(state) {
-	case musterv1.Stage_STAGE_SCHEDULING:
-		if state.GetDiagnosis().GetCause() == musterv1.Cause_CAUSE_SCHEDULING_GATED {
-			return 0
-		}
-		return timeouts.GetSchedule().AsDuration()
-	case musterv1.Stage_STAGE_PREPARING:
-		// This stage only borrows `transient`, for a pod with no error. An error's class has its own say.
-		if state.GetDiagnosis() != nil {
-			return 0
-		}
-		return timeouts.GetTransient().AsDuration()
-	case musterv1.Stage_STAGE_PULLING:
-		return timeouts.GetPull().AsDuration()
-	case musterv1.Stage_STAGE_INITIALIZING:
-		return timeouts.GetInit().AsDuration()
-	case musterv1.Stage_STAGE_SETUP:
-		return timeouts.GetSetup().AsDuration()
-	default:
-		return 0
-	}
-}
-
 func (r *Record) stageDue(slot *storev1.Slot) int64 {
-	limit := r.stageLimit(slot.State)
+	limit := stageLimit(r.stored.Timeouts, slot.State)
 	if limit <= 0 || !r.timed() {
 		return 0
 	}

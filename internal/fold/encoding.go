@@ -1,10 +1,10 @@
 package fold
 
 import (
-	"cmp"
+	"bytes"
 	"errors"
 	"fmt"
-	"math"
+	"io"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -16,68 +16,38 @@ import (
 var ErrTooNew = errors.New("written by a later release of Muster; upgrade this program")
 
 // Encode returns the whole state. A fleet decoded from it folds every later event as this one does.
-func (f *Fleet) Encode() ([]byte, error) {
-	encoder := f.NewEncoder()
-	defer encoder.Close()
-	return encoder.Next(math.MaxInt)
+func (f *Fleet) Encode() ([]byte, error) { return io.ReadAll(f.Snapshot()) }
+
+// Snapshot reads as the encoded state at one sequence, however the fleet moves on.
+type Snapshot struct {
+	// parts join up, because protobuf merges messages that follow one another.
+	parts  []*storev1.Fleet
+	unread bytes.Buffer
 }
 
-// Encoder gives the state at one sequence piece by piece, while the fleet moves on in between. Its methods
-// count as reads of the fleet, but a fleet may have only one at a time.
-type Encoder struct {
-	fleet *Fleet
-	// head is what comes before the records.
-	head    []byte
-	records []*Record
-	// early holds the records that were encoded just before an event changed them.
-	early map[*Record][]byte
-	err   error
-}
-
-// NewEncoder starts on the state as it is now.
-func (f *Fleet) NewEncoder() *Encoder {
-	f.encoder = &Encoder{fleet: f, records: slices.Collect(f.Launches()), early: map[*Record][]byte{}}
-	for _, record := range f.encoder.records {
-		record.unencoded = true
+// Snapshot copies the state, which is far quicker than encoding it. It only reads the fleet.
+func (f *Fleet) Snapshot() *Snapshot {
+	records := make([]*storev1.Record, 0, len(f.byUID))
+	for record := range f.Launches() {
+		records = append(records, record.Copy().stored)
 	}
-	f.encoder.head = f.encoder.encode(nil, &storev1.Fleet{FoldVersion: f.version, Sequence: f.sequence, LastTime: f.lastTime, ExpiredThrough: f.expiredThrough})
-	return f.encoder
+	s := &Snapshot{parts: []*storev1.Fleet{{FoldVersion: f.version, Sequence: f.sequence, LastTime: f.lastTime, ExpiredThrough: f.expiredThrough}}}
+	const recordsPerPart = 16
+	for part := range slices.Chunk(records, recordsPerPart) {
+		s.parts = append(s.parts, &storev1.Fleet{Records: part})
+	}
+	return s
 }
 
-// Next returns whole records until it has a number of bytes, and nothing at the end. The pieces join up
-// because protobuf merges messages that follow one another.
-func (e *Encoder) Next(bytes int) ([]byte, error) {
-	piece := e.head
-	for e.head = nil; len(e.records) > 0 && len(piece) < bytes; e.records = e.records[1:] {
-		if record := e.records[0]; record.unencoded {
-			piece = e.encodeRecord(piece, record)
-		} else {
-			piece = append(piece, e.early[record]...)
-			delete(e.early, record)
+func (s *Snapshot) Read(into []byte) (int, error) {
+	for ; s.unread.Len() == 0 && len(s.parts) > 0; s.parts = s.parts[1:] {
+		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(s.parts[0])
+		if err != nil {
+			return 0, err
 		}
+		s.unread.Write(data)
 	}
-	return piece, e.err
-}
-
-// Close frees the fleet of the encoder.
-func (e *Encoder) Close() { e.fleet.encoder = nil }
-
-// preserve comes before any change to a record. The encoder may be nil.
-func (e *Encoder) preserve(record *Record) {
-	if e != nil && record.unencoded {
-		e.early[record] = e.encodeRecord(nil, record)
-	}
-}
-
-func (e *Encoder) encodeRecord(onto []byte, record *Record) []byte {
-	record.unencoded = false
-	return e.encode(onto, &storev1.Fleet{Records: []*storev1.Record{record.stored}})
-}
-
-func (e *Encoder) encode(onto []byte, part *storev1.Fleet) []byte {
-	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(onto, part)
-	e.err = cmp.Or(e.err, err)
-	return data
+	return s.unread.Read(into)
 }
 
 // Decode reverses Encode.
@@ -96,6 +66,9 @@ func Decode(data []byte) (*Fleet, error) {
 			return nil, errors.New("the stored state has a cluster with no UID")
 		}
 		record := &Record{stored: each}
+		if each.Rules == 0 {
+			record.upgradeFormat1()
+		}
 		record.recount()
 		f.insert(record)
 	}

@@ -42,10 +42,12 @@ func (f *Fleet) notePrecedent(record *Record) {
 	}
 }
 
-// forecast compares a launch that is under way with the latest that were like it.
-func (f *Fleet) forecast(r *Record, now int64) (*musterv1.Estimate, *musterv1.Slow) {
+// Precedents are the times that the latest launches of one kind took.
+type Precedents []stageTimes
+
+// Precedents returns those of the launches that were like this one.
+func (f *Fleet) Precedents(r *Record) (earlier Precedents) {
 	status := r.Status()
-	var earlier []stageTimes
 	f.precedents.DescendLessOrEqual(precedent{status.Namespace, r.stored.Profile, math.MaxInt64, ""}, func(p precedent) bool {
 		alike := p.namespace == status.Namespace && p.profile == r.stored.Profile
 		if alike {
@@ -53,6 +55,12 @@ func (f *Fleet) forecast(r *Record, now int64) (*musterv1.Estimate, *musterv1.Sl
 		}
 		return alike && len(earlier) < precedentsUsed
 	})
+	return earlier
+}
+
+// forecast compares a launch that is under way with its precedents.
+func (r *Record) forecast(earlier Precedents, now int64) (*musterv1.Estimate, *musterv1.Slow) {
+	status := r.Status()
 	if len(earlier) == 0 || !r.timed() {
 		return nil, nil
 	}
@@ -64,7 +72,7 @@ func (f *Fleet) forecast(r *Record, now int64) (*musterv1.Estimate, *musterv1.Sl
 		first = musterv1.Stage_STAGE_PULLING
 	}
 	var left time.Duration
-	for stage := first; stage <= musterv1.Stage_STAGE_SETUP; stage++ {
+	for _, stage := range stageOrder[position(first):] {
 		slices.SortFunc(earlier, func(a, b stageTimes) int { return cmp.Compare(a[stage], b[stage]) })
 		usual := (earlier[(len(earlier)-1)/2][stage] + earlier[len(earlier)/2][stage]) / 2
 		if longest := earlier[len(earlier)-1][stage]; stage == status.Stage && spent[stage] > max(slowFactor*longest, longest+slowMargin) {

@@ -11,11 +11,6 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
-// FoldVersion is the version of the rules that this release writes its events for. A release that would
-// fold an event differently must raise it, and keep the old rules for events of the old version.
-// Version 2 adds fallbacks, pinned images and timelines. Events of version 1 give the statuses that they did.
-const FoldVersion = 2
-
 // Key names a cluster.
 type Key struct {
 	Namespace, Name string
@@ -47,9 +42,7 @@ type Fleet struct {
 	expiredThrough uint64
 	byUID          map[string]*Record
 	names          *btree.BTreeG[*lineage]
-	// encoder is nil unless a snapshot is being taken.
-	encoder    *Encoder
-	precedents *btree.BTreeG[precedent]
+	precedents     *btree.BTreeG[precedent]
 }
 
 // lineage is every launch under one name, oldest first. All but the last are released.
@@ -116,9 +109,9 @@ func (f *Fleet) Latest(key Key) *Record {
 	return nil
 }
 
-// Ascend visits the last launch of each name in key order, starting at from, until visit returns false.
-func (f *Fleet) Ascend(from Key, visit func(*Record) bool) {
-	f.names.AscendGreaterOrEqual(&lineage{key: from}, func(name *lineage) bool { return visit(name.latest()) })
+// Ascend yields the last launch of each name in key order, starting at from, until yield returns false.
+func (f *Fleet) Ascend(from Key, yield func(*Record) bool) {
+	f.names.AscendGreaterOrEqual(&lineage{key: from}, func(name *lineage) bool { return yield(name.latest()) })
 }
 
 // Change is the effect of an event that applied.
@@ -165,7 +158,6 @@ func (f *Fleet) route(at moment, event *musterv1.Event) (Change, bool) {
 	if record == nil || KeyOf(record.Status()) != key || record.Released() && f.Latest(key) != record {
 		return Change{}, false
 	}
-	f.encoder.preserve(record)
 	change, applied := record.apply(at, event)
 	if applied && change.Before.State == musterv1.State_STATE_INIT && record.stored.ArrivalTime != 0 {
 		f.notePrecedent(record)

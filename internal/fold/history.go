@@ -15,22 +15,22 @@ const (
 	maxHistoryMessage = 256
 )
 
-// chronicle notes a new status in the history and the cluster's timeline.
-func (r *Record) chronicle(at moment) {
+// recordHistory notes a new status in the history and the cluster's timeline.
+func (r *Record) recordHistory(at moment) {
 	status, stored := r.stored.Status, r.stored
 	if stored.Timeline.GetStage() != musterv1.Stage_STAGE_UNSPECIFIED &&
 		(status.State == musterv1.State_STATE_UP || status.State == musterv1.State_STATE_SUCCEEDED) {
 		stored.ArrivalTime = at.time
 	}
+	stage := status.Stage
 	switch {
 	case status.State != musterv1.State_STATE_INIT:
-		enter(stored.Timeline, musterv1.Stage_STAGE_UNSPECIFIED, at.time)
-	case stored.Abandoned != nil:
-		// Making way for the next attempt is part of creating it.
-		enter(stored.Timeline, musterv1.Stage_STAGE_CREATING, at.time)
-	default:
-		enter(stored.Timeline, status.Stage, at.time)
+		stage = musterv1.Stage_STAGE_UNSPECIFIED
+	case r.betweenRuns():
+		// Making way for the next run is part of creating it.
+		stage = musterv1.Stage_STAGE_CREATING
 	}
+	stored.Timeline = entered(stored.Timeline, stage, at.time)
 
 	var last *storev1.Change
 	if len(stored.History) > 0 {
@@ -38,7 +38,7 @@ func (r *Record) chronicle(at moment) {
 	}
 	cause, attempts := status.GetDiagnosis().GetCause(), int32(len(status.Attempts))
 	// A return to an earlier stage is no entry: a gang goes back to PULLING for each pod's next image.
-	if last.GetState() == status.State && last.GetStage() >= status.Stage && last.GetCause() == cause && last.GetAttempts() == attempts {
+	if last.GetState() == status.State && !StageBefore(last.GetStage(), status.Stage) && last.GetCause() == cause && last.GetAttempts() == attempts {
 		return
 	}
 	change := &storev1.Change{Revision: at.sequence, Time: at.time, State: status.State, Stage: status.Stage, Cause: cause, Attempts: attempts}
@@ -46,7 +46,7 @@ func (r *Record) chronicle(at moment) {
 		change.Message = text.Head(status.GetDiagnosis().GetMessage(), maxHistoryMessage)
 	}
 	if stored.History = append(stored.History, change); len(stored.History) > historyHead+historyTail {
-		stored.History = slices.Delete(stored.History, historyHead, historyHead+1)
+		stored.History = slices.Concat(stored.History[:historyHead], stored.History[historyHead+1:])
 		stored.HistoryOmitted++
 	}
 }

@@ -59,7 +59,6 @@ func (f *Fleet) launch(at moment, event *musterv1.Event) (Change, bool) {
 	}
 	verdict, holder := f.Admit(key, launch)
 	if verdict == Joins {
-		f.encoder.preserve(holder)
 		holder.stored.RequestIds = append(holder.stored.RequestIds, launch.GetRequestId())
 		return Change{Record: holder, Before: holder.Status()}, true
 	}
@@ -153,6 +152,8 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 		Slots:            slots,
 		CreationSequence: at.sequence,
 		Profiles:         launch.GetProfiles(),
+		Rules:            max(event.GetFoldVersion(), uint32(oldestRules)),
+		RunReason:        musterv1.RunReason_RUN_REASON_LAUNCH,
 	}
 	if id := launch.GetRequestId(); id != "" {
 		stored.RequestIds = []string{id}

@@ -19,9 +19,10 @@ const (
 func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change) bool {
 	active := r.Active()
 	var fatal *musterv1.PodState
+	ending := keepWaiting
 	for _, pod := range observed.GetPods() {
 		slot, state := r.slot(pod.GetRank()), pod.GetState()
-		if slot == nil || slot.Uid == "" || slot.Uid != pod.GetUid() || at.missed(slot.Sequence) || !r.heeds(slot.State, state) {
+		if slot == nil || slot.Uid == "" || slot.Uid != pod.GetUid() || at.missed(slot.Sequence) || !r.accepts(slot.State, state) {
 			continue
 		}
 		change.Ranks = append(change.Ranks, pod.GetRank())
@@ -33,29 +34,29 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 			}
 			upFor := uptime(slot, at.time)
 			advance(slot, state, at.time)
-			switch {
-			case r.isFatal(slot, at.time):
-				if fatal == nil || Urgency(state.GetDiagnosis()) < Urgency(fatal.GetDiagnosis()) {
-					fatal = state
-				}
-			case state.GetEnded() && slot.Replaceable:
+			switch result := r.outcomeOf(slot, at.time); {
+			case result == keepWaiting:
+			case result == replacePod:
 				vacate(slot, at.time, upFor)
 				change.Work = true
+			case fatal == nil || r.rules().urgency(state.GetDiagnosis()) < r.rules().urgency(fatal.GetDiagnosis()):
+				fatal, ending = state, result
 			}
 		})
 	}
-	if fatal != nil {
-		r.fail(at, fatal.GetDiagnosis(), stageOf(fatal))
+	if active && r.tally.completed == r.Status().Desired && fatal == nil {
+		ending = succeed
 	}
+	r.endRun(at, ending, fatal.GetDiagnosis(), stageOf(fatal))
 	return len(change.Ranks) > 0
 }
 
-// Heeds reports whether a new state of the pod at a rank still matters. The fold drops any other.
-func (r *Record) Heeds(rank int32, state *musterv1.PodState) bool {
-	return r.heeds(r.slot(rank).GetState(), state)
+// Accepts reports whether a new state of the pod at a rank still matters. The fold drops any other.
+func (r *Record) Accepts(rank int32, state *musterv1.PodState) bool {
+	return r.accepts(r.slot(rank).GetState(), state)
 }
 
-func (r *Record) heeds(known, state *musterv1.PodState) bool {
+func (r *Record) accepts(known, state *musterv1.PodState) bool {
 	switch {
 	case state == nil, state.GetEnded() && state.GetDiagnosis() == nil, known.GetGone():
 		return false
@@ -77,8 +78,8 @@ func (r *Record) observedAfterEnd(slot *storev1.Slot, state *musterv1.PodState) 
 // outranksFailure reports whether a pod whose end was reported late is the reason that a peer exited.
 // It must have ended before the cluster did, so that no death caused by the release counts.
 func (r *Record) outranksFailure(state *musterv1.PodState) bool {
-	cause := state.GetDiagnosis().GetCause()
-	if !IsExit(r.stored.Failure.GetCause()) || r.stored.Stopping || !state.GetEnded() || state.GetEndTime() == nil ||
+	cause := r.rules().cause(state.GetDiagnosis())
+	if !IsExit(r.rules().cause(r.stored.Failure)) || r.stored.Stopping || !state.GetEnded() || state.GetEndTime() == nil ||
 		!takesPeersDown(cause) || cause == musterv1.Cause_CAUSE_POD_DELETED {
 		return false
 	}
@@ -93,7 +94,7 @@ func advance(slot *storev1.Slot, state *musterv1.PodState, now int64) {
 			slot.InitSpent += max(now-slot.StepStart, 0)
 		}
 		slot.StepStart = now
-		enter(slot.Timeline, stageOf(state), now)
+		slot.Timeline = entered(slot.Timeline, stageOf(state), now)
 	}
 	if state.GetProgress() > slot.BestProgress || state.GetUp() {
 		slot.BestProgress = max(slot.BestProgress, state.GetProgress())
@@ -108,20 +109,18 @@ func advance(slot *storev1.Slot, state *musterv1.PodState, now int64) {
 	slot.State = state
 }
 
-func (r *Record) isFatal(slot *storev1.Slot, now int64) bool {
+// outcomeOf is what the state of a slot's pod leads to.
+func (r *Record) outcomeOf(slot *storev1.Slot, now int64) outcome {
 	diagnosis := slot.State.GetDiagnosis()
-	switch {
-	case slot.State.GetEnded() && !slot.Replaceable:
-		return true
-	case r.wasUp() || diagnosis == nil:
-		return false
-	case diagnosis.GetClass() == musterv1.Class_CLASS_PERMANENT:
-		return true
-	default:
-		// Each replacement is a retry, and this one has failed too.
-		due := r.problemDue(diagnosis, slot.Sightings)
-		return slot.State.GetEnded() && due != 0 && now >= due
+	if diagnosis == nil {
+		return keepWaiting
 	}
+	t := r.troubleOf(diagnosis, stageOf(slot.State))
+	t.podEnded, t.replaceable = slot.State.GetEnded(), slot.Replaceable
+	// Each replacement is a retry, and this one has failed too. Any other wait ends only by a deadline.
+	due := r.problemDue(diagnosis, slot.Sightings)
+	t.overdue = t.podEnded && due != 0 && now >= due
+	return policy(t)
 }
 
 func uptime(slot *storev1.Slot, now int64) time.Duration {

@@ -63,7 +63,7 @@ func (r *Record) blame(rank int32, diagnosis *musterv1.Diagnosis) {
 func (r *Record) ranksByUrgency() []int32 {
 	ranks, urgency := make([]int32, len(r.stored.Slots)), make([]int, len(r.stored.Slots))
 	for rank, slot := range r.slots() {
-		ranks[rank], urgency[rank] = rank, Urgency(problemIn(slot))
+		ranks[rank], urgency[rank] = rank, r.rules().urgency(problemIn(slot))
 		if problemIn(slot) == nil {
 			urgency[rank]++
 		}
@@ -80,7 +80,7 @@ func (r *Record) problems() (groups []*musterv1.ProblemGroup) {
 	if r.Released() {
 		return r.remains().GetProblems()
 	}
-	if _, some := r.tally.leadingProblem(); !some && r.Active() {
+	if r.tally.troubled == 0 && r.Active() {
 		return nil
 	}
 	for _, rank := range r.ranksByUrgency() {

@@ -14,15 +14,15 @@ import (
 // worthPrePulling keeps the advice from launches that were quick anyway.
 const worthPrePulling = 5 * time.Second
 
-// Progress is a view of a launch at a time. It is not part of the fold, and it costs a visit to each slot.
-func (f *Fleet) Progress(r *Record, now time.Time) *musterv1.Progress {
+// Progress is a view of a launch at a time. It is not part of the fold. It decodes every slot, so call it on a Copy.
+func (r *Record) Progress(precedents Precedents, now time.Time) *musterv1.Progress {
 	times := r.stageTimes(now.UnixNano())
 	progress := &musterv1.Progress{
 		Time: timestamppb.New(now), Elapsed: durationpb.New(times.total()), StageTimes: times.list(),
 		Problems: r.problems(), Activity: r.activity(),
 	}
 	progress.Summary = summarize(r.Status(), progress.Problems)
-	progress.Estimate, progress.Slow = f.forecast(r, now.UnixNano())
+	progress.Estimate, progress.Slow = r.forecast(precedents, now.UnixNano())
 	// Pulls that failed were not slow, and pre-pulling would not mend them.
 	pulling := timesOf(r.stored.Timeline, 0)[musterv1.Stage_STAGE_PULLING]
 	if r.stored.ArrivalTime != 0 && pulling >= worthPrePulling && pulling > times.total()/2 {
@@ -34,8 +34,8 @@ func (f *Fleet) Progress(r *Record, now time.Time) *musterv1.Progress {
 
 func (r *Record) stageTimes(now int64) stageTimes {
 	times := timesOf(r.stored.Timeline, now)
-	for stage, earlier := range r.stored.EarlierTimes {
-		times[stage] += time.Duration(earlier)
+	for _, earlier := range r.stored.EarlierTimes {
+		times[earlier.Stage] += earlier.Duration.AsDuration()
 	}
 	return times
 }

@@ -1,9 +1,8 @@
 package fold
 
 import (
-	"flag"
+	"io"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -13,17 +12,10 @@ import (
 	"pgregory.net/rapid"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness/seed"
 )
 
-// TestMain fixes the seed. Pass -rapid.seed=0 to draw one.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "60", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seed.Main(m, 60) }
 
 // anyEvent is what some service might write now. Healthy steps are likelier, so that stories get far.
 func anyEvent(t *rapid.T, s *story) *v1.Event {
@@ -123,7 +115,8 @@ func TestAFoldThatRestartsAgreesWithOneThatDoesNot(t *testing.T) {
 			require.Equal(t, s.apply(event), other.apply(event))
 			require.True(t, sameDump(dump(s.fleet), dump(other.fleet)))
 			if s.record() != nil {
-				require.True(t, proto.Equal(s.progress(), other.fleet.Progress(other.record(), s.now)))
+				other.now = s.now
+				require.True(t, proto.Equal(s.progress(), other.progress()))
 			}
 			// The other restarts from a snapshot after each event, so whatever that loses, or the running tallies get wrong, shows.
 			data, err := other.fleet.Encode()
@@ -144,7 +137,6 @@ var allowedMoves = map[v1.State][]v1.State{
 }
 
 func TestEveryStatusIsTruthful(t *testing.T) {
-	reached := map[v1.State]bool{}
 	rapid.Check(t, func(t *rapid.T) {
 		anyLog(t, func(s *story, event *v1.Event, _ bool) {
 			var before, copied *v1.Cluster
@@ -155,7 +147,6 @@ func TestEveryStatusIsTruthful(t *testing.T) {
 				return
 			}
 			status := s.status()
-			reached[status.State] = true
 			checkAgainstSlots(t, s.record())
 			require.True(t, proto.Equal(before, copied), "a status was changed after it was handed out")
 			if before.GetUid() != status.Uid {
@@ -170,7 +161,23 @@ func TestEveryStatusIsTruthful(t *testing.T) {
 			}
 		})
 	})
-	require.Len(t, reached, len(v1.State_name)-1, "the stories must reach every state")
+}
+
+// The seeds are fixed, since a short run of random stories can miss a state.
+func TestTheStoriesReachEveryState(t *testing.T) {
+	reached := map[v1.State]bool{}
+	stories := rapid.Custom(func(t *rapid.T) bool {
+		anyLog(t, func(s *story, event *v1.Event, _ bool) {
+			if s.apply(event); s.record() != nil {
+				reached[s.status().State] = true
+			}
+		})
+		return true
+	})
+	for seed := range 60 {
+		stories.Example(seed)
+	}
+	require.Len(t, reached, len(v1.State_name)-1)
 }
 
 func checkAgainstSlots(t *rapid.T, record *Record) {
@@ -209,25 +216,17 @@ func checkAgainstSlots(t *rapid.T, record *Record) {
 
 func TestASnapshotIsOfOneMomentWhileEventsGoOn(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var encoder *Encoder
-		var want, got []byte
+		taken := map[*Snapshot][]byte{}
 		anyLog(t, func(s *story, event *v1.Event, _ bool) {
-			if encoder == nil {
-				var err error
-				want, err = s.fleet.Encode()
-				require.NoError(t, err)
-				encoder, got = s.fleet.NewEncoder(), nil
-			}
-			if s.apply(event); rapid.IntRange(0, 3).Draw(t, "read") > 0 {
-				return
-			}
-			piece, err := encoder.Next(1)
+			want, err := s.fleet.Encode()
 			require.NoError(t, err)
-			if got = append(got, piece...); len(piece) == 0 {
-				require.Equal(t, want, got)
-				encoder.Close()
-				encoder = nil
-			}
+			taken[s.fleet.Snapshot()] = want
+			s.apply(event)
 		})
+		for snapshot, want := range taken {
+			got, err := io.ReadAll(snapshot)
+			require.NoError(t, err)
+			require.Equal(t, want, got)
+		}
 	})
 }

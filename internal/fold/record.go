@@ -3,6 +3,8 @@ package fold
 import (
 	"iter"
 	"maps"
+	"reflect"
+	"slices"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/store/storev1"
@@ -11,10 +13,22 @@ import (
 // Record is the state of one launch. The messages that its methods return are never changed
 // afterwards, so a caller may keep them, and must not change them.
 type Record struct {
+	// The fold changes stored, and its list of slots, in place. All else that it holds is replaced whole.
 	stored *storev1.Record
 	tally  tally
-	// unencoded is set while an Encoder still needs the record as it is.
-	unencoded bool
+}
+
+// Copy returns a record that later events leave as it is, for a reader to take away from a lock. It decodes no slot.
+func (r *Record) Copy() *Record {
+	copied := &Record{stored: &storev1.Record{}, tally: r.tally}
+	from, to := reflect.ValueOf(r.stored).Elem(), reflect.ValueOf(copied.stored).Elem()
+	for i := range to.NumField() {
+		if field := to.Field(i); field.CanSet() {
+			field.Set(from.Field(i))
+		}
+	}
+	copied.stored.Slots, copied.tally.problems = slices.Clone(r.stored.Slots), nil
+	return copied
 }
 
 // Status returns the public status.
@@ -23,16 +37,13 @@ func (r *Record) Status() *musterv1.Cluster { return r.stored.Status }
 // UID identifies the launch.
 func (r *Record) UID() string { return r.stored.Status.Uid }
 
-// Attempt is the current try at creating the gang.
-func (r *Record) Attempt() uint32 { return r.stored.Attempt }
-
 // Live reports whether the cluster has neither ended nor been asked to stop.
 func (r *Record) Live() bool {
-	return !r.stored.Stopping && r.stored.Failure == nil && r.stored.Status.EndTime == nil
+	return !r.stored.Stopping && r.stored.Failure == nil && !r.stored.Succeeded
 }
 
 // Active reports whether the cluster is live, and its present pods are wanted.
-func (r *Record) Active() bool { return r.Live() && r.stored.Abandoned == nil }
+func (r *Record) Active() bool { return r.Live() && !r.betweenRuns() }
 
 // Released reports whether the cluster has ended and its pods are gone.
 func (r *Record) Released() bool { return r.stored.ReleaseSequence != 0 }
@@ -67,7 +78,7 @@ func (r *Record) slots() iter.Seq2[int32, *storev1.Slot] {
 func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 	change := Change{Record: r, Before: r.Status()}
 	wasActive, applied := r.Active(), false
-	current := event.GetAttempt() == r.stored.Attempt
+	current := event.GetAttempt() == r.stored.Run
 	switch kind := event.GetKind().(type) {
 	case *musterv1.Event_Terminate:
 		applied, change.Work = r.terminate(at), true
@@ -84,7 +95,7 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 	case *musterv1.Event_Resolved:
 		applied, change.Work = r.resolved(kind.Resolved), true
 	case *musterv1.Event_Failover:
-		applied = current && r.failover(at)
+		applied = current && r.beginNextRun(at)
 	case *musterv1.Event_Observed:
 		applied = current && r.observed(at, kind.Observed, &change)
 	case *musterv1.Event_Deadline:
@@ -96,14 +107,6 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 	r.publish(at)
 	change.Work = change.Work || wasActive != r.Active()
 	return change, true
-}
-
-func (r *Record) terminate(at moment) bool {
-	if r.stored.Stopping {
-		return false
-	}
-	r.stored.Stopping, r.stored.Refusal, r.stored.CreationSequence = true, nil, at.sequence
-	return true
 }
 
 func (r *Record) relabel(at moment, to *musterv1.Relabel) bool {
@@ -132,16 +135,4 @@ func (r *Record) release(at moment) bool {
 	r.stored.Spec, r.stored.Slots, r.stored.Refusal, r.stored.Digests = nil, nil, nil, nil
 	r.recount()
 	return true
-}
-
-// fail gives up the present attempt, and the cluster unless a fallback may do better.
-func (r *Record) fail(at moment, diagnosis *musterv1.Diagnosis, stage musterv1.Stage) {
-	if len(r.stored.Fallbacks) > 0 && !r.wasUp() && !isOwnFault(diagnosis.GetCause(), stage) {
-		r.abandon(at, withGiveUpTime(diagnosis, 0), stage)
-		return
-	}
-	r.stored.Failure = withGiveUpTime(diagnosis, 0)
-	if !r.wasUp() {
-		r.stored.FailureStage = stage
-	}
 }

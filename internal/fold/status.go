@@ -20,8 +20,8 @@ func (r *Record) publish(at moment) {
 
 	switch next.State {
 	case musterv1.State_STATE_INIT, musterv1.State_STATE_DEGRADED:
-		if r.stored.Abandoned != nil {
-			next.Diagnosis, next.Stage = cmp.Or(r.stored.Refusal, r.stored.Abandoned), lastAttempt(next).GetStage()
+		if r.betweenRuns() {
+			next.Diagnosis, next.Stage = cmp.Or(r.stored.Refusal, r.stored.RunEnd), lastAttempt(next).GetStage()
 			stuckIn = next.Stage
 			break
 		}
@@ -45,15 +45,11 @@ func (r *Record) publish(at moment) {
 		r.stored.Status = next
 	}
 	if r.stored.Status.Revision == at.sequence {
-		r.chronicle(at)
-	}
-	if !r.Active() && r.stored.HaltTime == 0 {
-		r.stored.HaltTime = at.time
+		r.recordHistory(at)
 	}
 }
 
 func (r *Record) state() musterv1.State {
-	status := r.stored.Status
 	switch {
 	case r.stored.Stopping && r.Released():
 		return musterv1.State_STATE_TERMINATED
@@ -61,11 +57,11 @@ func (r *Record) state() musterv1.State {
 		return musterv1.State_STATE_TERMINATING
 	case r.stored.Failure != nil:
 		return musterv1.State_STATE_FAILED
-	case r.stored.Abandoned != nil:
+	case r.betweenRuns():
 		return musterv1.State_STATE_INIT
-	case status.State == musterv1.State_STATE_SUCCEEDED, r.tally.completed == status.Desired:
+	case r.stored.Succeeded:
 		return musterv1.State_STATE_SUCCEEDED
-	case r.tally.up() == status.Desired:
+	case r.tally.up() == r.Status().Desired:
 		return musterv1.State_STATE_UP
 	case r.wasUp():
 		return musterv1.State_STATE_DEGRADED

@@ -73,7 +73,7 @@ func (s *story) apply(event *v1.Event) bool {
 func (s *story) event(set func(*v1.Event)) *v1.Event {
 	status, attempt := &v1.Cluster{Namespace: testKey.Namespace, Name: testKey.Name}, uint32(0)
 	if record := s.record(); record != nil {
-		status, attempt = record.Status(), record.Attempt()
+		status, attempt = record.Status(), record.Run().Number
 	}
 	event := NewEvent(status, attempt, s.fleet.Sequence())
 	event.Time = timestamppb.New(s.now)

@@ -9,12 +9,12 @@ import (
 	"github.com/podmuster/muster/internal/store/storev1"
 )
 
-// tally sums up the slots, so that an event never has to visit them all.
+// tally sums up the slots, so that an event never has to read them all.
 type tally struct {
-	recorded, current, initialized, ready, completed int32
-	// stages counts the slots in each stage; those that are up count as unspecified.
-	stages [musterv1.Stage_STAGE_SETUP + 1]int32
-	// problems is nil until there is one.
+	recorded, current, initialized, ready, completed, troubled int32
+	// stages counts the slots in each stage of stageOrder; those that are up count as unspecified.
+	stages [len(stageOrder)]int32
+	// problems is nil until there is one, and in a copy.
 	problems *btree.BTreeG[problem]
 }
 
@@ -29,7 +29,8 @@ func (p problem) less(other problem) bool {
 	return cmp.Or(cmp.Compare(p.urgency, other.urgency), cmp.Compare(p.since, other.since), cmp.Compare(p.rank, other.rank)) < 0
 }
 
-func (t *tally) count(rank int32, slot *storev1.Slot, sign int32) {
+func (r *Record) count(rank int32, slot *storev1.Slot, sign int32) {
+	t := &r.tally
 	add := func(counter *int32, holds bool) {
 		if holds {
 			*counter += sign
@@ -41,16 +42,17 @@ func (t *tally) count(rank int32, slot *storev1.Slot, sign int32) {
 	add(&t.initialized, state.GetInitialized())
 	add(&t.ready, state.GetReady())
 	add(&t.completed, state.GetCompleted())
-	t.stages[stageOf(state)] += sign
+	t.stages[position(stageOf(state))] += sign
 
 	diagnosis := diagnosisOf(slot)
 	if diagnosis == nil {
 		return
 	}
+	t.troubled += sign
 	if t.problems == nil {
 		t.problems = btree.NewG(treeDegree, problem.less)
 	}
-	entry := problem{Urgency(diagnosis), firstSight(slot.Sightings, diagnosis.GetCause()), rank}
+	entry := problem{r.rules().urgency(diagnosis), firstSight(slot.Sightings, diagnosis.GetCause()), rank}
 	if sign > 0 {
 		t.problems.ReplaceOrInsert(entry)
 	} else {
@@ -58,11 +60,13 @@ func (t *tally) count(rank int32, slot *storev1.Slot, sign int32) {
 	}
 }
 
-func (t *tally) up() int32 { return t.stages[musterv1.Stage_STAGE_UNSPECIFIED] }
+func (t *tally) in(stage musterv1.Stage) int32 { return t.stages[position(stage)] }
+
+func (t *tally) up() int32 { return t.in(musterv1.Stage_STAGE_UNSPECIFIED) }
 
 func (t *tally) slowestStage() musterv1.Stage {
-	for stage := musterv1.Stage_STAGE_CREATING; stage <= musterv1.Stage_STAGE_SETUP; stage++ {
-		if t.stages[stage] > 0 {
+	for _, stage := range Stages {
+		if t.in(stage) > 0 {
 			return stage
 		}
 	}
@@ -78,31 +82,17 @@ func (t *tally) leadingProblem() (problem, bool) {
 
 // edit changes a slot, stores it and keeps the tally in step.
 func (r *Record) edit(rank int32, slot *storev1.Slot, at moment, change func()) {
-	r.tally.count(rank, slot, -1)
+	r.count(rank, slot, -1)
 	change()
 	slot.Sequence = at.sequence
-	r.tally.count(rank, slot, +1)
+	r.count(rank, slot, +1)
 	r.stored.Slots[rank] = pack(slot)
 }
 
 func (r *Record) recount() {
 	r.tally = tally{}
 	for rank, slot := range r.slots() {
-		r.tally.count(rank, slot, +1)
-	}
-}
-
-// stageOf is unspecified only for a pod that is up.
-func stageOf(state *musterv1.PodState) musterv1.Stage {
-	switch stage := state.GetStage(); {
-	case state == nil:
-		return musterv1.Stage_STAGE_CREATING
-	case state.GetUp():
-		return musterv1.Stage_STAGE_UNSPECIFIED
-	case stage < musterv1.Stage_STAGE_CREATING || stage > musterv1.Stage_STAGE_SETUP:
-		return musterv1.Stage_STAGE_SETUP
-	default:
-		return stage
+		r.count(rank, slot, +1)
 	}
 }
 

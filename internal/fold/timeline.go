@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -10,60 +11,70 @@ import (
 	"github.com/podmuster/muster/internal/store/storev1"
 )
 
-const (
-	// maxVisits bounds a timeline, which a crash loop would lengthen for ever.
-	maxVisits = 23
-	stageBits = 3
-)
-
-// stageTimes holds a time for each stage, by its number.
-type stageTimes [musterv1.Stage_STAGE_SETUP + 1]time.Duration
-
-// visit is an entry of storev1.Timeline.Visits.
-type visit uint64
-
-func (v visit) stage() musterv1.Stage   { return musterv1.Stage(v % (1 << stageBits)) }
-func (v visit) duration() time.Duration { return time.Duration(v >> stageBits) }
+// maxSpans bounds a timeline, which a crash loop would lengthen for ever.
+const maxSpans = 23
 
 func newTimeline(now int64) *storev1.Timeline {
 	return &storev1.Timeline{Start: now, Stage: musterv1.Stage_STAGE_CREATING}
 }
 
-// enter begins a visit to a stage. The unspecified stage ends the timeline for good.
-func enter(t *storev1.Timeline, stage musterv1.Stage, now int64) {
+// entered returns a timeline with a span in another stage begun. The unspecified stage ends it for good.
+func entered(t *storev1.Timeline, stage musterv1.Stage, now int64) *storev1.Timeline {
 	if t.GetStage() == musterv1.Stage_STAGE_UNSPECIFIED || t.Stage == stage {
-		return
+		return t
 	}
-	t.Visits, t.Stage = visits(t, now), stage
-	if len(t.Visits) <= maxVisits {
-		return
+	next := &storev1.Timeline{
+		Start: t.Start, Stage: stage,
+		Stages: append(slices.Clip(t.Stages), t.Stage), Durations: append(slices.Clip(t.Durations), presentSpan(t, now)),
 	}
-	// There are more visits than stages, so two are to the same one. Merging them keeps the sums exact.
-	for later, v := range t.Visits {
-		if first := slices.IndexFunc(t.Visits, func(other uint64) bool { return visit(other).stage() == visit(v).stage() }); first < later {
-			t.Visits[first] += uint64(visit(v).duration()) << stageBits
-			t.Visits = slices.Delete(t.Visits, later, later+1)
-			return
+	// There are more spans than stages, so two are in the same one. Merging them keeps the sums exact.
+	for later := 1; len(next.Stages) > maxSpans; later++ {
+		if first := slices.Index(next.Stages, next.Stages[later]); first < later {
+			next.Durations[first] += next.Durations[later]
+			next.Stages, next.Durations = slices.Delete(next.Stages, later, later+1), slices.Delete(next.Durations, later, later+1)
+		}
+	}
+	return next
+}
+
+func presentSpan(t *storev1.Timeline, now int64) int64 {
+	began := t.Start
+	for _, duration := range t.Durations {
+		began += duration
+	}
+	// Writers' clocks may differ.
+	return max(now-began, 0)
+}
+
+// spans includes the present one, up to now.
+func spans(t *storev1.Timeline, now int64) iter.Seq2[musterv1.Stage, time.Duration] {
+	return func(yield func(musterv1.Stage, time.Duration) bool) {
+		for i, stage := range t.GetStages() {
+			if !yield(stage, time.Duration(t.Durations[i])) {
+				return
+			}
+		}
+		if t.GetStage() != musterv1.Stage_STAGE_UNSPECIFIED {
+			yield(t.Stage, time.Duration(presentSpan(t, now)))
 		}
 	}
 }
 
-// visits includes the present one, up to now.
-func visits(t *storev1.Timeline, now int64) []uint64 {
-	if t.GetStage() == musterv1.Stage_STAGE_UNSPECIFIED {
-		return t.GetVisits()
+func spansOf(t *storev1.Timeline, now int64) (list []*musterv1.Span) {
+	began := t.GetStart()
+	for stage, duration := range spans(t, now) {
+		list = append(list, &musterv1.Span{Stage: stage, StartTime: timestamp(began), Duration: durationpb.New(duration)})
+		began += int64(duration)
 	}
-	began := t.Start
-	for _, v := range t.Visits {
-		began += int64(visit(v).duration())
-	}
-	// Writers' clocks may differ.
-	return append(slices.Clip(t.Visits), uint64(max(now-began, 0))<<stageBits|uint64(t.Stage))
+	return list
 }
 
-func timesOf(t *storev1.Timeline, now int64) (times stageTimes) {
-	for _, v := range visits(t, now) {
-		times[visit(v).stage()] += visit(v).duration()
+type stageTimes map[musterv1.Stage]time.Duration
+
+func timesOf(t *storev1.Timeline, now int64) stageTimes {
+	times := stageTimes{}
+	for stage, duration := range spans(t, now) {
+		times[stage] += duration
 	}
 	return times
 }
@@ -76,19 +87,10 @@ func (times stageTimes) total() (sum time.Duration) {
 }
 
 func (times stageTimes) list() (list []*musterv1.StageTime) {
-	for stage, each := range times {
-		if each > 0 {
-			list = append(list, &musterv1.StageTime{Stage: musterv1.Stage(stage), Duration: durationpb.New(each)})
+	for _, stage := range Stages {
+		if times[stage] > 0 {
+			list = append(list, &musterv1.StageTime{Stage: stage, Duration: durationpb.New(times[stage])})
 		}
 	}
 	return list
-}
-
-func spansOf(t *storev1.Timeline, now int64) (spans []*musterv1.Span) {
-	began := t.GetStart()
-	for _, v := range visits(t, now) {
-		spans = append(spans, &musterv1.Span{Stage: visit(v).stage(), StartTime: timestamp(began), Duration: durationpb.New(visit(v).duration())})
-		began += int64(visit(v).duration())
-	}
-	return spans
 }

@@ -23,8 +23,13 @@ func takesPeersDown(cause musterv1.Cause) bool {
 }
 
 // Urgency ranks the problems of a cluster's pods. The lowest leads.
-func Urgency(diagnosis *musterv1.Diagnosis) int {
-	cause, class := diagnosis.GetCause(), diagnosis.GetClass()
+func Urgency(diagnosis *musterv1.Diagnosis) int { return Rules(FoldVersion).urgency(diagnosis) }
+
+// ByUrgency orders diagnoses with the one that leads first.
+func ByUrgency(a, b *musterv1.Diagnosis) int { return Urgency(a) - Urgency(b) }
+
+func (rules Rules) urgency(diagnosis *musterv1.Diagnosis) int {
+	cause, class := rules.cause(diagnosis), diagnosis.GetClass()
 	switch {
 	case class == musterv1.Class_CLASS_PERMANENT && takesPeersDown(cause):
 		return 0

@@ -32,8 +32,8 @@ func (r *Record) Slot(rank int32) (Slot, bool) {
 	return Slot{
 		Rank: rank, Generation: slot.Generation, Name: slot.Name, UID: slot.Uid, State: slot.State, ResourceVersion: slot.ResourceVersion,
 		Replaceable: slot.Replaceable, ReplaceTime: time.Unix(0, slot.ReplaceTime),
-		StageWait:   waitUntil(r.stageDue(slot), r.stageLimit(slot.State)),
-		ProblemWait: waitUntil(r.problemDue(diagnosis, slot.Sightings), r.problemLimit(diagnosis)),
+		StageWait:   waitUntil(r.stageDue(slot), stageLimit(r.stored.Timeouts, slot.State)),
+		ProblemWait: waitUntil(r.problemDue(diagnosis, slot.Sightings), problemLimit(r.stored.Timeouts, diagnosis)),
 	}, true
 }
 
@@ -42,21 +42,15 @@ type Plan struct {
 	// Sequence is the fleet's, when the copy was made.
 	Sequence uint64
 	Status   *musterv1.Cluster
-	Attempt  uint32
+	Run      Run
 	// Spec is an encoded musterv1.ClusterSpec.
 	Spec     []byte
 	Timeouts *musterv1.Timeouts
 	Slots    []Slot
-	// Option counts the failovers so far, and FailoverAttempt is the first attempt since the last of them.
-	Option          int
-	FailoverAttempt uint32
-	// FailingOver is set while the pods of an attempt that was given up make way for the next.
-	FailingOver bool
 	// Digests holds the pinned images.
 	Digests map[string]string
-	// Started is set once the whole gang is recorded.
-	Started                   bool
-	Live, Releasing, Released bool
+	// These are as for a Record.
+	Live, Active, Releasing, Released bool
 	// Relabelled is set if the labels or annotations have changed since the launch.
 	Relabelled  bool
 	ReleaseTime time.Time
@@ -64,31 +58,31 @@ type Plan struct {
 	RefusalWait Wait
 }
 
-// Plan returns the plan of a launch, or nil if the fleet does not know it.
-func (f *Fleet) Plan(uid string) *Plan {
-	r := f.byUID[uid]
-	if r == nil {
-		return nil
-	}
-	slots := make([]Slot, len(r.stored.Slots))
+// Plan takes the fleet's sequence. It decodes every slot, so call it on a Copy.
+func (r *Record) Plan(sequence uint64) *Plan {
+	stored := r.stored
+	slots := make([]Slot, len(stored.Slots))
 	for rank := range slots {
 		slots[rank], _ = r.Slot(int32(rank))
 	}
 	return &Plan{
-		Sequence: f.sequence, Status: r.Status(), Attempt: r.stored.Attempt,
-		Spec: r.stored.Spec, Timeouts: r.stored.Timeouts, Slots: slots,
-		Option: max(len(r.Status().Attempts)-1, 0), FailoverAttempt: r.stored.FailoverAttempt,
-		FailingOver: r.Live() && !r.Active(), Digests: r.stored.Digests,
-		Started: r.stored.Started, Live: r.Live(), Releasing: r.Releasing(), Released: r.Released(),
-		ReleaseTime: time.Unix(0, r.stored.ReleaseTime), Relabelled: r.stored.RelabelSequence != 0,
-		Refusal: r.stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), r.problemLimit(r.stored.Refusal)),
+		Sequence: sequence, Status: r.Status(), Run: r.Run(),
+		Spec: stored.Spec, Timeouts: stored.Timeouts, Slots: slots, Digests: stored.Digests,
+		Live: r.Live(), Active: r.Active(), Releasing: r.Releasing(), Released: r.Released(),
+		ReleaseTime: time.Unix(0, stored.ReleaseTime), Relabelled: stored.RelabelSequence != 0,
+		Refusal: stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), problemLimit(stored.Timeouts, stored.Refusal)),
 	}
 }
 
-// NewEvent returns an event about a cluster, decided on at a sequence, with its kind still to be set.
-func NewEvent(status *musterv1.Cluster, attempt uint32, basedOn uint64) *musterv1.Event {
+// RollsBack reports whether the policy answers a refusal by deleting the pods that the run has so far.
+func (p *Plan) RollsBack(refusal *musterv1.Diagnosis) bool {
+	return policy(trouble{cause: refusal.GetCause(), class: refusal.GetClass(), partlyCreated: !p.Run.Started}) == rollBack
+}
+
+// NewEvent returns an event about a run of a cluster, decided on at a sequence, with its kind still to be set.
+func NewEvent(status *musterv1.Cluster, run uint32, basedOn uint64) *musterv1.Event {
 	return &musterv1.Event{
 		Namespace: status.GetNamespace(), Name: status.GetName(), ClusterUid: status.GetUid(),
-		Attempt: attempt, BasedOn: basedOn,
+		Attempt: run, BasedOn: basedOn,
 	}
 }

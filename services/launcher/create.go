@@ -41,14 +41,14 @@ func (p *pass) fillVacancies(ctx context.Context) error {
 	}
 	existing = p.sinceFailover(existing)
 	found, missing := adopt(vacancies, existing)
-	if !p.plan.Started && len(p.strays(existing)) > 0 {
+	if !p.plan.Run.Started && len(p.strays(existing)) > 0 {
 		// The pods of the last attempt still have our names.
 		return errPending
 	}
 	made, err := p.create(ctx, missing)
 	found = append(found, made...)
 
-	if diagnosisIn(err).GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED && !p.plan.Started {
+	if diagnosisIn(err).GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED && !p.plan.Run.Started {
 		if len(found) == 0 && len(existing) == 0 {
 			return err
 		}
@@ -74,7 +74,7 @@ func (p *pass) vacancies() []podmeta.Place {
 		case time.Now().Before(slot.ReplaceTime):
 			p.queue.AddAt(p.uid, slot.ReplaceTime)
 		default:
-			places = append(places, podmeta.Place{Attempt: p.plan.Attempt, Rank: slot.Rank, Generation: slot.Generation})
+			places = append(places, podmeta.Place{Attempt: p.plan.Run.Number, Rank: slot.Rank, Generation: slot.Generation})
 		}
 	}
 	return places

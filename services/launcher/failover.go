@@ -41,7 +41,7 @@ func (p *pass) failOver(ctx context.Context) error {
 // inTheWay never picks a pod of a later attempt, however old the plan is.
 func (p *pass) inTheWay(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		if place, _ := podmeta.PlaceOf(pod); place.Attempt > p.plan.Attempt {
+		if place, _ := podmeta.PlaceOf(pod); place.Attempt > p.plan.Run.Number {
 			return true
 		}
 		if pod.DeletionTimestamp == nil {
@@ -60,6 +60,6 @@ func (p *pass) inTheWay(pods []*corev1.Pod) []*corev1.Pod {
 func (p *pass) sinceFailover(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 		place, _ := podmeta.PlaceOf(pod)
-		return place.Attempt < p.plan.FailoverAttempt
+		return place.Attempt < p.plan.Run.NamesSince
 	})
 }

@@ -56,11 +56,11 @@ func (p *pass) maintain(ctx context.Context) error {
 		return tidyErr
 	}
 	err := p.fillVacancies(ctx)
-	if p.plan.Option != p.memo.option {
+	if p.plan.Run.Option != p.memo.option {
 		// Another launcher has failed over meanwhile, and the outcome says nothing of the new option.
 		return tidyErr
 	}
-	if p.plan.Started && p.plan.Live && !p.plan.FailingOver {
+	if p.plan.Run.Started && p.plan.Active {
 		err = cmp.Or(p.start(ctx), err)
 	}
 	if errors.Is(err, errPending) {

@@ -33,19 +33,18 @@ type pass struct {
 
 // refresh reads the plan again. It reports false, and keeps the old plan, if the cluster is unknown.
 func (p *pass) refresh() bool {
-	var plan *fold.Plan
-	p.fleet.View(func(fleet *fold.Fleet) { plan = fleet.Plan(p.uid) })
-	if plan != nil {
-		p.plan, p.drawn = plan, nil
+	record, sequence := p.fleet.Record(p.uid)
+	if record != nil {
+		p.plan, p.drawn = record.Plan(sequence), nil
 	}
-	return plan != nil
+	return record != nil
 }
 
 // stillWanted lets a long run of calls stop as soon as the plan is out of date.
 func (p *pass) stillWanted() (wanted bool) {
 	p.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(p.uid)
-		wanted = record != nil && record.Active() && record.Attempt() == p.plan.Attempt
+		wanted = record != nil && record.Active() && record.Run().Number == p.plan.Run.Number
 	})
 	return wanted
 }
@@ -56,7 +55,7 @@ func (p *pass) podAPI() typedcorev1.PodInterface { return p.client.CoreV1().Pods
 
 // event returns an event based on the plan, with its kind still to be set.
 func (p *pass) event() *musterv1.Event {
-	return fold.NewEvent(p.plan.Status, p.plan.Attempt, p.plan.Sequence)
+	return fold.NewEvent(p.plan.Status, p.plan.Run.Number, p.plan.Sequence)
 }
 
 func (p *pass) commit(ctx context.Context, event *musterv1.Event) error {
@@ -95,7 +94,7 @@ func unmergeable() *musterv1.Diagnosis {
 }
 
 func (p *pass) launch() (blueprint.Launch, error) {
-	launch := blueprint.Launch{Cluster: p.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: p.plan.Timeouts, Option: p.plan.Option, Digests: p.plan.Digests}
+	launch := blueprint.Launch{Cluster: p.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: p.plan.Timeouts, Option: p.plan.Run.Option, Digests: p.plan.Digests}
 	if err := proto.Unmarshal(p.plan.Spec, launch.Spec); err != nil {
 		return launch, fmt.Errorf("read the stored spec: %w", err)
 	}

@@ -28,7 +28,7 @@ func (p *pass) stillOverQuota() bool {
 	if p.plan.Refusal == nil || p.memo.demand == nil || p.quotas.Current() != nil || p.plan.RefusalWait.Over(time.Now()) {
 		return false
 	}
-	if !p.plan.Started && len(p.sinceFailover(p.cachedPods())) > 0 {
+	if !p.plan.Run.Started && len(p.sinceFailover(p.cachedPods())) > 0 {
 		return false
 	}
 	refusal := quota.Check(p.quotas.Group(p.namespace()), p.memo.demand)

@@ -147,15 +147,15 @@ func (r *reconciler) look(ctx context.Context, uid string) error {
 		r.reportOrphans(uid)
 		return nil
 	}
-	p.memo = r.memoOf(uid, p.plan.Option)
+	p.memo = r.memoOf(uid, p.plan.Run.Option)
 	if err := p.reclaim(ctx); err != nil {
 		return err
 	}
-	if p.plan.Live && !p.plan.FailingOver {
+	if p.plan.Active {
 		return p.maintain(ctx)
 	}
 	r.line.leave(p.namespace(), uid)
-	if p.plan.FailingOver {
+	if p.plan.Live {
 		return p.failOver(ctx)
 	}
 	return p.release(ctx)

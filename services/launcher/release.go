@@ -106,8 +106,8 @@ func (p *pass) isStray(pod *corev1.Pod) bool {
 	switch slot := p.plan.Slots[place.Rank]; {
 	case slot.UID == string(pod.UID):
 		return false
-	case place.Attempt != p.plan.Attempt:
-		return place.Attempt < p.plan.Attempt
+	case place.Attempt != p.plan.Run.Number:
+		return place.Attempt < p.plan.Run.Number
 	case place.Generation != slot.Generation:
 		return place.Generation < slot.Generation
 	default:

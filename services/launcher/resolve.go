@@ -32,7 +32,7 @@ type resolution struct {
 // hangs holds up neither another cluster nor a request to stop this one.
 func (p *pass) pin(ctx context.Context) error {
 	// Pinning only the replacements of a gang that started unpinned would gain nothing.
-	if p.site.resolver == nil || p.plan.Started && len(p.plan.Digests) == 0 {
+	if p.site.resolver == nil || p.plan.Run.Started && len(p.plan.Digests) == 0 {
 		return nil
 	}
 	if p.memo.resolving != nil {

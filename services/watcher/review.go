@@ -48,7 +48,7 @@ func (w *watcher) review(ctx context.Context, uid string) error {
 		if record == nil {
 			return
 		}
-		r.status, r.attempt, r.basedOn, r.live = record.Status(), record.Attempt(), fleet.Sequence(), record.Live()
+		r.status, r.attempt, r.basedOn, r.live = record.Status(), record.Run().Number, fleet.Sequence(), record.Live()
 		for _, rank := range slices.Sorted(maps.Keys(due)) {
 			if slot, ok := record.Slot(rank); ok && slot.UID != "" && !slot.State.GetGone() {
 				slots = append(slots, slot)
@@ -167,7 +167,7 @@ func (r *round) waited(slot fold.Slot, matter string, limit time.Duration, now t
 func (r *round) tell(ctx context.Context, news []finding) error {
 	r.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(r.status.GetUid())
-		news = slices.DeleteFunc(news, func(f finding) bool { return record == nil || !record.Heeds(f.slot.Rank, f.state) })
+		news = slices.DeleteFunc(news, func(f finding) bool { return record == nil || !record.Accepts(f.slot.Rank, f.state) })
 	})
 	slices.SortStableFunc(news, byUrgency)
 	r.addLogTails(ctx, news)

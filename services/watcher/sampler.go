@@ -42,7 +42,7 @@ func newSampler(w *watcher, conn *nats.Conn) *sampler {
 
 // runsCode reports whether a launch waits for a container. A DEGRADED cluster is left out: it may stay so for days.
 func runsCode(status *musterv1.Cluster) bool {
-	return status.GetState() == musterv1.State_STATE_INIT && status.GetStage() >= musterv1.Stage_STAGE_INITIALIZING
+	return status.GetState() == musterv1.State_STATE_INIT && fold.RunsCode(status.GetStage())
 }
 
 func (s *sampler) consider(status *musterv1.Cluster) {
@@ -62,16 +62,13 @@ func (s *sampler) sample(_ context.Context, uid string) error {
 	if !acting {
 		return nil
 	}
-	var status *musterv1.Cluster
-	var slot fold.Slot
-	s.fleet.View(func(fleet *fold.Fleet) {
-		if record := fleet.ByUID(uid); record != nil && runsCode(record.Status()) {
-			status = record.Status()
-			slot, _ = record.Slowest()
-		}
-	})
-	defer s.consider(status)
-	pod, ok := s.pods.Get(status.GetNamespace(), slot.Name)
+	record, _ := s.fleet.Record(uid)
+	if record == nil || !runsCode(record.Status()) {
+		return nil
+	}
+	defer s.consider(record.Status())
+	slot, _ := record.Slowest()
+	pod, ok := s.pods.Get(record.Status().GetNamespace(), slot.Name)
 	if !ok || string(pod.UID) != slot.UID {
 		return nil
 	}

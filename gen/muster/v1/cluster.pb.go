@@ -22,6 +22,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// RunReason says why a run began. A run is one creation of the gang. Later releases may add values.
+type RunReason int32
+
+const (
+	// No run.
+	RunReason_RUN_REASON_UNSPECIFIED RunReason = 0
+	// It is the first.
+	RunReason_RUN_REASON_LAUNCH RunReason = 1
+	// A quota refused part of the gang, so the rest was deleted before it started.
+	RunReason_RUN_REASON_ROLLBACK RunReason = 2
+	// The run before was given up, and the spec has another option.
+	RunReason_RUN_REASON_FALLBACK RunReason = 3
+)
+
+// Enum value maps for RunReason.
+var (
+	RunReason_name = map[int32]string{
+		0: "RUN_REASON_UNSPECIFIED",
+		1: "RUN_REASON_LAUNCH",
+		2: "RUN_REASON_ROLLBACK",
+		3: "RUN_REASON_FALLBACK",
+	}
+	RunReason_value = map[string]int32{
+		"RUN_REASON_UNSPECIFIED": 0,
+		"RUN_REASON_LAUNCH":      1,
+		"RUN_REASON_ROLLBACK":    2,
+		"RUN_REASON_FALLBACK":    3,
+	}
+)
+
+func (x RunReason) Enum() *RunReason {
+	p := new(RunReason)
+	*p = x
+	return p
+}
+
+func (x RunReason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RunReason) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_cluster_proto_enumTypes[0].Descriptor()
+}
+
+func (RunReason) Type() protoreflect.EnumType {
+	return &file_muster_v1_cluster_proto_enumTypes[0]
+}
+
+func (x RunReason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RunReason.Descriptor instead.
+func (RunReason) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{0}
+}
+
 // State is where a cluster is in its life.
 type State int32
 
@@ -79,11 +136,11 @@ func (x State) String() string {
 }
 
 func (State) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_v1_cluster_proto_enumTypes[0].Descriptor()
+	return file_muster_v1_cluster_proto_enumTypes[1].Descriptor()
 }
 
 func (State) Type() protoreflect.EnumType {
-	return &file_muster_v1_cluster_proto_enumTypes[0]
+	return &file_muster_v1_cluster_proto_enumTypes[1]
 }
 
 func (x State) Number() protoreflect.EnumNumber {
@@ -92,10 +149,11 @@ func (x State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use State.Descriptor instead.
 func (State) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{0}
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{1}
 }
 
 // Stage is what a pod that is not up is doing. A pod can return to PULLING for its next image.
+// Later releases may add values, so the numbers are not an order.
 type Stage int32
 
 const (
@@ -148,11 +206,11 @@ func (x Stage) String() string {
 }
 
 func (Stage) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_v1_cluster_proto_enumTypes[1].Descriptor()
+	return file_muster_v1_cluster_proto_enumTypes[2].Descriptor()
 }
 
 func (Stage) Type() protoreflect.EnumType {
-	return &file_muster_v1_cluster_proto_enumTypes[1]
+	return &file_muster_v1_cluster_proto_enumTypes[2]
 }
 
 func (x Stage) Number() protoreflect.EnumNumber {
@@ -161,7 +219,7 @@ func (x Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Stage.Descriptor instead.
 func (Stage) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 // Cluster is the status of a gang of pods. Two views of it with one revision are identical,
@@ -657,7 +715,12 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12L\n" +
-	"\x14last_transition_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x12lastTransitionTime*\xa4\x01\n" +
+	"\x14last_transition_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x12lastTransitionTime*p\n" +
+	"\tRunReason\x12\x1a\n" +
+	"\x16RUN_REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11RUN_REASON_LAUNCH\x10\x01\x12\x17\n" +
+	"\x13RUN_REASON_ROLLBACK\x10\x02\x12\x17\n" +
+	"\x13RUN_REASON_FALLBACK\x10\x03*\xa4\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -689,39 +752,40 @@ func file_muster_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_muster_v1_cluster_proto_rawDescData
 }
 
-var file_muster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_muster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_muster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_muster_v1_cluster_proto_goTypes = []any{
-	(State)(0),                    // 0: muster.v1.State
-	(Stage)(0),                    // 1: muster.v1.Stage
-	(*Cluster)(nil),               // 2: muster.v1.Cluster
-	(*Attempt)(nil),               // 3: muster.v1.Attempt
-	(*Resource)(nil),              // 4: muster.v1.Resource
-	(*Condition)(nil),             // 5: muster.v1.Condition
-	nil,                           // 6: muster.v1.Cluster.LabelsEntry
-	nil,                           // 7: muster.v1.Cluster.AnnotationsEntry
-	nil,                           // 8: muster.v1.Cluster.ResourcesEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Diagnosis)(nil),             // 10: muster.v1.Diagnosis
+	(RunReason)(0),                // 0: muster.v1.RunReason
+	(State)(0),                    // 1: muster.v1.State
+	(Stage)(0),                    // 2: muster.v1.Stage
+	(*Cluster)(nil),               // 3: muster.v1.Cluster
+	(*Attempt)(nil),               // 4: muster.v1.Attempt
+	(*Resource)(nil),              // 5: muster.v1.Resource
+	(*Condition)(nil),             // 6: muster.v1.Condition
+	nil,                           // 7: muster.v1.Cluster.LabelsEntry
+	nil,                           // 8: muster.v1.Cluster.AnnotationsEntry
+	nil,                           // 9: muster.v1.Cluster.ResourcesEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Diagnosis)(nil),             // 11: muster.v1.Diagnosis
 }
 var file_muster_v1_cluster_proto_depIdxs = []int32{
-	0,  // 0: muster.v1.Cluster.state:type_name -> muster.v1.State
-	1,  // 1: muster.v1.Cluster.stage:type_name -> muster.v1.Stage
-	9,  // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
-	9,  // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
-	10, // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
-	5,  // 5: muster.v1.Cluster.conditions:type_name -> muster.v1.Condition
-	6,  // 6: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
-	7,  // 7: muster.v1.Cluster.annotations:type_name -> muster.v1.Cluster.AnnotationsEntry
-	9,  // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
-	4,  // 9: muster.v1.Cluster.resource:type_name -> muster.v1.Resource
-	3,  // 10: muster.v1.Cluster.attempts:type_name -> muster.v1.Attempt
-	8,  // 11: muster.v1.Cluster.resources:type_name -> muster.v1.Cluster.ResourcesEntry
-	9,  // 12: muster.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	9,  // 13: muster.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	1,  // 14: muster.v1.Attempt.stage:type_name -> muster.v1.Stage
-	10, // 15: muster.v1.Attempt.diagnosis:type_name -> muster.v1.Diagnosis
-	9,  // 16: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
+	1,  // 0: muster.v1.Cluster.state:type_name -> muster.v1.State
+	2,  // 1: muster.v1.Cluster.stage:type_name -> muster.v1.Stage
+	10, // 2: muster.v1.Cluster.create_time:type_name -> google.protobuf.Timestamp
+	10, // 3: muster.v1.Cluster.end_time:type_name -> google.protobuf.Timestamp
+	11, // 4: muster.v1.Cluster.diagnosis:type_name -> muster.v1.Diagnosis
+	6,  // 5: muster.v1.Cluster.conditions:type_name -> muster.v1.Condition
+	7,  // 6: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	8,  // 7: muster.v1.Cluster.annotations:type_name -> muster.v1.Cluster.AnnotationsEntry
+	10, // 8: muster.v1.Cluster.up_time:type_name -> google.protobuf.Timestamp
+	5,  // 9: muster.v1.Cluster.resource:type_name -> muster.v1.Resource
+	4,  // 10: muster.v1.Cluster.attempts:type_name -> muster.v1.Attempt
+	9,  // 11: muster.v1.Cluster.resources:type_name -> muster.v1.Cluster.ResourcesEntry
+	10, // 12: muster.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	10, // 13: muster.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 14: muster.v1.Attempt.stage:type_name -> muster.v1.Stage
+	11, // 15: muster.v1.Attempt.diagnosis:type_name -> muster.v1.Diagnosis
+	10, // 16: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
 	17, // [17:17] is the sub-list for method output_type
 	17, // [17:17] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
@@ -740,7 +804,7 @@ func file_muster_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_cluster_proto_rawDesc), len(file_muster_v1_cluster_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      3,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -32,13 +32,13 @@ type Event struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The cluster's UID.
 	ClusterUid string `protobuf:"bytes,3,opt,name=cluster_uid,json=clusterUid,proto3" json:"cluster_uid,omitempty"`
-	// The try at creating the gang that the event is about, from 0. A rollback or a failover starts the next.
+	// The number of the run that the event is about, from 0. A run is one creation of the gang.
 	Attempt uint32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The log sequence that the writer had folded when it decided on this event.
 	BasedOn uint64 `protobuf:"varint,5,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
 	// The writer's clock. Time enters the fold only here.
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
-	// The version of the fold's rules that the event is judged by. A reader that lacks them stops.
+	// The version of the fold's rules that the event is judged by, which is its launch's. A reader that lacks them stops.
 	FoldVersion uint32 `protobuf:"varint,7,opt,name=fold_version,json=foldVersion,proto3" json:"fold_version,omitempty"`
 	// The field's name is the <kind> of the subject.
 	//
@@ -654,7 +654,7 @@ func (x *Resolved) GetDigests() map[string]string {
 	return nil
 }
 
-// Failover says that the pods of an attempt that was given up are gone. It starts the next fallback.
+// Failover says that the pods of a run that has ended are gone. It begins the next run.
 type Failover struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -742,7 +742,7 @@ type CreatedPod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The place, from 0 across the cluster.
 	Rank int32 `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
-	// How many pods held the place before, in this attempt.
+	// How many pods held the place before, in this run.
 	Generation uint32 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	// The pod's name.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
@@ -1166,14 +1166,14 @@ func (x *PodState) GetScaleUpTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// Deadline says that a wait has run out, and that a live look found the problem still there.
+// Deadline says that a wait has run out, and that a live read found the problem still there.
 type Deadline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The pod's place in the gang.
 	Rank int32 `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
 	// The pod's UID; empty if the wait was over a refusal.
 	PodUid string `protobuf:"bytes,2,opt,name=pod_uid,json=podUid,proto3" json:"pod_uid,omitempty"`
-	// The evidence of the live look.
+	// The evidence of the live read.
 	Diagnosis     *Diagnosis `protobuf:"bytes,3,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

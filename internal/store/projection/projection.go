@@ -150,6 +150,16 @@ func (p *Projection) View(read func(*fold.Fleet)) {
 	read(p.fleet)
 }
 
+// Record returns a copy of a cluster's record, or nil, and the sequence at which it was made.
+func (p *Projection) Record(uid string) (record *fold.Record, sequence uint64) {
+	p.View(func(fleet *fold.Fleet) {
+		if lent := fleet.ByUID(uid); lent != nil {
+			record, sequence = lent.Copy(), fleet.Sequence()
+		}
+	})
+	return record, sequence
+}
+
 // Sequence is that of the last event folded.
 func (p *Projection) Sequence() uint64 {
 	p.mu.RLock()
@@ -219,7 +229,8 @@ func (p *Projection) Sync(ctx context.Context) (eventlog.Extent, error) {
 func (p *Projection) Commit(ctx context.Context, event *musterv1.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, foldTimeout)
 	defer cancel()
-	event.Time, event.FoldVersion = timestamppb.Now(), fold.FoldVersion
+	event.Time = timestamppb.Now()
+	p.View(func(fleet *fold.Fleet) { event.FoldVersion = uint32(fleet.RulesFor(event.GetClusterUid())) })
 	sequence, err := p.log.Append(ctx, event)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ const (
 	chunkSubject    = "muster.snapshots.chunk"
 	manifestSubject = "muster.snapshots.manifest"
 
-	formatVersion = 1
+	formatVersion = 2
 	chunkBytes    = 512 << 10
 )
 

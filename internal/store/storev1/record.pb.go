@@ -42,9 +42,9 @@ type Record struct {
 	// The places of the gang, by rank, each an encoded Slot. That takes a quarter of the memory, and the
 	// garbage collector need not look inside. Empty once released.
 	Slots [][]byte `protobuf:"bytes,7,rep,name=slots,proto3" json:"slots,omitempty"`
-	// The current try at creating the gang.
-	Attempt uint32 `protobuf:"varint,8,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// The whole gang has been recorded, so its pods may run.
+	// The number of the present run, from 0.
+	Run uint32 `protobuf:"varint,8,opt,name=run,proto3" json:"run,omitempty"`
+	// The whole gang has been recorded in this run, so its pods may start.
 	Started bool `protobuf:"varint,9,opt,name=started,proto3" json:"started,omitempty"`
 	// What keeps the launcher from creating, starting or stopping pods.
 	Refusal *v1.Diagnosis `protobuf:"bytes,10,opt,name=refusal,proto3" json:"refusal,omitempty"`
@@ -66,10 +66,10 @@ type Record struct {
 	RelabelSequence uint64 `protobuf:"varint,18,opt,name=relabel_sequence,json=relabelSequence,proto3" json:"relabel_sequence,omitempty"`
 	// The names of the fallbacks that have yet to be tried.
 	Fallbacks []string `protobuf:"bytes,19,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
-	// Why the present attempt was given up, while its pods make way for the next.
-	Abandoned *v1.Diagnosis `protobuf:"bytes,20,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
-	// The value of `attempt` at the last failover.
-	FailoverAttempt uint32 `protobuf:"varint,21,opt,name=failover_attempt,json=failoverAttempt,proto3" json:"failover_attempt,omitempty"`
+	// What ended the present run, while its pods make way for the next.
+	RunEnd *v1.Diagnosis `protobuf:"bytes,20,opt,name=run_end,json=runEnd,proto3" json:"run_end,omitempty"`
+	// The first run whose pods had the names that the present one's have.
+	NamesSince uint32 `protobuf:"varint,21,opt,name=names_since,json=namesSince,proto3" json:"names_since,omitempty"`
 	// The pinned images. Empty once released.
 	Digests map[string]string `protobuf:"bytes,22,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The present option's profile key.
@@ -78,8 +78,8 @@ type Record struct {
 	Profiles []*v1.Profile `protobuf:"bytes,24,rep,name=profiles,proto3" json:"profiles,omitempty"`
 	// The stages of the slowest pod in the present attempt, while INIT.
 	Timeline *Timeline `protobuf:"bytes,25,opt,name=timeline,proto3" json:"timeline,omitempty"`
-	// Nanoseconds in each stage in earlier attempts, by stage number.
-	EarlierTimes []int64 `protobuf:"varint,26,rep,packed,name=earlier_times,json=earlierTimes,proto3" json:"earlier_times,omitempty"`
+	// What snapshot format 1 has in place of earlier_times: nanoseconds, by stage number.
+	Format1EarlierTimes []int64 `protobuf:"varint,26,rep,packed,name=format1_earlier_times,json=format1EarlierTimes,proto3" json:"format1_earlier_times,omitempty"`
 	// When the present pods stopped being wanted; 0 while they are.
 	HaltTime int64 `protobuf:"varint,27,opt,name=halt_time,json=haltTime,proto3" json:"halt_time,omitempty"`
 	// The changes, oldest first, with a gap after the first 16.
@@ -89,7 +89,17 @@ type Record struct {
 	// An encoded Remains, once released.
 	Remains []byte `protobuf:"bytes,30,opt,name=remains,proto3" json:"remains,omitempty"`
 	// When it left INIT for UP, or for SUCCEEDED, as a short job may; 0 if it has not.
-	ArrivalTime   int64 `protobuf:"varint,31,opt,name=arrival_time,json=arrivalTime,proto3" json:"arrival_time,omitempty"`
+	ArrivalTime int64 `protobuf:"varint,31,opt,name=arrival_time,json=arrivalTime,proto3" json:"arrival_time,omitempty"`
+	// The fold version of the launch. It is judged by those rules for as long as it is known.
+	Rules uint32 `protobuf:"varint,32,opt,name=rules,proto3" json:"rules,omitempty"`
+	// Why the present run began.
+	RunReason v1.RunReason `protobuf:"varint,33,opt,name=run_reason,json=runReason,proto3,enum=muster.v1.RunReason" json:"run_reason,omitempty"`
+	// Why another run follows the present one; unset unless that has ended.
+	NextReason v1.RunReason `protobuf:"varint,34,opt,name=next_reason,json=nextReason,proto3,enum=muster.v1.RunReason" json:"next_reason,omitempty"`
+	// The time in each stage in earlier attempts.
+	EarlierTimes []*v1.StageTime `protobuf:"bytes,35,rep,name=earlier_times,json=earlierTimes,proto3" json:"earlier_times,omitempty"`
+	// The gang has completed.
+	Succeeded     bool `protobuf:"varint,36,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,9 +183,9 @@ func (x *Record) GetSlots() [][]byte {
 	return nil
 }
 
-func (x *Record) GetAttempt() uint32 {
+func (x *Record) GetRun() uint32 {
 	if x != nil {
-		return x.Attempt
+		return x.Run
 	}
 	return 0
 }
@@ -257,16 +267,16 @@ func (x *Record) GetFallbacks() []string {
 	return nil
 }
 
-func (x *Record) GetAbandoned() *v1.Diagnosis {
+func (x *Record) GetRunEnd() *v1.Diagnosis {
 	if x != nil {
-		return x.Abandoned
+		return x.RunEnd
 	}
 	return nil
 }
 
-func (x *Record) GetFailoverAttempt() uint32 {
+func (x *Record) GetNamesSince() uint32 {
 	if x != nil {
-		return x.FailoverAttempt
+		return x.NamesSince
 	}
 	return 0
 }
@@ -299,9 +309,9 @@ func (x *Record) GetTimeline() *Timeline {
 	return nil
 }
 
-func (x *Record) GetEarlierTimes() []int64 {
+func (x *Record) GetFormat1EarlierTimes() []int64 {
 	if x != nil {
-		return x.EarlierTimes
+		return x.Format1EarlierTimes
 	}
 	return nil
 }
@@ -341,15 +351,54 @@ func (x *Record) GetArrivalTime() int64 {
 	return 0
 }
 
-// Timeline is a run of visits to stages.
+func (x *Record) GetRules() uint32 {
+	if x != nil {
+		return x.Rules
+	}
+	return 0
+}
+
+func (x *Record) GetRunReason() v1.RunReason {
+	if x != nil {
+		return x.RunReason
+	}
+	return v1.RunReason(0)
+}
+
+func (x *Record) GetNextReason() v1.RunReason {
+	if x != nil {
+		return x.NextReason
+	}
+	return v1.RunReason(0)
+}
+
+func (x *Record) GetEarlierTimes() []*v1.StageTime {
+	if x != nil {
+		return x.EarlierTimes
+	}
+	return nil
+}
+
+func (x *Record) GetSucceeded() bool {
+	if x != nil {
+		return x.Succeeded
+	}
+	return false
+}
+
+// Timeline is a series of spans, each spent in one stage.
 type Timeline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When the first began.
 	Start int64 `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
-	// Each visit that has ended: its nanoseconds times 8, plus its stage's number.
-	Visits []uint64 `protobuf:"varint,2,rep,packed,name=visits,proto3" json:"visits,omitempty"`
-	// The stage of the visit that has not; unset once the timeline has ended.
-	Stage         v1.Stage `protobuf:"varint,3,opt,name=stage,proto3,enum=muster.v1.Stage" json:"stage,omitempty"`
+	// What snapshot format 1 has in place of stages and durations: nanoseconds times 8, plus the stage's number.
+	Format1Spans []uint64 `protobuf:"varint,2,rep,packed,name=format1_spans,json=format1Spans,proto3" json:"format1_spans,omitempty"`
+	// The stage of the present span; unset once the timeline has ended.
+	Stage v1.Stage `protobuf:"varint,3,opt,name=stage,proto3,enum=muster.v1.Stage" json:"stage,omitempty"`
+	// The stage of each span that has ended.
+	Stages []v1.Stage `protobuf:"varint,4,rep,packed,name=stages,proto3,enum=muster.v1.Stage" json:"stages,omitempty"`
+	// The nanoseconds of each.
+	Durations     []int64 `protobuf:"varint,5,rep,packed,name=durations,proto3" json:"durations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,9 +440,9 @@ func (x *Timeline) GetStart() int64 {
 	return 0
 }
 
-func (x *Timeline) GetVisits() []uint64 {
+func (x *Timeline) GetFormat1Spans() []uint64 {
 	if x != nil {
-		return x.Visits
+		return x.Format1Spans
 	}
 	return nil
 }
@@ -403,6 +452,20 @@ func (x *Timeline) GetStage() v1.Stage {
 		return x.Stage
 	}
 	return v1.Stage(0)
+}
+
+func (x *Timeline) GetStages() []v1.Stage {
+	if x != nil {
+		return x.Stages
+	}
+	return nil
+}
+
+func (x *Timeline) GetDurations() []int64 {
+	if x != nil {
+		return x.Durations
+	}
+	return nil
 }
 
 // Change is a muster.v1.HistoryEntry in less memory.
@@ -565,7 +628,7 @@ type Slot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A lost pod is replaced, because its restart policy is not Never.
 	Replaceable bool `protobuf:"varint,1,opt,name=replaceable,proto3" json:"replaceable,omitempty"`
-	// How many pods held the place before, in this attempt.
+	// How many pods held the place before, in this run.
 	Generation uint32 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	// The pod's name; empty while the place is vacant.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
@@ -800,8 +863,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xa3\n" +
-	"\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xf6\v\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -811,8 +873,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\x0fkeep_on_failure\x18\x05 \x01(\bR\rkeepOnFailure\x12\x1f\n" +
 	"\vrequest_ids\x18\x06 \x03(\tR\n" +
 	"requestIds\x12\x14\n" +
-	"\x05slots\x18\a \x03(\fR\x05slots\x12\x18\n" +
-	"\aattempt\x18\b \x01(\rR\aattempt\x12\x18\n" +
+	"\x05slots\x18\a \x03(\fR\x05slots\x12\x10\n" +
+	"\x03run\x18\b \x01(\rR\x03run\x12\x18\n" +
 	"\astarted\x18\t \x01(\bR\astarted\x12.\n" +
 	"\arefusal\x18\n" +
 	" \x01(\v2\x14.muster.v1.DiagnosisR\arefusal\x12F\n" +
@@ -824,26 +886,36 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\rfailure_stage\x18\x10 \x01(\x0e2\x10.muster.v1.StageR\ffailureStage\x12!\n" +
 	"\frelease_time\x18\x11 \x01(\x03R\vreleaseTime\x12)\n" +
 	"\x10relabel_sequence\x18\x12 \x01(\x04R\x0frelabelSequence\x12\x1c\n" +
-	"\tfallbacks\x18\x13 \x03(\tR\tfallbacks\x122\n" +
-	"\tabandoned\x18\x14 \x01(\v2\x14.muster.v1.DiagnosisR\tabandoned\x12)\n" +
-	"\x10failover_attempt\x18\x15 \x01(\rR\x0ffailoverAttempt\x12>\n" +
+	"\tfallbacks\x18\x13 \x03(\tR\tfallbacks\x12-\n" +
+	"\arun_end\x18\x14 \x01(\v2\x14.muster.v1.DiagnosisR\x06runEnd\x12\x1f\n" +
+	"\vnames_since\x18\x15 \x01(\rR\n" +
+	"namesSince\x12>\n" +
 	"\adigests\x18\x16 \x03(\v2$.muster.store.v1.Record.DigestsEntryR\adigests\x12\x18\n" +
 	"\aprofile\x18\x17 \x01(\tR\aprofile\x12.\n" +
 	"\bprofiles\x18\x18 \x03(\v2\x12.muster.v1.ProfileR\bprofiles\x125\n" +
-	"\btimeline\x18\x19 \x01(\v2\x19.muster.store.v1.TimelineR\btimeline\x12#\n" +
-	"\rearlier_times\x18\x1a \x03(\x03R\fearlierTimes\x12\x1b\n" +
+	"\btimeline\x18\x19 \x01(\v2\x19.muster.store.v1.TimelineR\btimeline\x122\n" +
+	"\x15format1_earlier_times\x18\x1a \x03(\x03R\x13format1EarlierTimes\x12\x1b\n" +
 	"\thalt_time\x18\x1b \x01(\x03R\bhaltTime\x121\n" +
 	"\ahistory\x18\x1c \x03(\v2\x17.muster.store.v1.ChangeR\ahistory\x12'\n" +
 	"\x0fhistory_omitted\x18\x1d \x01(\rR\x0ehistoryOmitted\x12\x18\n" +
 	"\aremains\x18\x1e \x01(\fR\aremains\x12!\n" +
-	"\farrival_time\x18\x1f \x01(\x03R\varrivalTime\x1a:\n" +
+	"\farrival_time\x18\x1f \x01(\x03R\varrivalTime\x12\x14\n" +
+	"\x05rules\x18  \x01(\rR\x05rules\x123\n" +
+	"\n" +
+	"run_reason\x18! \x01(\x0e2\x14.muster.v1.RunReasonR\trunReason\x125\n" +
+	"\vnext_reason\x18\" \x01(\x0e2\x14.muster.v1.RunReasonR\n" +
+	"nextReason\x129\n" +
+	"\rearlier_times\x18# \x03(\v2\x14.muster.v1.StageTimeR\fearlierTimes\x12\x1c\n" +
+	"\tsucceeded\x18$ \x01(\bR\tsucceeded\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
 	"\bTimeline\x12\x14\n" +
-	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x16\n" +
-	"\x06visits\x18\x02 \x03(\x04R\x06visits\x12&\n" +
-	"\x05stage\x18\x03 \x01(\x0e2\x10.muster.v1.StageR\x05stage\"\xe6\x01\n" +
+	"\x05start\x18\x01 \x01(\x03R\x05start\x12#\n" +
+	"\rformat1_spans\x18\x02 \x03(\x04R\fformat1Spans\x12&\n" +
+	"\x05stage\x18\x03 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x12(\n" +
+	"\x06stages\x18\x04 \x03(\x0e2\x10.muster.v1.StageR\x06stages\x12\x1c\n" +
+	"\tdurations\x18\x05 \x03(\x03R\tdurations\"\xe6\x01\n" +
 	"\x06Change\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12&\n" +
@@ -908,11 +980,13 @@ var file_muster_store_v1_record_proto_goTypes = []any{
 	(*v1.Diagnosis)(nil),    // 9: muster.v1.Diagnosis
 	(v1.Stage)(0),           // 10: muster.v1.Stage
 	(*v1.Profile)(nil),      // 11: muster.v1.Profile
-	(v1.State)(0),           // 12: muster.v1.State
-	(v1.Cause)(0),           // 13: muster.v1.Cause
-	(*v1.Pod)(nil),          // 14: muster.v1.Pod
-	(*v1.ProblemGroup)(nil), // 15: muster.v1.ProblemGroup
-	(*v1.PodState)(nil),     // 16: muster.v1.PodState
+	(v1.RunReason)(0),       // 12: muster.v1.RunReason
+	(*v1.StageTime)(nil),    // 13: muster.v1.StageTime
+	(v1.State)(0),           // 14: muster.v1.State
+	(v1.Cause)(0),           // 15: muster.v1.Cause
+	(*v1.Pod)(nil),          // 16: muster.v1.Pod
+	(*v1.ProblemGroup)(nil), // 17: muster.v1.ProblemGroup
+	(*v1.PodState)(nil),     // 18: muster.v1.PodState
 }
 var file_muster_store_v1_record_proto_depIdxs = []int32{
 	7,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
@@ -921,28 +995,32 @@ var file_muster_store_v1_record_proto_depIdxs = []int32{
 	5,  // 3: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
 	9,  // 4: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
 	10, // 5: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
-	9,  // 6: muster.store.v1.Record.abandoned:type_name -> muster.v1.Diagnosis
+	9,  // 6: muster.store.v1.Record.run_end:type_name -> muster.v1.Diagnosis
 	6,  // 7: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
 	11, // 8: muster.store.v1.Record.profiles:type_name -> muster.v1.Profile
 	1,  // 9: muster.store.v1.Record.timeline:type_name -> muster.store.v1.Timeline
 	2,  // 10: muster.store.v1.Record.history:type_name -> muster.store.v1.Change
-	10, // 11: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
-	12, // 12: muster.store.v1.Change.state:type_name -> muster.v1.State
-	10, // 13: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
-	13, // 14: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
-	14, // 15: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
-	15, // 16: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
-	16, // 17: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
-	5,  // 18: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
-	9,  // 19: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
-	1,  // 20: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
-	16, // 21: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
-	13, // 22: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	12, // 11: muster.store.v1.Record.run_reason:type_name -> muster.v1.RunReason
+	12, // 12: muster.store.v1.Record.next_reason:type_name -> muster.v1.RunReason
+	13, // 13: muster.store.v1.Record.earlier_times:type_name -> muster.v1.StageTime
+	10, // 14: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
+	10, // 15: muster.store.v1.Timeline.stages:type_name -> muster.v1.Stage
+	14, // 16: muster.store.v1.Change.state:type_name -> muster.v1.State
+	10, // 17: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
+	15, // 18: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
+	16, // 19: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
+	17, // 20: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
+	18, // 21: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
+	5,  // 22: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
+	9,  // 23: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
+	1,  // 24: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
+	18, // 25: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
+	15, // 26: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }

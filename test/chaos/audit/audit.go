@@ -84,7 +84,7 @@ func Check(history History) Result {
 			return a.Result
 		}
 	}
-	a.truth = fold(a.Log)
+	a.truth = replay(a.Log)
 	for _, pod := range a.Pods {
 		a.podsOf[pod.ClusterUID] = append(a.podsOf[pod.ClusterUID], pod)
 	}

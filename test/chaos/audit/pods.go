@@ -51,7 +51,7 @@ func (a *auditor) checkLeftovers() {
 		a.always(NoLeak, a.truth.byUID[service.ClusterUID] != nil, "Service %s belongs to no cluster", service.Name)
 	}
 	for _, uid := range slices.Sorted(maps.Keys(a.truth.byUID)) {
-		plan := a.truth.fleet.Plan(uid)
+		plan := a.truth.fleet.ByUID(uid).Plan(0)
 		var wantPods []string
 		var wantServices int
 		switch plan.Status.GetState() {

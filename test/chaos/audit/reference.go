@@ -19,7 +19,7 @@ type reference struct {
 	transitions []*musterv1.Cluster
 }
 
-func fold(log []Entry) *reference {
+func replay(log []Entry) *reference {
 	r := &reference{
 		fleet: fold.NewFleet(), byRevision: map[uint64]*musterv1.Cluster{}, started: map[string][]string{},
 		byName: map[fold.Key][]*musterv1.Cluster{}, byUID: map[string][]*musterv1.Cluster{},

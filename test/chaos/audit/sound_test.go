@@ -57,7 +57,7 @@ func sound() History {
 	}
 	h.Services = []Service{{Name: "muster-web", ClusterUID: "web"}}
 
-	truth := fold(h.Log)
+	truth := replay(h.Log)
 	full := func(revision uint64) *musterv1.Cluster { return proto.CloneOf(truth.byRevision[revision]) }
 	h.Views = []View{
 		watch:      {Name: "watch", Order: Rising, Converges: true},

@@ -13,15 +13,17 @@ import (
 
 func (s *service) DescribeCluster(ctx context.Context, request *musterv1.DescribeClusterRequest) (*musterv1.DescribeClusterResponse, error) {
 	response := &musterv1.DescribeClusterResponse{}
-	var slowest fold.Slot
-	err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
-		response.Epoch, response.Cluster, response.Progress = fleet.Epoch(), record.Status(), fleet.Progress(record, time.Now())
-		response.History, response.HistoryOmitted = record.History()
-		slowest, _ = record.Slowest()
+	var record *fold.Record
+	var precedents fold.Precedents
+	err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, lent *fold.Record) {
+		response.Epoch, record, precedents = fleet.Epoch(), lent.Copy(), fleet.Precedents(lent)
 	})
 	if err != nil {
 		return nil, err
 	}
+	response.Cluster, response.Progress = record.Status(), record.Progress(precedents, time.Now())
+	response.History, response.HistoryOmitted = record.History()
+	slowest, _ := record.Slowest()
 	readsLogs, err := callerOf(ctx).may(ctx, auth.ReadLogs, request.GetNamespace())
 	if err != nil {
 		return nil, err
@@ -43,7 +45,7 @@ func (s *service) DescribeCluster(ctx context.Context, request *musterv1.Describ
 
 // describes reports whether a sample is of what a pod is doing now, and not of an earlier stage or another pod.
 func describes(sample *storev1.Sample, podUID string, activity *musterv1.Activity) bool {
-	return sample.GetAwaited() != "" && sample.GetPodUid() == podUID && activity.GetStage() >= musterv1.Stage_STAGE_INITIALIZING &&
+	return sample.GetAwaited() != "" && sample.GetPodUid() == podUID && fold.RunsCode(activity.GetStage()) &&
 		!sample.GetTime().AsTime().Before(activity.GetStartTime().AsTime())
 }
 

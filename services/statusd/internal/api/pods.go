@@ -29,17 +29,18 @@ func (s *service) ListPods(ctx context.Context, request *musterv1.ListPodsReques
 	}
 
 	page, bytes := &musterv1.ListPodsResponse{}, 0
-	if err := s.read(ctx, auth.ListPods, request, func(fleet *fold.Fleet, record *fold.Record) {
-		page.Epoch, page.ClusterUid = fleet.Epoch(), record.UID()
-		for pod := range record.Pods(int32(from), request.GetUnready(), time.Now()) {
-			if len(page.Pods) == size || bytes > maxPageBytes {
-				page.NextPageToken = fmt.Sprintf("%d.%s", pod.GetRank(), record.UID())
-				return
-			}
-			page.Pods, bytes = append(page.Pods, pod), bytes+proto.Size(pod)
-		}
+	var record *fold.Record
+	if err := s.read(ctx, auth.ListPods, request, func(fleet *fold.Fleet, lent *fold.Record) {
+		page.Epoch, page.ClusterUid, record = fleet.Epoch(), lent.UID(), lent.Copy()
 	}); err != nil {
 		return nil, err
+	}
+	for pod := range record.Pods(int32(from), request.GetUnready(), time.Now()) {
+		if len(page.Pods) == size || bytes > maxPageBytes {
+			page.NextPageToken = fmt.Sprintf("%d.%s", pod.GetRank(), record.UID())
+			break
+		}
+		page.Pods, bytes = append(page.Pods, pod), bytes+proto.Size(pod)
 	}
 	if uid != "" && uid != page.ClusterUid {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("another launch has taken the name since the first page"))

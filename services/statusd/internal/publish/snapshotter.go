@@ -1,10 +1,8 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io"
 	"sync/atomic"
 	"time"
 
@@ -89,17 +87,16 @@ func (s *snapshotter) step(ctx context.Context) error {
 }
 
 func (s *snapshotter) save(ctx context.Context, epoch string, head *snapshot.Head) error {
-	state := &fleetReader{fleet: s.fleet}
+	var state *fold.Snapshot
 	var sequence uint64
 	s.fleet.View(func(fleet *fold.Fleet) {
 		if fleet.Epoch() == epoch && fleet.Sequence() > head.Sequence() {
-			sequence, state.encoder = fleet.Sequence(), fleet.NewEncoder()
+			sequence, state = fleet.Sequence(), fleet.Snapshot()
 		}
 	})
 	if sequence == 0 {
 		return nil
 	}
-	defer s.fleet.View(func(*fold.Fleet) { state.encoder.Close() })
 	if err := wait.PollUntilContextTimeout(ctx, raceDelay, 30*time.Second, true, func(context.Context) (bool, error) {
 		return s.transitions.writtenThrough(sequence), nil
 	}); err != nil {
@@ -112,22 +109,3 @@ func (s *snapshotter) save(ctx context.Context, epoch string, head *snapshot.Hea
 	return err
 }
 
-// fleetReader holds the projection's lock for a moment at a time, so that a snapshot delays no event.
-type fleetReader struct {
-	fleet   *projection.Projection
-	encoder *fold.Encoder
-	piece   []byte
-}
-
-func (r *fleetReader) Read(into []byte) (n int, err error) {
-	const pieceBytes = 32 << 10
-	if len(r.piece) == 0 {
-		r.fleet.View(func(*fold.Fleet) { r.piece, err = r.encoder.Next(pieceBytes) })
-	}
-	if err != nil || len(r.piece) == 0 {
-		return 0, cmp.Or(err, io.EOF)
-	}
-	n = copy(into, r.piece)
-	r.piece = r.piece[n:]
-	return n, nil
-}

@@ -41,7 +41,7 @@ func TestFailoverStaysInitUntilAnOptionComesUp(t *testing.T) {
 	s.see(0, pulling("a", 2, notFound), isReady)
 	assert.Equal(t, v1.State_STATE_INIT, s.status().State)
 	assert.Equal(t, []int32{2, 0}, []int32{s.status().Current, s.status().Ready})
-	assert.True(t, s.fleet.Plan(s.record().UID()).FailingOver)
+	assert.Equal(t, v1.RunReason_RUN_REASON_FALLBACK, s.record().Run().Next)
 
 	s.see(0, gone(ended(evicted, s.now)))
 	assert.EqualValues(t, 1, s.status().Current)
@@ -59,7 +59,7 @@ func TestFailoverStaysInitUntilAnOptionComesUp(t *testing.T) {
 	s.see(0, isReady, isReady)
 	assert.Equal(t, v1.State_STATE_UP, s.status().State)
 	assert.Equal(t, []string{"primary CAUSE_IMAGE_NOT_FOUND", "mirror CAUSE_IMAGE_NOT_FOUND", "spot CAUSE_UNSPECIFIED"}, s.attempts())
-	assert.Equal(t, 2, s.fleet.Plan(s.record().UID()).Option)
+	assert.Equal(t, Run{Number: 2, Option: 2, Reason: v1.RunReason_RUN_REASON_FALLBACK, NamesSince: 2, Started: true}, s.record().Run())
 }
 
 func TestEachAttemptHasItsOwnClocksAndTheLastCauseLeads(t *testing.T) {
@@ -119,5 +119,5 @@ func TestTheFirstDigestOfAnImageStands(t *testing.T) {
 	s.apply(s.resolved(map[string]string{"a": "first"}))
 	assert.False(t, s.apply(s.resolved(map[string]string{"a": "moved"})))
 	s.apply(s.resolved(map[string]string{"a": "moved", "b": "new"}))
-	assert.Equal(t, map[string]string{"a": "first", "b": "new"}, s.fleet.Plan(s.record().UID()).Digests)
+	assert.Equal(t, map[string]string{"a": "first", "b": "new"}, s.record().Plan(0).Digests)
 }

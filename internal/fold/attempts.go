@@ -7,44 +7,15 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
-// Primary names the attempt that has no fallback's patch.
+// Primary names the option that has no fallback's patch.
 const Primary = "primary"
 
-// isOwnFault reports whether the user's code ran and failed or hung, as it would anywhere else.
-func isOwnFault(cause musterv1.Cause, stage musterv1.Stage) bool {
-	switch cause {
-	case musterv1.Cause_CAUSE_OOM_KILLED, musterv1.Cause_CAUSE_PROBE_FAILED:
-		return true
-	case musterv1.Cause_CAUSE_STAGE_TIMEOUT, musterv1.Cause_CAUSE_DEADLINE_EXCEEDED:
-		return stage >= musterv1.Stage_STAGE_INITIALIZING
-	default:
-		return IsExit(cause)
-	}
-}
-
-// abandon gives up an attempt. Its slots stay until the failover, so that `current` counts its pods down.
-func (r *Record) abandon(at moment, diagnosis *musterv1.Diagnosis, stage musterv1.Stage) {
-	r.stored.Abandoned, r.stored.Refusal, r.stored.CreationSequence = diagnosis, nil, at.sequence
-	endAttempt(r.revise(at), at.time, stage, diagnosis)
-}
-
-// failover starts the next fallback, with every clock reset.
-func (r *Record) failover(at moment) bool {
-	if !r.Live() || r.stored.Abandoned == nil {
-		return false
-	}
-	r.startAfresh(at)
+// nextOption moves on to the next fallback.
+func (r *Record) nextOption(at moment) {
 	status := r.revise(at)
 	status.Attempts = append(slices.Clip(status.Attempts), &musterv1.Attempt{Name: r.stored.Fallbacks[0], StartTime: timestamp(at.time)})
-	times := r.stageTimes(at.time)
-	r.stored.EarlierTimes = make([]int64, len(times))
-	for stage, each := range times {
-		r.stored.EarlierTimes[stage] = int64(each)
-	}
+	r.stored.Fallbacks, r.stored.EarlierTimes = r.stored.Fallbacks[1:], r.stageTimes(at.time).list()
 	r.beginOption(at, status)
-	r.stored.Fallbacks, r.stored.FailoverAttempt = r.stored.Fallbacks[1:], r.stored.Attempt
-	r.stored.Abandoned, r.stored.Refusal, r.stored.RefusalSightings = nil, nil, nil
-	return true
 }
 
 // beginOption takes the next profile, and a status that has not been handed out.
@@ -54,7 +25,7 @@ func (r *Record) beginOption(at moment, status *musterv1.Cluster) {
 		profile, r.stored.Profiles = r.stored.Profiles[0], r.stored.Profiles[1:]
 	}
 	status.Resources, r.stored.Profile = profile.GetResources(), profile.GetKey()
-	r.stored.Timeline, r.stored.HaltTime = newTimeline(at.time), 0
+	r.stored.Timeline = newTimeline(at.time)
 }
 
 // concludeAttempt ends the present attempt when the cluster leaves INIT.

@@ -1,0 +1,101 @@
+package fold
+
+import (
+	"time"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// outcome is what a problem leads to.
+type outcome int
+
+// Every outcome after replacePod ends the run.
+const (
+	keepWaiting outcome = iota
+	replacePod
+	rollBack
+	fallBack
+	fail
+	// No problem leads to these two.
+	succeed
+	stop
+)
+
+// trouble is a problem, with all that decides its outcome.
+type trouble struct {
+	cause musterv1.Cause
+	class musterv1.Class
+	stage musterv1.Stage
+	// overdue is set once the wait for it has run out.
+	overdue bool
+	// podEnded is set if a pod has failed or is lost, and replaceable if its restart policy is not Never.
+	podEnded, replaceable bool
+	// partlyCreated is set if some of the gang's pods exist, and none may start yet.
+	partlyCreated bool
+	wasUp         bool
+	hasFallback   bool
+}
+
+// policy is the failure policy: the first case that matches decides. docs/spec.md has it as a table.
+func policy(t trouble) outcome {
+	hopeless := t.podEnded && !t.replaceable || !t.wasUp && (t.overdue || t.class == musterv1.Class_CLASS_PERMANENT)
+	switch {
+	case !hopeless && t.podEnded:
+		return replacePod
+	case !hopeless && t.partlyCreated && t.cause == musterv1.Cause_CAUSE_QUOTA_EXCEEDED:
+		return rollBack
+	case !hopeless:
+		return keepWaiting
+	case t.hasFallback && !t.wasUp && !t.isOwnFault():
+		return fallBack
+	default:
+		return fail
+	}
+}
+
+// isOwnFault reports whether the user's code ran and failed or hung, as it would anywhere else.
+func (t trouble) isOwnFault() bool {
+	switch t.cause {
+	case musterv1.Cause_CAUSE_OOM_KILLED, musterv1.Cause_CAUSE_PROBE_FAILED:
+		return true
+	case musterv1.Cause_CAUSE_STAGE_TIMEOUT, musterv1.Cause_CAUSE_DEADLINE_EXCEEDED:
+		return RunsCode(t.stage)
+	default:
+		return IsExit(t.cause)
+	}
+}
+
+// problemLimit is how long a problem is waited for. It is zero for one that has no clock of its own.
+func problemLimit(timeouts *musterv1.Timeouts, diagnosis *musterv1.Diagnosis) time.Duration {
+	switch {
+	case diagnosis.GetCause() == musterv1.Cause_CAUSE_API_UNAVAILABLE:
+		return 0
+	case diagnosis.GetClass() == musterv1.Class_CLASS_BLOCKED:
+		return timeouts.GetBlocked().AsDuration()
+	case diagnosis.GetClass() == musterv1.Class_CLASS_TRANSIENT:
+		return timeouts.GetTransient().AsDuration()
+	case diagnosis.GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED:
+		return timeouts.GetSchedule().AsDuration()
+	default:
+		return 0
+	}
+}
+
+// stageLimit is how long a pod may stay in its stage. It is zero if there is no limit.
+func stageLimit(timeouts *musterv1.Timeouts, state *musterv1.PodState) time.Duration {
+	switch stage := stageOf(state); {
+	case stage == musterv1.Stage_STAGE_SCHEDULING && state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_SCHEDULING_GATED:
+		return timeouts.GetSchedule().AsDuration()
+	case stage == musterv1.Stage_STAGE_PREPARING && state.GetDiagnosis() == nil:
+		// This stage only borrows `transient`. An error's class has its own say.
+		return timeouts.GetTransient().AsDuration()
+	case stage == musterv1.Stage_STAGE_PULLING:
+		return timeouts.GetPull().AsDuration()
+	case stage == musterv1.Stage_STAGE_INITIALIZING:
+		return timeouts.GetInit().AsDuration()
+	case stage == musterv1.Stage_STAGE_SETUP:
+		return timeouts.GetSetup().AsDuration()
+	default:
+		return 0
+	}
+}
