@@ -3,10 +3,11 @@
 set -uo pipefail
 
 module=$(go list -m)
-# These have short timeouts, which a kubelet that others starve would miss.
-alone=("$module/test/chaos" "$module/test/e2e")
+# The first two have short timeouts, which a kubelet that others starve would miss.
+# The last adds and kills nodes, which changes what the scheduler tells everyone else.
+alone=("$module/test/chaos" "$module/test/e2e" "$module/test/nodes")
 # In reverse, those in test/ start first. They mostly wait, and the quick ones fill the gaps.
-others=$(go list ./... | grep -vxF -e "${alone[0]}" -e "${alone[1]}" | sort -r) || exit
+others=$(go list ./... | grep -vxF -f <(printf '%s\n' "${alone[@]}") | sort -r) || exit
 
 status=0
 # shellcheck disable=SC2086 # One word for each package.

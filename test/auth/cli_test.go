@@ -16,6 +16,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/podmuster/muster/internal/cli"
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -122,7 +123,7 @@ func TestChoiceOfServer(t *testing.T) {
 
 func TestASilentAPIServerIsGivenUpSoon(t *testing.T) {
 	t.Parallel()
-	silent := listen(t)
+	silent := harness.Listen(t)
 	kubeconfig := install(t, httptest.NewTLSServer, nil).kubeconfig(&clientcmdapi.AuthInfo{Token: "t"},
 		func(c *clientcmdapi.Cluster) { c.Server = "https://" + silent.Addr().String() })
 	start := time.Now()

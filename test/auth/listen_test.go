@@ -11,6 +11,7 @@ import (
 
 	"github.com/podmuster/muster/internal/daemon"
 	"github.com/podmuster/muster/services/statusd"
+	"github.com/podmuster/muster/test/harness"
 )
 
 // exposed is a loopback listener that claims to be on every address.
@@ -28,10 +29,10 @@ func TestAnyAddressWithAuthentication(t *testing.T) {
 func TestUnsafeConfigurationsAreRefused(t *testing.T) {
 	kubernetes := &rest.Config{Host: "https://kubernetes.invalid"}
 	for want, config := range map[string]statusd.Config{
-		"is not a loopback address": {Listener: exposed{listen(t)}},
-		"needs authentication":      {Listener: listen(t), Tunnel: listen(t)},
-		"must be on loopback":       {Listener: listen(t), Tunnel: exposed{listen(t)}, Auth: kubernetes},
-		"read the TLS certificate":  {Listener: listen(t), TLSCert: writeFile(t, "no"), TLSKey: writeFile(t, "no")},
+		"is not a loopback address": {Listener: exposed{harness.Listen(t)}},
+		"needs authentication":      {Listener: harness.Listen(t), Tunnel: harness.Listen(t)},
+		"must be on loopback":       {Listener: harness.Listen(t), Tunnel: exposed{harness.Listen(t)}, Auth: kubernetes},
+		"read the TLS certificate":  {Listener: harness.Listen(t), TLSCert: writeFile(t, "no"), TLSKey: writeFile(t, "no")},
 	} {
 		assert.ErrorContains(t, statusd.Run(t.Context(), config), want)
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
 )
 
 func TestEachMethodNeedsItsOwnVerb(t *testing.T) {
@@ -111,7 +112,7 @@ func TestLogTailNeedsTheRightToReadLogs(t *testing.T) {
 	w.grant(noLogs, w.b, "log")
 	get := &v1.GetClusterRequest{Namespace: w.a, Name: "failing"}
 	root := s.as(w.root)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		response, err := root.GetCluster(t.Context(), get)
 		require.NoError(c, err)
 		assert.Equal(c, v1.State_STATE_FAILED, response.GetCluster().GetState())
@@ -159,7 +160,7 @@ func TestASampledLineNeedsTheRightToReadLogs(t *testing.T) {
 	slow.Spec.Groups[0].Setup = "echo hunter$((1+1)); sleep 600"
 	s.launch(w.root, slow)
 	describe := &v1.DescribeClusterRequest{Namespace: w.a, Name: "slow"}
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		response, err := s.as(w.root).DescribeCluster(t.Context(), describe)
 		require.NoError(c, err)
 		assert.Equal(c, "hunter2", response.GetProgress().GetActivity().GetLine())

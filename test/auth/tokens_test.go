@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/test/harness"
 )
 
 func TestTokens(t *testing.T) {
@@ -51,7 +52,7 @@ func TestTokens(t *testing.T) {
 		conn, err := net.Dial("tcp", s.address)
 		require.NoError(t, err)
 		defer conn.Close()
-		require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+		require.NoError(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
 		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: muster.invalid\r\nContent-Type: application/json\r\nContent-Length: 4000000\r\n\r\n",
 			musterv1connect.ClusterServiceLaunchClusterProcedure)
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil)

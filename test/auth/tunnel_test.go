@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -106,7 +107,7 @@ func following(t *testing.T, namespace, kubeconfig string) (await func(string)) 
 	})
 	return func(text string) {
 		t.Helper()
-		eventually(t, func(c *assert.CollectT) { assert.Contains(c, output.String(), text) })
+		harness.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, output.String(), text) })
 	}
 }
 
@@ -152,7 +153,7 @@ func TestAWatchOutlivesItsToken(t *testing.T) {
 		return &http.Response{StatusCode: http.StatusCreated, Body: io.NopCloser(strings.NewReader(`{"status": {"error": "expired"}}`))}, nil
 	})
 	old := s.as(expiring)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		assertCode(c, connect.CodeUnauthenticated, methods(w.a, "x")["list"](t.Context(), old))
 	})
 	s.launch(w.root, parked(w.a, "after"))

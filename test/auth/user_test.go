@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/test/harness"
 )
 
 // user is a ServiceAccount, or anyone else whom RBAC can name.
@@ -110,7 +111,7 @@ func (w *world) awaitVerdict(u *user, namespace string, rule rbacv1.PolicyRule, 
 			Name: strings.Join(rule.ResourceNames, ""),
 		},
 	}}
-	eventually(w.t, func(c *assert.CollectT) {
+	harness.Eventually(w.t, func(c *assert.CollectT) {
 		answer, err := w.kube.AuthorizationV1().SubjectAccessReviews().Create(w.t.Context(), review, metav1.CreateOptions{})
 		require.NoError(c, err)
 		assert.Equal(c, want, answer.Status.Allowed)
@@ -124,7 +125,7 @@ func without(verbs []string, verb string) []string {
 // presenting returns an HTTP client that sends a token, unless it is empty.
 func presenting(t *testing.T, transport *http.Transport, token string) *http.Client {
 	t.Cleanup(transport.CloseIdleConnections)
-	return &http.Client{Timeout: patience, Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
+	return &http.Client{Timeout: harness.Patience, Transport: harness.RoundTripper(func(request *http.Request) (*http.Response, error) {
 		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
 )
 
 func TestListsShowOnlyWhatTheCallerMaySee(t *testing.T) {
@@ -95,7 +96,7 @@ func TestWatchesFollowTheCallersRights(t *testing.T) {
 	_, err := one.end()
 	assertCode(t, connect.CodePermissionDenied, err)
 	inB := s.as(viewer)
-	eventually(t, func(c *assert.CollectT) { assert.NoError(c, methods(w.b, "x")["watch"](t.Context(), inB)) })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, methods(w.b, "x")["watch"](t.Context(), inB)) })
 	s.launch(w.root, parked(w.a, "second"))
 	s.launch(w.root, parked(w.b, "third"))
 	assert.NotContains(t, names(all.until("third")), "second")

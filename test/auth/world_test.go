@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"sync"
@@ -16,9 +15,7 @@ import (
 	"testing"
 	"time"
 
-	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -31,13 +28,12 @@ import (
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/inprocess"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
 const (
-	// patience is no measure of speed, only a sign that something is stuck.
-	patience = 90 * time.Second
-	tick     = 50 * time.Millisecond
 	// briefly and forever are how long statusd may reuse an answer.
 	briefly = 200 * time.Millisecond
 	forever = time.Hour
@@ -55,11 +51,6 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
-}
-
-func eventually(t *testing.T, check func(*assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, check, patience, tick)
 }
 
 // world is a Muster that serves two namespaces, of which a sorts first.
@@ -80,18 +71,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, kube: node.Client(t)}
 	one, other := node.Namespace(t), node.Namespace(t)
 	w.a, w.b = min(one, other), max(one, other)
-	// Nothing here is about durability, so this server does not wait for the disk as the embedded one does.
-	broker, err := natsserver.NewServer(&natsserver.Options{
-		Host: "127.0.0.1", Port: natsserver.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), JetStreamMaxStore: 1 << 40,
-	})
-	require.NoError(t, err)
-	broker.Start()
-	t.Cleanup(func() {
-		broker.Shutdown()
-		broker.WaitForShutdown()
-	})
-	require.True(t, broker.ReadyForConnections(patience))
-	w.natsURL = broker.ClientURL()
+	w.natsURL = "nats://" + inprocess.NATS(t)
 
 	w.identity = w.user()
 	w.bind(w.identity, "", rbacv1.PolicyRule{
@@ -112,35 +92,16 @@ func newWorld(t *testing.T) *world {
 	watching := w.start(watcher.Name, zap.NewNop(), func(ctx context.Context, env services.Env) error {
 		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: config, Namespaces: namespaces})
 	})
-	w.awaitReady(launching)
-	w.awaitReady(watching)
+	launching.AwaitReady(t)
+	watching.AwaitReady(t)
 	return w
 }
 
-func (w *world) start(name string, logger *zap.Logger, run func(context.Context, services.Env) error) *services.Monitor {
+func (w *world) start(name string, logger *zap.Logger, run func(context.Context, services.Env) error) *inprocess.Service {
 	conn, err := nats.Connect(w.natsURL)
 	require.NoError(w.t, err)
-	env := services.Env{NATS: conn, Logger: logger, Monitor: services.NewMonitor(name)}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(w.t, run(ctx, env)) })
-	w.t.Cleanup(func() {
-		cancel()
-		running.Wait()
-		conn.Close()
-	})
-	return env.Monitor
-}
-
-func (w *world) awaitReady(monitor *services.Monitor) {
-	eventually(w.t, func(c *assert.CollectT) { assert.NoError(c, monitor.Ready()) })
-}
-
-func listen(t *testing.T) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { listener.Close() })
-	return listener
+	w.t.Cleanup(conn.Close)
+	return inprocess.Start(w.t, name, services.Env{NATS: conn, Logger: logger}, run)
 }
 
 // server is a statusd.
@@ -158,28 +119,24 @@ type server struct {
 
 func (w *world) statusd(ttl time.Duration, changes ...func(*statusd.Config)) *server {
 	core, logs := observer.New(zap.DebugLevel)
-	config := statusd.Config{Listener: listen(w.t), Tunnel: listen(w.t), AuthTTL: ttl, Auth: rest.AnonymousClientConfig(node.Config(w.t))}
+	config := statusd.Config{Listener: harness.Listen(w.t), Tunnel: harness.Listen(w.t), AuthTTL: ttl, Auth: rest.AnonymousClientConfig(node.Config(w.t))}
 	s := &server{t: w.t, address: config.Listener.Addr().String(), tunnel: config.Tunnel.Addr().String(), logs: logs}
 	config.Auth.BearerToken, config.Auth.ContentType = w.identity.token, "application/json"
 	config.Auth.Wrap(s.record)
 	for _, change := range changes {
 		change(&config)
 	}
-	w.awaitReady(w.start(statusd.Name, zap.New(core), func(ctx context.Context, env services.Env) error {
+	w.start(statusd.Name, zap.New(core), func(ctx context.Context, env services.Env) error {
 		config.Env = env
 		return statusd.Run(ctx, config)
-	}))
+	}).AwaitReady(w.t)
 	return s
 }
 
 func withoutAuth(config *statusd.Config) { config.Auth, config.Tunnel = nil, nil }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
 func (s *server) record(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(request *http.Request) (*http.Response, error) {
+	return harness.RoundTripper(func(request *http.Request) (*http.Response, error) {
 		var body []byte
 		if request.Body != nil {
 			var err error

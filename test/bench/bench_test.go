@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -65,12 +66,7 @@ func TestMain(m *testing.M) {
 	if address := os.Getenv(emptyHandlerEnv); address != "" {
 		panic(serveEmptyHandler(address))
 	}
-	var err error
-	if scratch, err = os.MkdirTemp("", "muster-bench-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(scratch)
-	m.Run()
+	harness.Main(m)
 }
 
 // bench is one run of one benchmark.
@@ -137,13 +133,10 @@ func percentile[T time.Duration | float64](all []T, share float64) T {
 
 func median[T time.Duration | float64](all []T) T { return percentile(all, 0.5) }
 
-// patience bounds every wait. It is no measure of speed, only a sign that something is stuck.
-const patience = 3 * time.Minute
-
 func (b *bench) await(what string, holds func() bool) {
 	b.Helper()
 	for began := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
-		require.Less(b, time.Since(began), patience, "waiting for %s", what)
+		require.Less(b, time.Since(began), harness.Patience, "waiting for %s", what)
 	}
 }
 

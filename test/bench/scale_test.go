@@ -84,7 +84,7 @@ func watcherAtScale(b *bench) {
 		return s.watcher.peakMemory()
 	}
 	first := peak("c0")
-	s.watcher.stop()
+	require.NoError(b, s.watcher.Stop())
 	s.watcher = s.start("watcher", s.flags...)
 	what := fmt.Sprintf("Watcher with %d pods, and %d Events of others", clusters*podsEach, events)
 	b.reportMemory(what+": peak resident", max(first, peak("c1")), 150)

@@ -16,6 +16,7 @@ import (
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/store/eventlog"
+	"github.com/podmuster/muster/test/harness"
 )
 
 const (
@@ -118,7 +119,7 @@ func (s *stack) fill(story *script, length int) {
 	s.startNATS("2m")
 	must(s.log().Extent(s.Context()))
 	publish := func(event *v1.Event) {
-		must(s.js.PublishAsync(eventlog.Subject(event), must(proto.Marshal(event)), jetstream.WithStallWait(patience)))
+		must(s.js.PublishAsync(eventlog.Subject(event), must(proto.Marshal(event)), jetstream.WithStallWait(harness.Patience)))
 	}
 	for event := range story.launches() {
 		publish(event)

@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/test/harness"
 )
 
 const emptyHandlerEnv = "MUSTER_BENCH_EMPTY_HANDLER"
@@ -76,10 +77,9 @@ func (s *stack) write(story *script, perSecond int, sending func(revision uint64
 func getCluster(b *bench) {
 	clusters := b.size(10_000)
 	s, story, statusd := b.fleet(clusters)
-	command, address := exec.Command(os.Args[0]), freeAddress()
+	command, address := exec.Command(os.Args[0]), harness.FreeAddress(b)
 	command.Env = append(command.Environ(), emptyHandlerEnv+"="+address)
-	empty := b.spawn(command)
-	empty.url = "http://" + address
+	empty := &process{Process: harness.Start(b, command), url: "http://" + address}
 	b.await("the empty handler", func() bool {
 		_, err := empty.client().GetCluster(b.Context(), &v1.GetClusterRequest{})
 		return err == nil
@@ -122,7 +122,7 @@ func statusdAtScale(b *bench) {
 	work()
 	b.await("a snapshot", func() bool { return statusd.metric("muster_snapshot_revision") > 0 })
 	peak := statusd.peakMemory()
-	statusd.stop()
+	require.NoError(b, statusd.Stop())
 
 	// A restart also replays the events since the last snapshot.
 	last := story.sequence

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/podmuster/muster/test/harness"
 )
 
 // The defaults are the short run that is part of every "go test".
@@ -19,6 +21,8 @@ var (
 	clustersFlag = flag.Int("clusters", 45, "least number of clusters for each seed")
 	faultsFlag   = flag.Int("faults", 10, "number of faults for each seed")
 )
+
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestChaos(t *testing.T) {
 	seeds, err := parseSeeds(*seedsFlag)

@@ -3,7 +3,6 @@ package chaos
 import (
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -71,7 +70,7 @@ func (r *run) inject(f fault, cue *cue) <-chan struct{} {
 
 func (r *run) strike(f fault, cue *cue) (target string, heal func() error, err error) {
 	if f.role == apiServer {
-		return string(apiServer), r.stack.proxy.strike(f.action), nil
+		return string(apiServer), r.stack.strikeProxy(f.action), nil
 	}
 	victim, err := r.victim(f)
 	if err != nil {
@@ -88,18 +87,18 @@ func (r *run) strike(f fault, cue *cue) (target string, heal func() error, err e
 		victim.kill()
 		return victim.name, func() error { defer victim.turn.Unlock(); return victim.start() }, nil
 	}
-	victim.signal(syscall.SIGSTOP)
-	return victim.name, func() error { defer victim.turn.Unlock(); victim.signal(syscall.SIGCONT); return nil }, nil
+	victim.current.Pause()
+	return victim.name, func() error { defer victim.turn.Unlock(); victim.current.Resume(); return nil }, nil
 }
 
-func (p *proxy) strike(action action) (heal func() error) {
-	p.turn.Lock()
+func (s *stack) strikeProxy(action action) (heal func() error) {
+	s.proxyTurn.Lock()
+	begin, end := s.proxy.Stall, s.proxy.Resume
 	if action == cut {
-		p.cut()
-		return func() error { defer p.turn.Unlock(); return p.open() }
+		begin, end = s.proxy.Cut, s.proxy.Mend
 	}
-	p.flow.Lock()
-	return func() error { defer p.turn.Unlock(); p.flow.Unlock(); return nil }
+	begin()
+	return func() error { defer s.proxyTurn.Unlock(); end(); return nil }
 }
 
 // victim takes the turn of a process that has no fault now, and of the acting one if there is one.

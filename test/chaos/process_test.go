@@ -10,8 +10,9 @@ import (
 	"regexp"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/podmuster/muster/test/harness"
 )
 
 // process is a program that can be killed, paused and started again at the same address.
@@ -29,9 +30,8 @@ type process struct {
 }
 
 type incarnation struct {
-	*os.Process
+	*harness.Process
 	doomed atomic.Bool
-	ended  chan struct{}
 }
 
 func (p *process) start() error {
@@ -41,16 +41,15 @@ func (p *process) start() error {
 	}
 	defer log.Close()
 	command := exec.Command(p.command[0], p.command[1:]...)
-	command.Stdout, command.Stderr, command.SysProcAttr = log, log, diesWithParent()
-	if err := command.Start(); err != nil {
+	command.Stdout, command.Stderr = log, log
+	started := &incarnation{}
+	if started.Process, err = harness.Spawn(command); err != nil {
 		return err
 	}
-	started := &incarnation{Process: command.Process, ended: make(chan struct{})}
 	p.current = started
 	go func() {
-		defer close(started.ended)
-		if err := command.Wait(); !started.doomed.Load() {
-			p.exits.add(fmt.Sprintf("%s ended by itself: %v", p.name, err))
+		if <-started.Exited; !started.doomed.Load() {
+			p.exits.add(fmt.Sprintf("%s ended by itself: %v", p.name, command.ProcessState))
 		}
 	}()
 	return nil
@@ -58,12 +57,8 @@ func (p *process) start() error {
 
 func (p *process) kill() {
 	p.current.doomed.Store(true)
-	p.signal(syscall.SIGKILL)
-	<-p.current.ended
+	p.current.Kill()
 }
-
-// signal fails only if the process has ended, which is then among its exits.
-func (p *process) signal(signal syscall.Signal) { _ = p.current.Signal(signal) }
 
 // An HTTP server survives a handler's panic, so only the log tells of it.
 var panicked = regexp.MustCompile(`(?m)^.*(panic|fatal error:).*$`)

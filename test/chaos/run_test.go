@@ -55,7 +55,7 @@ type run struct {
 	background, stories, faults sync.WaitGroup
 }
 
-func start(t *testing.T, programs string, plan plan, counts *tally) *run {
+func start(t *testing.T, programs map[role]string, plan plan, counts *tally) *run {
 	ctx, cancel := context.WithTimeout(t.Context(), timeToRun+time.Duration(len(plan.waves))*timePerWave)
 	t.Cleanup(cancel)
 	r := &run{t: t, ctx: ctx, plan: plan, counts: counts, kube: node.Client(t), calm: math.MaxUint64}

@@ -43,7 +43,7 @@ func TestSabotageIsFound(t *testing.T) {
 	require.NoError(t, err)
 
 	// A service ends without a fault.
-	require.NoError(t, r.stack.processes[watcher][0].current.Kill())
+	r.stack.processes[watcher][0].current.Kill()
 
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		require.NoError(c, r.lookAgain())

@@ -4,19 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -40,50 +36,28 @@ const (
 type stack struct {
 	processes map[role][]*process
 	natsURLs  []string
-	proxy     *proxy
+	proxy     *harness.Proxy
+	// proxyTurn is held for the length of a fault.
+	proxyTurn sync.Mutex
 }
 
-// build returns the directory of the programs. They have no race detector, with which two cores could not keep up.
-func build(t *testing.T) string {
+// build returns the path of each role's program.
+func build(t *testing.T) map[role]string {
 	node.Kubeconfig(t)
-	dir := t.TempDir()
-	command := exec.CommandContext(t.Context(), "go", "build", "-o", dir+"/",
-		"./natsd", "../../cmd/launcher", "../../cmd/watcher", "../../cmd/statusd")
-	// As the programs are shipped, which also shares the image's build cache.
-	command.Env = append(command.Environ(), "CGO_ENABLED=0")
-	output, err := command.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return dir
+	programs := map[role]string{natsd: harness.FastProgram(t, "test/chaos/natsd")}
+	for _, role := range []role{launcher, watcher, statusd} {
+		programs[role] = harness.FastProgram(t, "cmd/"+string(role))
+	}
+	return programs
 }
 
-var portsUsed atomic.Int32
-
-// newAddress returns an address that stays free while its process is down: the loopback host is this
-// process's own, and the port is below those that the kernel hands out.
-func newAddress(t *testing.T) string {
-	host, pid := "127.0.0.1", os.Getpid()
-	if runtime.GOOS == "linux" {
-		host = fmt.Sprintf("127.%d.%d.%d", 64+pid>>16, pid>>8&255, pid&255)
-	}
-	var listener net.Listener
-	var err error
-	for range 100 {
-		if listener, err = net.Listen("tcp", fmt.Sprintf("%s:%d", host, 20000+portsUsed.Add(1)%10000)); err == nil {
-			break
-		}
-	}
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
-func startStack(ctx context.Context, t *testing.T, programs, dir string) *stack {
+func startStack(ctx context.Context, t *testing.T, programs map[role]string, dir string) *stack {
 	s := &stack{processes: map[role][]*process{}}
 	add := func(role role, address string, args ...string) {
 		name := fmt.Sprintf("%s-%d", role, len(s.processes[role]))
 		p := &process{
 			name: name, address: address, logFile: filepath.Join(dir, name+".log"),
-			command: append([]string{filepath.Join(programs, string(role))}, args...),
+			command: append([]string{programs[role]}, args...),
 		}
 		require.NoError(t, p.start())
 		t.Cleanup(p.kill)
@@ -92,10 +66,10 @@ func startStack(ctx context.Context, t *testing.T, programs, dir string) *stack 
 
 	var routes []string
 	for range natsServers {
-		routes = append(routes, newAddress(t))
+		routes = append(routes, harness.FreeAddress(t))
 	}
 	for i, route := range routes {
-		name, clients, monitor := fmt.Sprintf("%s-%d", natsd, i), newAddress(t), newAddress(t)
+		name, clients, monitor := fmt.Sprintf("%s-%d", natsd, i), harness.FreeAddress(t), harness.FreeAddress(t)
 		file := filepath.Join(dir, name+".conf")
 		require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, natsConfig,
 			name, clients, monitor, filepath.Join(dir, name), route, strings.Join(routes, `", "nats://`)), 0o600))
@@ -103,13 +77,14 @@ func startStack(ctx context.Context, t *testing.T, programs, dir string) *stack 
 		s.natsURLs = append(s.natsURLs, "nats://"+clients)
 	}
 
-	kubeconfig := s.startProxy(t, dir)
+	var kubeconfig string
+	s.proxy, kubeconfig = node.Proxy(t)
 	for range replicas {
 		for _, service := range []struct {
 			role role
 			flag string
 		}{{launcher, "--kubeconfig=" + kubeconfig}, {watcher, "--kubeconfig=" + kubeconfig}, {statusd, "--snapshot-interval=" + snapshotInterval.String()}} {
-			address := newAddress(t)
+			address := harness.FreeAddress(t)
 			add(service.role, address, service.flag, "--listen="+address, "--replicas=3", "--nats="+strings.Join(s.natsURLs, ","))
 		}
 	}
@@ -123,22 +98,6 @@ http: %q
 jetstream {store_dir: %q, sync_interval: always}
 cluster {name: chaos, listen: %q, routes: ["nats://%s"]}
 `
-
-// startProxy returns a kubeconfig that leads through the proxy.
-func (s *stack) startProxy(t *testing.T, dir string) string {
-	config, err := clientcmd.LoadFromFile(node.Kubeconfig(t))
-	require.NoError(t, err)
-	api := config.Clusters[config.Contexts[config.CurrentContext].Cluster]
-	target, err := url.Parse(api.Server)
-	require.NoError(t, err)
-	s.proxy = &proxy{address: newAddress(t), target: target.Host}
-	require.NoError(t, s.proxy.open())
-	t.Cleanup(s.proxy.cut)
-	api.Server, api.TLSServerName = "https://"+s.proxy.address, target.Hostname()
-	file := filepath.Join(dir, "kubeconfig")
-	require.NoError(t, clientcmd.WriteToFile(*config, file))
-	return file
-}
 
 // healthy wants every process ready, and one launcher and one watcher acting.
 func (s *stack) healthy(ctx context.Context) error {

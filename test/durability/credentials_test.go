@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/podmuster/muster/internal/daemon"
+	"github.com/podmuster/muster/test/harness"
 )
 
 func must[T any](value T, err error) T {
@@ -67,7 +68,7 @@ func TestNATSCredentialsAndTLS(t *testing.T) {
 		},
 		"creds": func(o *server.Options) []string { return []string{"--nats-creds", trustOperator(t, o)} },
 		"mutual TLS": func(o *server.Options) []string {
-			o.TLSTimeout = patience.Seconds()
+			o.TLSTimeout = harness.Patience.Seconds()
 			o.TLSConfig = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(certificate, key))}, ClientAuth: tls.RequireAnyClientCert}
 			return []string{"--nats-ca", saved(t, certificate), "--nats-cert", saved(t, certificate), "--nats-key", saved(t, key)}
 		},
@@ -78,7 +79,7 @@ func TestNATSCredentialsAndTLS(t *testing.T) {
 			broker := must(server.NewServer(options))
 			broker.Start()
 			t.Cleanup(broker.Shutdown)
-			require.True(t, broker.ReadyForConnections(patience))
+			require.True(t, broker.ReadyForConnections(harness.Patience))
 
 			restore := []string{"restore", sampleBackup, "--nats", "nats://" + broker.Addr().String()}
 			code, output := muster(t, restore...)

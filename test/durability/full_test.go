@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -55,7 +56,7 @@ func TestAFillingLogRefusesLaunchesButNotStops(t *testing.T) {
 	assert.Equal(t, v1.State_STATE_TERMINATING, stopped.GetState())
 
 	r := w.statusd(never)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		_, err := r.LaunchCluster(t.Context(), request("ml", "later", 100<<10))
 		assert.NoError(c, err)
 	})
@@ -96,7 +97,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	assert.Len(t, r.list(0).GetClusters(), len(acknowledged), "reads go on")
 
 	require.NoError(t, os.Remove(ballast))
-	eventually(t, func(c *assert.CollectT) { assert.NoError(c, launch()) })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, launch()) })
 	var stored []string
 	for _, status := range w.statusd(never).list(0).GetClusters() {
 		stored = append(stored, status.GetName())

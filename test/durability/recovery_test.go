@@ -1,8 +1,8 @@
 package durability
 
 import (
-	"net/url"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/store/eventlog"
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -43,7 +44,7 @@ func (s *site) launch(name string) {
 
 func (s *site) await(name string, state v1.State) (response *v1.GetClusterResponse) {
 	s.t.Helper()
-	eventually(s.t, func(c *assert.CollectT) {
+	harness.Eventually(s.t, func(c *assert.CollectT) {
 		var err error
 		response, err = s.api.GetCluster(s.t.Context(), &v1.GetClusterRequest{Namespace: s.namespace, Name: name})
 		require.NoError(c, err)
@@ -61,7 +62,7 @@ func (s *site) pod(name string) *corev1.Pod {
 
 func (s *site) awaitNoPods() {
 	s.t.Helper()
-	eventually(s.t, func(c *assert.CollectT) {
+	harness.Eventually(s.t, func(c *assert.CollectT) {
 		list, err := s.pods.List(s.t.Context(), metav1.ListOptions{})
 		require.NoError(c, err)
 		assert.Empty(c, list.Items)
@@ -70,7 +71,7 @@ func (s *site) awaitNoPods() {
 
 func (s *site) awaitStaleness(reason string) (stale *v1.Staleness) {
 	s.t.Helper()
-	eventually(s.t, func(c *assert.CollectT) {
+	harness.Eventually(s.t, func(c *assert.CollectT) {
 		stale = s.api.list(0).GetStaleness()
 		assert.Regexp(c, reason, stale.GetReason())
 	})
@@ -91,8 +92,8 @@ func TestWhatHappensDuringAnOutageIsDealtWithAfterIt(t *testing.T) {
 	s.api.awaitMetric(t, `muster_clusters\{cause="none",service="statusd",state="up"\} 1`)
 	s.api.awaitMetric(t, `muster_stage_duration_seconds_count\{service="statusd",stage="creating"\} 1`)
 	s.awaitStaleness(noReason)
-	first.stop()
-	eyes.stop()
+	first.Stop()
+	eyes.Stop()
 	stopped := time.Now()
 
 	require.NoError(t, s.pods.Delete(t.Context(), "lost-w-0", metav1.DeleteOptions{}))
@@ -106,7 +107,7 @@ func TestWhatHappensDuringAnOutageIsDealtWithAfterIt(t *testing.T) {
 	// This launcher acknowledges a launch, and is gone before it can create anything.
 	second := s.launcher(noKubernetes, 0)
 	s.launch("acknowledged")
-	second.stop()
+	second.Stop()
 
 	s.launcher(s.kubernetes, 0)
 	s.watcher(s.kubernetes)
@@ -117,11 +118,10 @@ func TestWhatHappensDuringAnOutageIsDealtWithAfterIt(t *testing.T) {
 
 func TestABlindWatcherSaysSoAndGivesWayToOneThatSees(t *testing.T) {
 	s := newSite(t)
-	server, err := url.Parse(s.kubernetes.Host)
-	require.NoError(t, err)
-	link, linked := newLink(t, server.Host), rest.CopyConfig(s.kubernetes)
-	linked.Host = "https://" + link.address
-	first := s.watcher(linked).awaitReady(t)
+	proxy, proxied := harness.NewProxy(t, strings.TrimPrefix(s.kubernetes.Host, "https://")), rest.CopyConfig(s.kubernetes)
+	proxied.Host = "https://" + proxy.Address
+	first := s.watcher(proxied)
+	first.AwaitReady(t)
 	s.awaitStaleness(noReason)
 	notices, err := s.api.WatchClusters(t.Context(), &v1.WatchClustersRequest{Notices: true})
 	require.NoError(t, err)
@@ -132,7 +132,7 @@ func TestABlindWatcherSaysSoAndGivesWayToOneThatSees(t *testing.T) {
 		}
 	}
 
-	link.cut(true)
+	proxy.Cut()
 	awaitNotice(true)
 	s.awaitStaleness("cannot follow the pods")
 	second := s.watcher(s.kubernetes)
@@ -143,15 +143,16 @@ func TestABlindWatcherSaysSoAndGivesWayToOneThatSees(t *testing.T) {
 
 func TestAStandbyTakesOver(t *testing.T) {
 	s := newSite(t)
-	far, link := s.behindLink()
+	far, proxy := s.behindProxy()
 	first := []*service{far.launcher(s.kubernetes, 0), far.watcher(s.kubernetes)}
 	for _, each := range first {
 		each.awaitMetric(t, acting)
 	}
 	for _, standby := range []*service{s.launcher(s.kubernetes, 0), s.watcher(s.kubernetes)} {
-		standby.awaitReady(t).awaitMetric(t, standingBy)
+		standby.AwaitReady(t)
+		standby.awaitMetric(t, standingBy)
 	}
-	link.cut(true)
+	proxy.Cut()
 	for _, each := range first {
 		each.awaitMetric(t, standingBy)
 	}
@@ -172,10 +173,10 @@ func TestPodsOutliveALostLogAndARestoreFindsThemAgain(t *testing.T) {
 	assert.Contains(t, output, "overwrites nothing")
 
 	require.NoError(t, s.js.DeleteStream(t.Context(), eventlog.StreamName))
-	eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.api.list(0).GetClusters()) })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.api.list(0).GetClusters()) })
 	running[0].awaitMetric(t, `muster_orphan_pods\S+ [1-9].*`)
 	for _, each := range running {
-		each.stop()
+		each.Stop()
 	}
 
 	code, output = muster(t, "restore", backup, "--nats", s.url)
@@ -211,7 +212,7 @@ func TestEndedClustersExpire(t *testing.T) {
 	_, err := s.api.LaunchCluster(t.Context(), request(s.namespace, "job", 1))
 	require.NoError(t, err)
 	s.await("live", v1.State_STATE_UP)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		_, err := s.api.GetCluster(t.Context(), &v1.GetClusterRequest{Namespace: s.namespace, Name: "job"})
 		assert.Equal(c, connect.CodeNotFound, connect.CodeOf(err))
 		assert.Len(c, s.messages(c, bucket), 1)

@@ -11,6 +11,7 @@ import (
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/store/eventlog"
 	"github.com/podmuster/muster/internal/store/snapshot"
+	"github.com/podmuster/muster/test/harness"
 )
 
 // snapshotted writes more of the log, and waits for a snapshot of all of it.
@@ -21,7 +22,7 @@ func (a *author) snapshotted(r *replica) (names []string) {
 }
 
 func (a *author) awaitTrimmed(through uint64) {
-	eventually(a.t, func(c *assert.CollectT) { assert.Greater(c, a.state(eventlog.StreamName).FirstSeq, through) })
+	harness.Eventually(a.t, func(c *assert.CollectT) { assert.Greater(c, a.state(eventlog.StreamName).FirstSeq, through) })
 }
 
 func TestStorageFollowsTheLiveFleet(t *testing.T) {
@@ -38,12 +39,12 @@ func TestStorageFollowsTheLiveFleet(t *testing.T) {
 	kept = append(kept, a.snapshotted(first)...)
 	kept = append(kept, a.snapshotted(first)...)
 	a.awaitTrimmed(history)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		assert.Len(c, w.messages(c, snapshot.StreamName), 4, "two snapshots, each of one chunk and a manifest")
 		assert.Len(c, w.messages(c, bucket), len(kept))
 	})
 
-	first.stop()
+	first.Stop()
 	a.degrade(1)
 	a.requireAgrees(w.statusd(never))
 }
@@ -52,7 +53,7 @@ func TestAReplicaThatMissedTrimmedEventsCatchesUp(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	a, busy := w.author(), w.statusd(often)
-	far, link := w.behindLink()
+	far, proxy := w.behindProxy()
 	cutOff := far.statusd(never)
 	a.degrade(1)
 	a.requireAgrees(cutOff)
@@ -60,14 +61,14 @@ func TestAReplicaThatMissedTrimmedEventsCatchesUp(t *testing.T) {
 	require.NoError(t, err)
 	defer stream.Close()
 
-	link.cut(true)
+	proxy.Cut()
 	missed := a.fleet.Sequence() + 1
 	names := append(a.snapshotted(busy), a.snapshotted(busy)...)
 	a.awaitTrimmed(missed)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		assert.Contains(c, cutOff.list(0).GetStaleness().GetReason(), "cannot follow the event log")
 	})
-	link.cut(false)
+	proxy.Mend()
 
 	a.requireAgrees(cutOff)
 	for _, name := range names {
@@ -83,7 +84,7 @@ func TestADamagedSnapshotIsPassedOver(t *testing.T) {
 	a.snapshotted(first)
 	a.snapshotted(first)
 	a.awaitTrimmed(1)
-	first.stop()
+	first.Stop()
 
 	stream, err := w.js.Stream(t.Context(), snapshot.StreamName)
 	require.NoError(t, err)
@@ -92,11 +93,11 @@ func TestADamagedSnapshotIsPassedOver(t *testing.T) {
 	require.NoError(t, stream.DeleteMsg(t.Context(), chunk.Sequence))
 	second := w.statusd(never)
 	a.requireAgrees(second)
-	second.stop()
+	second.Stop()
 
 	require.NoError(t, stream.Purge(t.Context()))
 	third := w.startStatusd(never)
-	eventually(t, func(c *assert.CollectT) { assert.ErrorContains(c, third.Monitor.Ready(), "restore a backup") })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.ErrorContains(c, third.Monitor.Ready(), "restore a backup") })
 }
 
 func TestAnEventOfALaterReleaseStopsTheFold(t *testing.T) {
@@ -106,7 +107,7 @@ func TestAnEventOfALaterReleaseStopsTheFold(t *testing.T) {
 	name := a.degrade(1)[0]
 	before := old.list(a.fleet.Sequence())
 	a.write(name, &v1.Event{FoldVersion: fold.FoldVersion + 1, Kind: &v1.Event_Terminate{Terminate: &v1.Terminate{}}})
-	eventually(t, func(c *assert.CollectT) { assert.Contains(c, old.list(0).GetStaleness().GetReason(), "later release") })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, old.list(0).GetStaleness().GetReason(), "later release") })
 	assert.Equal(t, lines(before.GetClusters()), lines(old.list(0).GetClusters()))
 }
 

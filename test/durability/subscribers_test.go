@@ -15,6 +15,7 @@ import (
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
 	"github.com/podmuster/muster/internal/store/eventlog"
+	"github.com/podmuster/muster/test/harness"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 
 func (a *author) awaitBucket() {
 	a.t.Helper()
-	eventually(a.t, func(c *assert.CollectT) {
+	harness.Eventually(a.t, func(c *assert.CollectT) {
 		assert.ElementsMatch(c, lines(withoutLogTails(current(a.fleet))), lines(a.statuses(c, bucket)))
 	})
 }
@@ -39,11 +40,11 @@ func TestEachTransitionIsWrittenOnce(t *testing.T) {
 		replicas := []*replica{w.statusd(often), w.statusd(often), w.statusd(never)}
 		for _, r := range replicas {
 			a.expire(a.degrade(5)[0])
-			r.stop()
+			r.Stop()
 		}
 	}
 	w.statusd(often)
-	eventually(t, func(c *assert.CollectT) { assert.Equal(c, lines(a.transitions), lines(w.statuses(c, transitions))) })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, lines(a.transitions), lines(w.statuses(c, transitions))) })
 	assert.Equal(t, "muster.transitions.ml.c00000.degraded", w.messages(t, transitions)[2].Subject)
 }
 
@@ -91,7 +92,7 @@ func TestARecreatedLogIsANewEpoch(t *testing.T) {
 	assert.Equal(t, connect.CodeFailedPrecondition, connect.CodeOf(watch.Err()))
 	b.requireAgrees(r)
 	b.awaitBucket()
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		assert.Equal(c, lines(append(a.transitions, b.transitions...)), lines(w.statuses(c, transitions)))
 	})
 	_, err = r.GetCluster(t.Context(), &v1.GetClusterRequest{Namespace: "ml", Name: "c00000", MinRevision: 1, Epoch: before.GetEpoch()})
@@ -168,7 +169,7 @@ func TestALongReplayLeavesNoViewBehind(t *testing.T) {
 
 	r := w.statusd(never)
 	a.awaitBucket()
-	eventually(t, func(c *assert.CollectT) { assert.Equal(c, lines(a.transitions), lines(w.statuses(c, transitions))) })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, lines(a.transitions), lines(w.statuses(c, transitions))) })
 	stream, err := r.WatchClusters(t.Context(), &v1.WatchClustersRequest{})
 	require.NoError(t, err)
 	for _, name := range names {

@@ -6,11 +6,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -32,21 +30,15 @@ import (
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/inprocess"
 )
 
 const (
-	// patience is no measure of speed, only a sign that something is stuck.
-	patience = 90 * time.Second
-	tick     = 50 * time.Millisecond
 	// often and never are snapshot intervals.
 	often = time.Millisecond
 	never = time.Hour
 )
-
-func eventually(t *testing.T, check func(*assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, check, patience, tick)
-}
 
 // world is a NATS server, and the services that a test starts on it.
 type world struct {
@@ -70,39 +62,25 @@ func worldIn(t *testing.T, folder string) *world {
 }
 
 func (w *world) connect() *nats.Conn {
-	conn, err := nats.Connect(w.url, nats.MaxReconnects(-1), nats.ReconnectWait(tick), nats.ReconnectBufSize(-1))
+	conn, err := nats.Connect(w.url, nats.MaxReconnects(-1), nats.ReconnectWait(harness.Tick), nats.ReconnectBufSize(-1))
 	require.NoError(w.t, err)
 	w.t.Cleanup(conn.Close)
 	return conn
 }
 
-// service is one that is running.
-type service struct {
-	services.Env
-	// stop is what SIGTERM does.
-	stop func()
+// behindProxy returns the world as it is for services that reach NATS through a proxy.
+func (w *world) behindProxy() (*world, *harness.Proxy) {
+	far, proxy := *w, harness.NewProxy(w.t, strings.TrimPrefix(w.url, "nats://"))
+	far.url = "nats://" + proxy.Address
+	return &far, proxy
 }
+
+// service is one that is running.
+type service struct{ *inprocess.Service }
 
 func (w *world) start(name string, run func(context.Context, services.Env) error) *service {
-	s := &service{Env: services.Env{
-		NATS: w.connect(), Logger: zaptest.NewLogger(w.t, zaptest.Level(zap.InfoLevel)),
-		Monitor: services.NewMonitor(name), MaxLogBytes: w.maxLogBytes,
-	}}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(w.t, run(ctx, s.Env)) })
-	s.stop = func() {
-		cancel()
-		running.Wait()
-	}
-	w.t.Cleanup(s.stop)
-	return s
-}
-
-func (s *service) awaitReady(t *testing.T) *service {
-	t.Helper()
-	eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Monitor.Ready()) })
-	return s
+	env := services.Env{NATS: w.connect(), Logger: zaptest.NewLogger(w.t, zaptest.Level(zap.InfoLevel)), MaxLogBytes: w.maxLogBytes}
+	return &service{inprocess.Start(w.t, name, env, run)}
 }
 
 func (s *service) metrics() string {
@@ -114,7 +92,7 @@ func (s *service) metrics() string {
 
 func (s *service) awaitMetric(t *testing.T, pattern string) {
 	t.Helper()
-	eventually(t, func(c *assert.CollectT) { assert.Regexp(c, "(?m)^"+pattern+"$", s.metrics()) })
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Regexp(c, "(?m)^"+pattern+"$", s.metrics()) })
 }
 
 // replica is a statusd.
@@ -126,8 +104,7 @@ type replica struct {
 }
 
 func (w *world) startStatusd(snapshots time.Duration) *replica {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(w.t, err)
+	listener := harness.Listen(w.t)
 	url := "http://" + listener.Addr().String()
 	return &replica{
 		t: w.t, url: url, ClusterServiceClient: musterv1connect.NewClusterServiceClient(http.DefaultClient, url),
@@ -139,7 +116,7 @@ func (w *world) startStatusd(snapshots time.Duration) *replica {
 
 func (w *world) statusd(snapshots time.Duration) *replica {
 	r := w.startStatusd(snapshots)
-	r.awaitReady(w.t)
+	r.AwaitReady(w.t)
 	return r
 }
 
@@ -163,7 +140,7 @@ func (w *world) watcher(kubernetes *rest.Config) *service {
 func (r *replica) list(minRevision uint64) *v1.ListClustersResponse {
 	r.t.Helper()
 	var page *v1.ListClustersResponse
-	eventually(r.t, func(c *assert.CollectT) {
+	harness.Eventually(r.t, func(c *assert.CollectT) {
 		var err error
 		page, err = r.ListClusters(r.t.Context(), &v1.ListClustersRequest{MinRevision: minRevision, PageSize: 1000})
 		assert.NoError(c, err)

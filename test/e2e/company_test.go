@@ -18,6 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podmuster/muster/hack/testnode/registry"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/muster"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -39,7 +41,7 @@ const (
 
 // company is a node whose only way to the outside is a tinyproxy that wants a password.
 type company struct {
-	proxy                           *process
+	proxy                           *harness.Process
 	proxyPassword, registryPassword string
 	images                          *registry.Registry
 }
@@ -71,8 +73,8 @@ func newCompany(t *testing.T) *company {
 	hosts := writeTemporary(t, outsideIP+" "+strings.Join(names, " ")+"\n")
 	config := writeTemporary(t, fmt.Sprintf("Port %s\nListen 0.0.0.0\nLogLevel Info\nBasicAuth runtime %s\nBasicAuth muster %s\n",
 		proxyPort, runtimePassword, co.proxyPassword))
-	co.proxy = start(t, node.Visitor(t, "sh", "-c", `mount --bind "$0" /etc/hosts && exec tinyproxy -d -c "$1"`, hosts, config))
-	co.proxy.stdout.await(t, "Accepting connections")
+	co.proxy = harness.Start(t, node.Visitor(t, "sh", "-c", `mount --bind "$0" /etc/hosts && exec tinyproxy -d -c "$1"`, hosts, config))
+	co.proxy.Stdout.Await(t, "Accepting connections")
 	return co
 }
 
@@ -97,7 +99,7 @@ func (co *company) serveOutside(t *testing.T, names []string) {
 	})
 	routes.HandleFunc(modelServer+"/model", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, model) })
 
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: patience}
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: harness.Patience}
 	t.Cleanup(func() { server.Close() })
 	secure := &tls.Config{Certificates: []tls.Certificate{node.ServerCertificate(t, names...)}}
 	for _, listener := range []net.Listener{node.Listen(t, outsideIP+":80"), tls.NewListener(node.Listen(t, outsideIP+":443"), secure)} {
@@ -113,43 +115,43 @@ func writeTemporary(t *testing.T, content string) string {
 }
 
 // newUser has a server of its own, which serve starts.
-func (co *company) newUser(t *testing.T) *user {
+func (co *company) newUser(t *testing.T) *muster.User {
 	t.Helper()
-	s := newServer(t, node.Kubeconfig(t), t.TempDir())
-	node.Forward(t, s.address)
-	node.Forward(t, s.natsAddress)
-	return userOf(t, s)
+	s := muster.NewServer(t, node.Kubeconfig(t), t.TempDir())
+	node.Forward(t, s.Address)
+	node.Forward(t, s.NATSAddress)
+	return muster.UserOf(t, s)
 }
 
 // serve kills the user's server if it runs, and starts it in the node's network.
-func (co *company) serve(u *user, flags ...string) {
-	u.t.Helper()
-	s := u.server
-	if s.process != nil {
-		s.process.kill()
+func (co *company) serve(u *muster.User, flags ...string) {
+	u.T.Helper()
+	s := u.Server
+	if s.Process != nil {
+		s.Process.Kill()
 	}
-	command := node.Visitor(u.t, append(s.command(u.t).Args, flags...)...)
-	command.Env = append(command.Env, "SSL_CERT_FILE="+node.Config(u.t).CAFile,
+	command := node.Visitor(u.T, append(s.Command(u.T).Args, flags...)...)
+	command.Env = append(command.Env, "SSL_CERT_FILE="+node.Config(u.T).CAFile,
 		"HTTP_PROXY=", "HTTPS_PROXY=", "NO_PROXY=", "http_proxy=", "https_proxy=", "no_proxy=")
-	s.process = start(u.t, command)
-	require.NoError(u.t, awaitReady(s.process, s.address))
+	s.Process = harness.Start(u.T, command)
+	require.NoError(u.T, s.Process.AwaitReady(s.Address))
 }
 
 // storeProxy writes the Secret "proxy", and returns the flag that names it.
-func (u *user) storeProxy(password string) string {
-	u.t.Helper()
+func storeProxy(u *muster.User, password string) string {
+	u.T.Helper()
 	url := "http://muster:" + password + "@" + net.JoinHostPort(node.IP, proxyPort)
-	u.storeSecret("proxy", corev1.SecretTypeOpaque, map[string]string{"HTTP_PROXY": url, "HTTPS_PROXY": url})
-	return "--proxy-secret=" + u.namespace + "/proxy"
+	storeSecret(u, "proxy", corev1.SecretTypeOpaque, map[string]string{"HTTP_PROXY": url, "HTTPS_PROXY": url})
+	return "--proxy-secret=" + u.Namespace + "/proxy"
 }
 
-func (u *user) storeSecret(name string, kind corev1.SecretType, data map[string]string) {
-	u.t.Helper()
-	secrets := u.kube.CoreV1().Secrets(u.namespace)
+func storeSecret(u *muster.User, name string, kind corev1.SecretType, data map[string]string) {
+	u.T.Helper()
+	secrets := u.Kube.CoreV1().Secrets(u.Namespace)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Type: kind, StringData: data}
-	if _, err := secrets.Update(u.t.Context(), secret, metav1.UpdateOptions{}); err != nil {
-		_, err = secrets.Create(u.t.Context(), secret, metav1.CreateOptions{})
-		require.NoError(u.t, err)
+	if _, err := secrets.Update(u.T.Context(), secret, metav1.UpdateOptions{}); err != nil {
+		_, err = secrets.Create(u.T.Context(), secret, metav1.CreateOptions{})
+		require.NoError(u.T, err)
 	}
 }
 
@@ -159,7 +161,7 @@ var proxyLogLine = regexp.MustCompile(`(Connect|Request) \(file descriptor (\d+)
 func (co *company) proxied() []string {
 	var requests []string
 	clients := map[string]string{}
-	for _, match := range proxyLogLine.FindAllStringSubmatch(co.proxy.stdout.String(), -1) {
+	for _, match := range proxyLogLine.FindAllStringSubmatch(co.proxy.Stdout.String(), -1) {
 		if kind, descriptor, rest := match[1], match[2], match[3]; kind == "Connect" {
 			clients[descriptor] = rest
 		} else {

@@ -10,15 +10,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness/muster"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
-func (u *user) dryRun(request *musterv1.LaunchClusterRequest) []*musterv1.Check {
-	u.t.Helper()
+func dryRun(u *muster.User, request *musterv1.LaunchClusterRequest) []*musterv1.Check {
+	u.T.Helper()
 	request.DryRun = true
-	response, err := u.rpc.LaunchCluster(u.t.Context(), request)
-	require.NoError(u.t, err)
-	assert.Nil(u.t, response.GetCluster())
+	response, err := u.RPC.LaunchCluster(u.T.Context(), request)
+	require.NoError(u.T, err)
+	assert.Nil(u.T, response.GetCluster())
 	return response.GetChecks()
 }
 
@@ -30,20 +31,20 @@ func problemsOf(check *musterv1.Check) (told []string) {
 }
 
 func TestDryRunReportsEveryProblemAndCreatesNothing(t *testing.T) {
-	u := newUser(t)
-	u.setQuota(corev1.ResourcePods, "3")
-	u.foreignPod("train-worker-2")
-	_, err := u.kube.CoreV1().ConfigMaps(u.namespace).Create(t.Context(),
+	u := muster.NewUser(t)
+	setQuota(u, corev1.ResourcePods, "3")
+	u.ForeignPod("train-worker-2")
+	_, err := u.Kube.CoreV1().ConfigMaps(u.Namespace).Create(t.Context(),
 		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}, Data: map[string]string{"a": "1"}}, metav1.CreateOptions{})
 	require.NoError(t, err)
 
-	checks := u.dryRun(u.request("train", "fallbacks: [{name: bare, patch: {spec: {volumes: null, priorityClassName: null}}}]",
-		group{name: "head", pod: "priorityClassName: no-such-class"},
-		group{
-			replicas: 3,
-			container: `envFrom: [{secretRef: {name: token}}, {secretRef: {name: spare, optional: true}}],
+	checks := dryRun(u, u.Request("train", "fallbacks: [{name: bare, patch: {spec: {volumes: null, priorityClassName: null}}}]",
+		muster.Group{Name: "head", Pod: "priorityClassName: no-such-class"},
+		muster.Group{
+			Replicas: 3,
+			Container: `envFrom: [{secretRef: {name: token}}, {secretRef: {name: spare, optional: true}}],
 				env: [{name: A, valueFrom: {configMapKeyRef: {name: settings, key: a}}}, {name: B, valueFrom: {configMapKeyRef: {name: settings, key: b}}}]`,
-			pod: `imagePullSecrets: [{name: login}],
+			Pod: `imagePullSecrets: [{name: login}],
 				volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: more, configMap: {name: more}}]`,
 		}))
 	require.Len(t, checks, 2)
@@ -61,24 +62,24 @@ func TestDryRunReportsEveryProblemAndCreatesNothing(t *testing.T) {
 		"CAUSE_QUOTA_EXCEEDED CLASS_PERMANENT", "CAUSE_CONFIG_INVALID CLASS_BLOCKED", "CAUSE_CONFIG_INVALID CLASS_BLOCKED",
 	}, problemsOf(checks[1]))
 
-	pods, err := u.pods().List(t.Context(), metav1.ListOptions{})
+	pods, err := u.Pods().List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"train-worker-2"}, names(pods.Items))
-	services, err := u.services().List(t.Context(), metav1.ListOptions{})
+	assert.Equal(t, []string{"train-worker-2"}, muster.Names(pods.Items))
+	services, err := u.Services().List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	assert.Empty(t, services.Items)
-	_, err = u.rpc.GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: u.namespace, Name: "train"})
+	_, err = u.RPC.GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: u.Namespace, Name: "train"})
 	assert.Equal(t, connect.CodeNotFound, connect.CodeOf(err))
 }
 
 func TestDryRunOfANameInUse(t *testing.T) {
-	u := newUser(t)
-	u.launch("train", "", group{pod: unplaced}).awaitStage(musterv1.Stage_STAGE_SCHEDULING)
-	same := u.dryRun(u.request("train", "", group{pod: unplaced}))[0]
+	u := muster.NewUser(t)
+	u.Launch("train", "", muster.Group{Pod: muster.Unplaced}).AwaitStage(musterv1.Stage_STAGE_SCHEDULING)
+	same := dryRun(u, u.Request("train", "", muster.Group{Pod: muster.Unplaced}))[0]
 	assert.Empty(t, same.GetProblems())
 	assert.Contains(t, same.GetNotes()[0], "would return it")
 
-	p := u.run(1, "launch", "train", "--dry-run", "--image", node.Image("busybox"))
-	assert.Regexp(t, `(?s)Nothing was created.*1 problem found.*NAME_CONFLICT.*is INIT with another spec`, p.stdout.String())
-	assert.Contains(t, u.run(0, "launch", "other", "--dry-run", "--image", node.Image("busybox")).stdout.String(), "0 problems found.")
+	p := u.Run(1, "launch", "train", "--dry-run", "--image", node.Image("busybox"))
+	assert.Regexp(t, `(?s)Nothing was created.*1 problem found.*NAME_CONFLICT.*is INIT with another spec`, p.Stdout.String())
+	assert.Contains(t, u.Run(0, "launch", "other", "--dry-run", "--image", node.Image("busybox")).Stdout.String(), "0 problems found.")
 }

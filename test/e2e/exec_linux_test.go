@@ -9,12 +9,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/muster"
 )
 
 // console is a pseudo-terminal.
 type console struct {
 	keyboard, device *os.File
-	shown            output
+	shown            harness.Output
 }
 
 func newConsole(t *testing.T) *console {
@@ -33,22 +36,15 @@ func newConsole(t *testing.T) *console {
 }
 
 func TestExecAndLogsOnATerminal(t *testing.T) {
-	u := newUser(t)
-	u.launch("box", "", group{run: `printf 'log \033[2J\n'; sleep 1d`}).await(up)
-	u.awaitLog("box-worker-0", "main", "log")
+	u := muster.NewUser(t)
+	u.Launch("box", "", muster.Group{Run: `printf 'log \033[2J\n'; sleep 1d`}).Await(muster.Up)
+	u.AwaitLog("box-worker-0", "main", "log")
 	c := newConsole(t)
 	begin := func(args ...string) (wait func() int) {
-		command := u.command(program(t, "muster"), append([]string{"-n", u.namespace}, args...)...)
-		command.Stdin, command.Stdout, command.Stderr, command.SysProcAttr = c.device, c.device, c.device, noOrphans()
-		command.Env = append(command.Env, "GORACE=atexit_sleep_ms=0")
-		require.NoError(t, command.Start())
-		p := &process{command: command, exited: make(chan struct{})}
-		go func() {
-			defer close(p.exited)
-			_ = command.Wait() // The exit code is in ProcessState.
-		}()
-		t.Cleanup(p.kill)
-		return func() int { return p.wait(t) }
+		command := u.Command(harness.Program(t, "cmd/muster"), append([]string{"-n", u.Namespace}, args...)...)
+		command.Stdin, command.Stdout, command.Stderr = c.device, c.device, c.device
+		p := harness.Start(t, command)
+		return func() int { return p.Wait(t) }
 	}
 	resize := func(rows, columns uint16) {
 		require.NoError(t, unix.IoctlSetWinsize(int(c.device.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns}))
@@ -60,16 +56,16 @@ func TestExecAndLogsOnATerminal(t *testing.T) {
 	}
 
 	assert.Zero(t, begin("logs", "box")())
-	c.shown.await(t, `[box-worker-0] log \x1b[2J`)
+	c.shown.Await(t, `[box-worker-0] log \x1b[2J`)
 	assert.Zero(t, begin("exec", "box", "--", "printf", `exec \033[2J`)())
-	c.shown.await(t, `exec \x1b[2J`)
+	c.shown.Await(t, `exec \x1b[2J`)
 
 	before := mode()
 	resize(24, 80)
 	wait := begin("exec", "box", "-it", "--", "sh", "-c", `trap 'exit 9' INT; while :; do stty size; sleep 0.2; done`)
-	c.shown.await(t, "24 80")
+	c.shown.Await(t, "24 80")
 	resize(50, 132)
-	c.shown.await(t, "50 132")
+	c.shown.Await(t, "50 132")
 	_, err := c.keyboard.WriteString("\x03")
 	require.NoError(t, err)
 	assert.Equal(t, 9, wait(), "Ctrl-C goes to the command")

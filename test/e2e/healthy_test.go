@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/muster"
 )
 
 const (
@@ -19,44 +21,44 @@ const (
 )
 
 func TestWorkersReachTheHeadBeforeItIsReady(t *testing.T) {
-	u := newUser(t)
-	c := u.launch("train", "",
-		group{name: "head", setup: serveName + latch("ready")},
-		group{replicas: 2, setup: reachHead})
+	u := muster.NewUser(t)
+	c := u.Launch("train", "",
+		muster.Group{Name: "head", Setup: serveName + muster.Latch("ready")},
+		muster.Group{Replicas: 2, Setup: reachHead})
 
-	partly := c.until("ready workers", func(s *musterv1.Cluster) bool { return s.GetReady() == 2 })
-	assert.Equal(t, initial, partly.GetState(), "running alone is never UP")
+	partly := c.Until("ready workers", func(s *musterv1.Cluster) bool { return s.GetReady() == 2 })
+	assert.Equal(t, muster.Init, partly.GetState(), "running alone is never UP")
 	assert.Equal(t, musterv1.Stage_STAGE_SETUP, partly.GetStage())
-	assert.Equal(t, "False", condition(partly, "Ready").GetStatus())
+	assert.Equal(t, "False", muster.Condition(partly, "Ready").GetStatus())
 
-	u.open("train-head-0", "ready")
-	status := c.await(up)
-	assert.Equal(t, []int32{3, 3, 3}, counts(status))
+	u.Open("train-head-0", "ready")
+	status := c.Await(muster.Up)
+	assert.Equal(t, []int32{3, 3, 3}, muster.Counts(status))
 	assert.Nil(t, status.GetDiagnosis())
 	for _, kind := range []string{"PodsCreated", "Scheduled", "Initialized", "Ready"} {
-		assert.Equal(t, "True", condition(status, kind).GetStatus(), kind)
+		assert.Equal(t, "True", muster.Condition(status, kind).GetStatus(), kind)
 	}
-	assert.Equal(t, []string{"train-head-0", "train-worker-0", "train-worker-1"}, names(c.ownPods()))
-	assert.Subset(t, u.pod("train-worker-1").Labels, map[string]string{"podmuster.io/cluster": "train", "podmuster.io/group": "worker"})
+	assert.Equal(t, []string{"train-head-0", "train-worker-0", "train-worker-1"}, muster.Names(c.OwnPods()))
+	assert.Subset(t, u.Pod("train-worker-1").Labels, map[string]string{"podmuster.io/cluster": "train", "podmuster.io/group": "worker"})
 
-	c.terminate()
-	assert.Equal(t, []musterv1.State{initial, up, terminating, terminated}, c.states())
+	c.Terminate()
+	assert.Equal(t, []musterv1.State{muster.Init, muster.Up, muster.Terminating, muster.Terminated}, c.States())
 }
 
 func TestEveryContainerGetsTheVariables(t *testing.T) {
-	u := newUser(t)
-	c := u.launch("env", `proxy: {httpProxy: "http://me:pa$$word@proxy.invalid:3128", httpsProxy: "http://tls.invalid:3128", noProxy: corp.invalid}`,
-		group{name: "head", container: "command: [env]"},
-		group{
-			replicas: 2, run: "env",
-			container: `env: [{name: MUSTER_SIZE, value: mine}, {name: HTTPS_PROXY, value: ""}, {name: NODE_RANK, value: "$(MUSTER_RANK)"}]`,
-			pod:       "initContainers: [{name: first, image: REGISTRY/busybox, command: [env]}]",
+	u := muster.NewUser(t)
+	c := u.Launch("env", `proxy: {httpProxy: "http://me:pa$$word@proxy.invalid:3128", httpsProxy: "http://tls.invalid:3128", noProxy: corp.invalid}`,
+		muster.Group{Name: "head", Container: "command: [env]"},
+		muster.Group{
+			Replicas: 2, Run: "env",
+			Container: `env: [{name: MUSTER_SIZE, value: mine}, {name: HTTPS_PROXY, value: ""}, {name: NODE_RANK, value: "$(MUSTER_RANK)"}]`,
+			Pod:       "initContainers: [{name: first, image: REGISTRY/busybox, command: [env]}]",
 		})
-	c.await(succeeded)
+	c.Await(muster.Succeeded)
 
 	variables := func(pod, container string) map[string]string {
 		found := map[string]string{}
-		for line := range strings.Lines(u.awaitLog(pod, container, "PATH=")) {
+		for line := range strings.Lines(u.AwaitLog(pod, container, "PATH=")) {
 			name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
 			found[name] = value
 		}
@@ -77,131 +79,131 @@ func TestEveryContainerGetsTheVariables(t *testing.T) {
 }
 
 func TestJobWithSidecarSucceedsAndKeepsItsLogs(t *testing.T) {
-	u := newUser(t)
-	c := u.launch("job", "",
-		group{name: "quick", run: "echo first result"},
-		group{
-			name: "slow", run: latch("finish") + "echo second result",
-			pod: "initContainers: [{name: sidecar, image: REGISTRY/busybox, restartPolicy: Always, command: [sleep, 1d]}]",
+	u := muster.NewUser(t)
+	c := u.Launch("job", "",
+		muster.Group{Name: "quick", Run: "echo first result"},
+		muster.Group{
+			Name: "slow", Run: muster.Latch("finish") + "echo second result",
+			Pod: "initContainers: [{name: sidecar, image: REGISTRY/busybox, restartPolicy: Always, command: [sleep, 1d]}]",
 		})
-	c.await(up)
-	u.open("job-slow-0", "finish")
-	status := c.await(succeeded)
+	c.Await(muster.Up)
+	u.Open("job-slow-0", "finish")
+	status := c.Await(muster.Succeeded)
 	assert.Nil(t, status.GetDiagnosis())
 	assert.NotNil(t, status.GetEndTime())
 
 	// The kubelet has to kill this sidecar, which is no failure of the job.
-	eventually(t, func(collect *assert.CollectT) {
-		pod, err := u.pods().Get(t.Context(), "job-slow-0", metav1.GetOptions{})
+	harness.Eventually(t, func(collect *assert.CollectT) {
+		pod, err := u.Pods().Get(t.Context(), "job-slow-0", metav1.GetOptions{})
 		require.NoError(collect, err)
 		assert.Equal(collect, corev1.PodSucceeded, pod.Status.Phase)
 	})
-	u.awaitLog("job-quick-0", "main", "first result")
-	u.awaitLog("job-slow-0", "main", "second result")
-	u.run(0, "down", "job")
-	assert.Empty(t, names(c.ownPods()))
-	c.await(terminated)
-	assert.Equal(t, []musterv1.State{initial, up, succeeded, terminating, terminated}, c.states())
+	u.AwaitLog("job-quick-0", "main", "first result")
+	u.AwaitLog("job-slow-0", "main", "second result")
+	u.Run(0, "down", "job")
+	assert.Empty(t, muster.Names(c.OwnPods()))
+	c.Await(muster.Terminated)
+	assert.Equal(t, []musterv1.State{muster.Init, muster.Up, muster.Succeeded, muster.Terminating, muster.Terminated}, c.States())
 }
 
 func TestSlowPullAndSlowInitAreNoProblem(t *testing.T) {
-	u := newUser(t)
+	u := muster.NewUser(t)
 	const timeouts = "timeouts: {blocked: 1s}"
 	// Each outlasts the time by which a busy kubelet reports late.
-	pull := u.launch("pull", timeouts, group{container: "image: REGISTRY/slow/15/NAMESPACE"})
-	download := u.launch("init", timeouts, group{pod: `initContainers: [{name: download, image: REGISTRY/busybox, command: [sleep, "15"]}]`})
-	assert.Nil(t, pull.awaitStage(musterv1.Stage_STAGE_PULLING).GetDiagnosis())
-	assert.Nil(t, download.awaitStage(musterv1.Stage_STAGE_INITIALIZING).GetDiagnosis())
-	pull.await(up)
-	download.await(up)
+	pull := u.Launch("pull", timeouts, muster.Group{Container: "image: REGISTRY/slow/15/NAMESPACE"})
+	download := u.Launch("init", timeouts, muster.Group{Pod: `initContainers: [{name: download, image: REGISTRY/busybox, command: [sleep, "15"]}]`})
+	assert.Nil(t, pull.AwaitStage(musterv1.Stage_STAGE_PULLING).GetDiagnosis())
+	assert.Nil(t, download.AwaitStage(musterv1.Stage_STAGE_INITIALIZING).GetDiagnosis())
+	pull.Await(muster.Up)
+	download.Await(muster.Up)
 }
 
 func TestFlakyRegistryShowsAndClears(t *testing.T) {
-	u := newUser(t)
-	c := u.launch("flaky", "timeouts: {blocked: 1s}", group{container: "image: REGISTRY/flaky/1/NAMESPACE"})
-	status := c.awaitCause(musterv1.Cause_CAUSE_IMAGE_REGISTRY_ERROR)
-	assert.Equal(t, initial, status.GetState())
+	u := muster.NewUser(t)
+	c := u.Launch("flaky", "timeouts: {blocked: 1s}", muster.Group{Container: "image: REGISTRY/flaky/1/NAMESPACE"})
+	status := c.AwaitCause(musterv1.Cause_CAUSE_IMAGE_REGISTRY_ERROR)
+	assert.Equal(t, muster.Init, status.GetState())
 	assert.Equal(t, musterv1.Class_CLASS_TRANSIENT, status.GetDiagnosis().GetClass())
 	assert.NotNil(t, status.GetDiagnosis().GetGiveUpTime())
-	assert.Nil(t, c.await(up).GetDiagnosis())
+	assert.Nil(t, c.Await(muster.Up).GetDiagnosis())
 }
 
 func TestLateSecretShowsAndClears(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
-		group group
+		group muster.Group
 		cause musterv1.Cause
 	}{
 		"variable": {
-			group{run: "echo $token; sleep 1d", container: "envFrom: [{secretRef: {name: late}}]"},
+			muster.Group{Run: "echo $token; sleep 1d", Container: "envFrom: [{secretRef: {name: late}}]"},
 			musterv1.Cause_CAUSE_CONFIG_INVALID,
 		},
 		"volume": {
-			group{
-				run: "cat /late/token; echo; sleep 1d", container: "volumeMounts: [{name: late, mountPath: /late}]",
-				pod: "volumes: [{name: late, secret: {secretName: late}}]",
+			muster.Group{
+				Run: "cat /late/token; echo; sleep 1d", Container: "volumeMounts: [{name: late, mountPath: /late}]",
+				Pod: "volumes: [{name: late, secret: {secretName: late}}]",
 			},
 			musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
-			c := u.launch("secret", "timeouts: {blocked: 120s}", tc.group)
-			diagnosis := c.until("a blocked problem", func(s *musterv1.Cluster) bool {
+			u := muster.NewUser(t)
+			c := u.Launch("secret", "timeouts: {blocked: 120s}", tc.group)
+			diagnosis := c.Until("a blocked problem", func(s *musterv1.Cluster) bool {
 				return s.GetDiagnosis().GetClass() == musterv1.Class_CLASS_BLOCKED
 			}).GetDiagnosis()
 			assert.Equal(t, tc.cause, diagnosis.GetCause())
 			assert.Contains(t, diagnosis.GetMessage(), `"late"`)
 
-			_, err := u.kube.CoreV1().Secrets(u.namespace).Create(t.Context(),
+			_, err := u.Kube.CoreV1().Secrets(u.Namespace).Create(t.Context(),
 				&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "late"}, StringData: map[string]string{"token": "arrived"}}, metav1.CreateOptions{})
 			require.NoError(t, err)
-			assert.Nil(t, c.await(up).GetDiagnosis())
-			u.awaitLog("secret-worker-0", "main", "arrived")
+			assert.Nil(t, c.Await(muster.Up).GetDiagnosis())
+			u.AwaitLog("secret-worker-0", "main", "arrived")
 		})
 	}
 }
 
 func TestQueuedPodOutwaitsTheScheduleTimeout(t *testing.T) {
-	u := newUser(t)
+	u := muster.NewUser(t)
 	const timeouts = "timeouts: {schedule: 10s}"
-	queued := u.launch("queued", timeouts, group{pod: "schedulingGates: [{name: queue.invalid/admission}]"})
-	diagnosis := queued.awaitCause(musterv1.Cause_CAUSE_SCHEDULING_GATED).GetDiagnosis()
+	queued := u.Launch("queued", timeouts, muster.Group{Pod: "schedulingGates: [{name: queue.invalid/admission}]"})
+	diagnosis := queued.AwaitCause(musterv1.Cause_CAUSE_SCHEDULING_GATED).GetDiagnosis()
 	assert.Contains(t, diagnosis.GetMessage(), "queue.invalid/admission")
 	assert.Nil(t, diagnosis.GetGiveUpTime())
 
 	// This one begins later, so its failure shows that the time is up for both.
-	u.launch("clock", timeouts, group{pod: "nodeSelector: {pool: none}"}).awaitFailure(musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE)
+	u.Launch("clock", timeouts, muster.Group{Pod: "nodeSelector: {pool: none}"}).AwaitFailure(musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE)
 
-	assert.Equal(t, []corev1.PodSchedulingGate{{Name: "queue.invalid/admission"}}, u.pod("queued-worker-0").Spec.SchedulingGates)
-	u.patchPod("queued-worker-0", `{"spec": {"schedulingGates": null}}`)
-	queued.await(up)
+	assert.Equal(t, []corev1.PodSchedulingGate{{Name: "queue.invalid/admission"}}, u.Pod("queued-worker-0").Spec.SchedulingGates)
+	u.PatchPod("queued-worker-0", `{"spec": {"schedulingGates": null}}`)
+	queued.Await(muster.Up)
 }
 
 func TestPodsThatNameTheirNodeOrShareItsNetwork(t *testing.T) {
-	u := newUser(t)
-	nodes, err := u.kube.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+	u := muster.NewUser(t)
+	nodes, err := u.Kube.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
-	c := u.launch("host", "",
-		group{name: "head", setup: serveName, pod: fmt.Sprintf("nodeName: %q", nodes.Items[0].Name)},
-		group{setup: reachHead, pod: "hostNetwork: true"})
-	assert.Equal(t, []int32{2, 2, 2}, counts(c.await(up)))
-	c.terminate()
+	c := u.Launch("host", "",
+		muster.Group{Name: "head", Setup: serveName, Pod: fmt.Sprintf("nodeName: %q", nodes.Items[0].Name)},
+		muster.Group{Setup: reachHead, Pod: "hostNetwork: true"})
+	assert.Equal(t, []int32{2, 2, 2}, muster.Counts(c.Await(muster.Up)))
+	c.Terminate()
 }
 
 func TestPlainPodManifest(t *testing.T) {
-	u := newUser(t)
-	launch := u.muster(`
+	u := muster.NewUser(t)
+	launch := u.CLI(`
 apiVersion: v1
 kind: Pod
 metadata: {name: solo, labels: {app: solo}}
 spec:
   containers: [{name: app, image: REGISTRY/busybox}]
 `, "launch", "-f", "-")
-	require.Equal(t, 0, launch.wait(t))
-	assert.Equal(t, up, u.follow(u.get("solo")).history()[0].GetState())
+	require.Equal(t, 0, launch.Wait(t))
+	assert.Equal(t, muster.Up, u.Follow(u.Get("solo")).History()[0].GetState())
 
-	pod := u.pod("solo-main-0")
+	pod := u.Pod("solo-main-0")
 	assert.Equal(t, corev1.RestartPolicyAlways, pod.Spec.RestartPolicy)
 	assert.Equal(t, "solo", pod.Labels["app"])
 	assert.Empty(t, pod.Spec.Containers[0].Command, "without scripts, the image's entrypoint runs")

@@ -9,25 +9,28 @@ import (
 	"github.com/stretchr/testify/require"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/muster"
+	"github.com/podmuster/muster/test/harness/node"
 )
 
 func TestServerKilledInMidLaunch(t *testing.T) {
 	t.Parallel()
 	var creates atomic.Int32
-	var victim atomic.Pointer[process]
-	s := ownServer(t, tappedKubeconfig(t, func(r *http.Request) {
+	var victim atomic.Pointer[harness.Process]
+	s := muster.StartServer(t, tappedKubeconfig(t, func(r *http.Request) {
 		// The worst moment: a pod exists, and the server never hears of it.
 		if p := victim.Load(); p != nil && createsPod(r) && creates.Add(1) == 1 {
-			p.kill()
+			p.Kill()
 		}
 	}))
-	u := userOf(t, s)
-	earlier := u.launch("earlier", "", group{setup: "echo evidence; exit 1"})
-	earlier.awaitFailure(musterv1.Cause_CAUSE_SETUP_FAILED)
-	before := u.get("earlier")
+	u := muster.UserOf(t, s)
+	earlier := u.Launch("earlier", "", muster.Group{Setup: "echo evidence; exit 1"})
+	earlier.AwaitFailure(musterv1.Cause_CAUSE_SETUP_FAILED)
+	before := u.Get("earlier")
 
-	victim.Store(s.process)
-	launch := u.muster(`
+	victim.Store(s.Process)
+	launch := u.CLI(`
 apiVersion: podmuster.io/v1alpha1
 kind: MusterCluster
 metadata: {name: survivor}
@@ -35,34 +38,34 @@ spec:
   groups:
     - {name: worker, replicas: 3, template: {spec: {containers: [{name: main, image: REGISTRY/busybox}]}}}
 `, "launch", "-f", "-")
-	s.process.wait(t)
-	orphan := u.pod("survivor-worker-0")
+	s.Process.Wait(t)
+	orphan := u.Pod("survivor-worker-0")
 	assert.NotEmpty(t, orphan.Spec.SchedulingGates)
 
-	s.start(t)
-	require.Equal(t, 0, launch.wait(t), "the command line carries on")
-	c := u.follow(u.get("survivor"))
-	assert.Equal(t, []int32{3, 3, 3}, counts(c.await(up)))
-	assert.Equal(t, orphan.UID, u.pod(orphan.Name).UID)
+	s.Start(t)
+	require.Equal(t, 0, launch.Wait(t), "the command line carries on")
+	c := u.Follow(u.Get("survivor"))
+	assert.Equal(t, []int32{3, 3, 3}, muster.Counts(c.Await(muster.Up)))
+	assert.Equal(t, orphan.UID, u.Pod(orphan.Name).UID)
 	assert.EqualValues(t, 3, creates.Load(), "no pod is created twice")
-	assertSame(t, before, u.get("earlier"))
-	c.terminate()
+	muster.AssertSame(t, before, u.Get("earlier"))
+	c.Terminate()
 }
 
 func TestLaunchOutwaitsAnUnreachableAPIServer(t *testing.T) {
 	t.Parallel()
-	cable := newCable(t)
-	u := userOf(t, ownServer(t, cable.kubeconfig))
-	running := u.launch("running", "", group{})
-	running.await(up)
+	proxy, kubeconfig := node.Proxy(t)
+	u := muster.UserOf(t, muster.StartServer(t, kubeconfig))
+	running := u.Launch("running", "", muster.Group{})
+	running.Await(muster.Up)
 
-	cable.unplug()
-	c := u.launch("patient", "timeouts: {blocked: 1s}", group{})
-	status := c.awaitCause(musterv1.Cause_CAUSE_API_UNAVAILABLE)
-	assert.Equal(t, initial, status.GetState())
+	proxy.Cut()
+	c := u.Launch("patient", "timeouts: {blocked: 1s}", muster.Group{})
+	status := c.AwaitCause(musterv1.Cause_CAUSE_API_UNAVAILABLE)
+	assert.Equal(t, muster.Init, status.GetState())
 	assert.Nil(t, status.GetDiagnosis().GetGiveUpTime())
 
-	cable.plugIn()
-	assert.Nil(t, c.await(up).GetDiagnosis())
-	assert.Equal(t, []musterv1.State{initial, up}, running.states())
+	proxy.Mend()
+	assert.Nil(t, c.Await(muster.Up).GetDiagnosis())
+	assert.Equal(t, []musterv1.State{muster.Init, muster.Up}, running.States())
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/muster"
 )
 
 // Left to itself, the kubelet would kill a container after three seconds of either check failing.
@@ -36,19 +38,19 @@ func TestProbesWaitForSetup(t *testing.T) {
 		setup = "sleep 13; echo overdue\n"
 		run   = "sleep 21; echo survived; sleep 1d"
 	)
-	late := func(name, probes string) group {
-		return group{name: name, setup: setup + latch("setup"), run: passChecks + run, container: probes}
+	late := func(name, probes string) muster.Group {
+		return muster.Group{Name: name, Setup: setup + muster.Latch("setup"), Run: passChecks + run, Container: probes}
 	}
 	// Such a setup leaves a server running, so the user's probes pass too soon. Only an exec probe can hold
 	// such a pod back: docs/spec.md gives the limit that network startup and readiness probes then meet.
-	early := func(name, probes string) group {
-		return group{name: name, setup: passChecks + setup + latch("setup"), run: run, container: probes}
+	early := func(name, probes string) muster.Group {
+		return muster.Group{Name: name, Setup: passChecks + setup + muster.Latch("setup"), Run: run, Container: probes}
 	}
 	for name, tc := range map[string]struct {
 		fields string
-		groups []group
+		groups []muster.Group
 	}{
-		"probes fail during setup": {"", []group{
+		"probes fail during setup": {"", []muster.Group{
 			late("exec", execStartup),
 			late("http", httpStartup),
 			late("http-execready", httpStartup+execReadiness),
@@ -58,42 +60,42 @@ func TestProbesWaitForSetup(t *testing.T) {
 			late("live", httpLiveness),
 			late("late-live", lateLiveness),
 		}},
-		"probes pass during setup": {"", []group{
+		"probes pass during setup": {"", []muster.Group{
 			early("exec", execStartup),
 			early("http", httpStartup),
 			early("ready", httpReadiness),
 			early("late-live", execReadiness+lateLiveness),
 		}},
-		"setup has no limit": {"timeouts: {setup: 0s}", []group{late("all-http", httpStartup+httpReadiness+httpLiveness)}},
+		"setup has no limit": {"timeouts: {setup: 0s}", []muster.Group{late("all-http", httpStartup+httpReadiness+httpLiveness)}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
-			c := u.launch("probed", tc.fields, tc.groups...)
-			c.awaitStage(musterv1.Stage_STAGE_SETUP)
-			pods := names(c.ownPods())
+			u := muster.NewUser(t)
+			c := u.Launch("probed", tc.fields, tc.groups...)
+			c.AwaitStage(musterv1.Stage_STAGE_SETUP)
+			pods := muster.Names(c.OwnPods())
 			for _, pod := range pods {
-				u.awaitLog(pod, "main", "overdue")
+				u.AwaitLog(pod, "main", "overdue")
 			}
-			for _, pod := range c.ownPods() {
+			for _, pod := range c.OwnPods() {
 				assert.False(t, pod.Status.ContainerStatuses[0].Ready, pod.Name)
 			}
-			for _, status := range c.history() {
+			for _, status := range c.History() {
 				assert.Zero(t, status.GetReady())
 			}
 			// Only an Event tells a probe that waits for setup from one that fails, and a busy kubelet sends it late.
-			eventually(t, func(collect *assert.CollectT) {
-				statuses := c.history()
+			harness.Eventually(t, func(collect *assert.CollectT) {
+				statuses := c.History()
 				assert.Nil(collect, statuses[len(statuses)-1].GetDiagnosis())
 			})
 
 			for _, pod := range pods {
-				u.open(pod, "setup")
+				u.Open(pod, "setup")
 			}
-			c.await(up)
+			c.Await(muster.Up)
 			for _, pod := range pods {
-				u.awaitLog(pod, "main", "survived")
+				u.AwaitLog(pod, "main", "survived")
 			}
-			assert.Equal(t, []musterv1.State{initial, up}, c.states())
+			assert.Equal(t, []musterv1.State{muster.Init, muster.Up}, c.States())
 		})
 	}
 }
@@ -108,9 +110,9 @@ func TestProbeThatNeverPasses(t *testing.T) {
 		"readiness":             {"timeouts: {setup: 30s}", "readinessProbe: {" + httpCheck + quick},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
-			c := u.launch("probed", tc.fields, group{setup: "sleep 3", run: "echo running; sleep 1d", container: tc.probes})
-			diagnosis := c.awaitFailure(musterv1.Cause_CAUSE_PROBE_FAILED)
+			u := muster.NewUser(t)
+			c := u.Launch("probed", tc.fields, muster.Group{Setup: "sleep 3", Run: "echo running; sleep 1d", Container: tc.probes})
+			diagnosis := c.AwaitFailure(musterv1.Cause_CAUSE_PROBE_FAILED)
 			assert.Contains(t, diagnosis.GetMessage(), strings.Fields(name)[0]+" probe")
 			assert.Contains(t, diagnosis.GetLogTail(), "running", "setup was left to finish")
 		})
@@ -119,9 +121,9 @@ func TestProbeThatNeverPasses(t *testing.T) {
 
 // This test runs alone. Only Events tell of this kill, and among many pods the kubelet sends them far too late.
 func TestLivenessProbeKillsOnceSetupIsOver(t *testing.T) {
-	u := userOf(t, sharedServer(t))
-	c := u.launch("probed", "", group{setup: "sleep 3", run: "echo running; sleep 1d", container: "livenessProbe: {" + httpCheck + quick})
-	diagnosis := c.awaitFailure(musterv1.Cause_CAUSE_PROBE_FAILED)
+	u := muster.UserOf(t, muster.SharedServer(t))
+	c := u.Launch("probed", "", muster.Group{Setup: "sleep 3", Run: "echo running; sleep 1d", Container: "livenessProbe: {" + httpCheck + quick})
+	diagnosis := c.AwaitFailure(musterv1.Cause_CAUSE_PROBE_FAILED)
 	assert.Contains(t, diagnosis.GetMessage(), "liveness probe")
 	assert.Contains(t, diagnosis.GetLogTail(), "running")
 }

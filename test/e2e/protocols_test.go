@@ -22,6 +22,8 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/muster"
 )
 
 // cleartextHTTP2 is what gRPC needs.
@@ -33,28 +35,28 @@ func cleartextHTTP2(t *testing.T) *http.Client {
 }
 
 // post sends JSON as curl would. The headers come in pairs of name and value.
-func (u *user) post(path, body string, headers ...string) (status int, answer string) {
-	u.t.Helper()
-	request, err := http.NewRequestWithContext(u.t.Context(), http.MethodPost, u.server.url()+path, strings.NewReader(body))
-	require.NoError(u.t, err)
+func post(u *muster.User, path, body string, headers ...string) (status int, answer string) {
+	u.T.Helper()
+	request, err := http.NewRequestWithContext(u.T.Context(), http.MethodPost, u.Server.URL()+path, strings.NewReader(body))
+	require.NoError(u.T, err)
 	request.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultClient.Do(request)
-	require.NoError(u.t, err)
+	require.NoError(u.T, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
-	require.NoError(u.t, err)
+	require.NoError(u.T, err)
 	return response.StatusCode, string(data)
 }
 
 // assertNothingStored reads the log itself.
-func (u *user) assertNothingStored() {
-	u.t.Helper()
-	_, err := u.eventLog().GetLastMsgForSubject(u.t.Context(), "muster.events."+u.namespace+".>")
-	assert.ErrorIs(u.t, err, jetstream.ErrMsgNotFound)
+func assertNothingStored(u *muster.User) {
+	u.T.Helper()
+	_, err := eventLog(u).GetLastMsgForSubject(u.T.Context(), "muster.events."+u.Namespace+".>")
+	assert.ErrorIs(u.T, err, jetstream.ErrMsgNotFound)
 }
 
 func TestEveryProtocol(t *testing.T) {
@@ -63,24 +65,24 @@ func TestEveryProtocol(t *testing.T) {
 		"connect": nil, "connect json": {connect.WithProtoJSON()}, "grpc": {connect.WithGRPC()}, "grpc-web": {connect.WithGRPCWeb()},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
+			u := muster.NewUser(t)
 			client := http.DefaultClient
 			if name == "grpc" {
 				client = cleartextHTTP2(t)
 			}
-			u.rpc = musterv1connect.NewClusterServiceClient(client, u.server.url(), options...)
-			c := u.launch("any", "", group{pod: unplaced})
-			assert.Equal(t, c.uid, u.nameInUse(u.request("any", "", group{name: "other", pod: unplaced})).GetCluster().GetUid())
-			assertSame(t, c.terminate(), u.get("any"))
-			_, err := u.rpc.GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: u.namespace, Name: "none"})
+			u.RPC = musterv1connect.NewClusterServiceClient(client, u.Server.URL(), options...)
+			c := u.Launch("any", "", muster.Group{Pod: muster.Unplaced})
+			assert.Equal(t, c.UID, nameInUse(u, u.Request("any", "", muster.Group{Name: "other", Pod: muster.Unplaced})).GetCluster().GetUid())
+			muster.AssertSame(t, c.Terminate(), u.Get("any"))
+			_, err := u.RPC.GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: u.Namespace, Name: "none"})
 			assert.Equal(t, connect.CodeNotFound, connect.CodeOf(err))
 		})
 	}
 }
 
 func TestReflectionAndHealth(t *testing.T) {
-	u := newUser(t)
-	stream := grpcreflect.NewClient(cleartextHTTP2(t), u.server.url(), connect.WithGRPC()).NewStream(t.Context())
+	u := muster.NewUser(t)
+	stream := grpcreflect.NewClient(cleartextHTTP2(t), u.Server.URL(), connect.WithGRPC()).NewStream(t.Context())
 	defer stream.Close()
 	services, err := stream.ListServices()
 	require.NoError(t, err)
@@ -91,16 +93,16 @@ func TestReflectionAndHealth(t *testing.T) {
 	assert.NoError(t, err, "the descriptors are complete")
 
 	for _, service := range []string{"", "muster.v1.ClusterService"} {
-		_, answer := u.post("/grpc.health.v1.Health/Check", fmt.Sprintf(`{"service": %q}`, service))
+		_, answer := post(u, "/grpc.health.v1.Health/Check", fmt.Sprintf(`{"service": %q}`, service))
 		assert.Regexp(t, `"(SERVING_STATUS_)?SERVING"`, answer)
 	}
-	status, _ := u.post("/grpc.health.v1.Health/Check", `{"service": "other"}`)
+	status, _ := post(u, "/grpc.health.v1.Health/Check", `{"service": "other"}`)
 	assert.Equal(t, http.StatusNotFound, status)
 }
 
 func TestBadRequestIsRefusedWithNothingStored(t *testing.T) {
-	u := newUser(t)
-	valid := u.request("bad", "", group{run: "SCRIPT", pod: unplaced, container: "resources: {limits: {memory: 1Gi}}"})
+	u := muster.NewUser(t)
+	valid := u.Request("bad", "", muster.Group{Run: "SCRIPT", Pod: muster.Unplaced, Container: "resources: {limits: {memory: 1Gi}}"})
 	data, err := protojson.Marshal(valid)
 	require.NoError(t, err)
 	for _, tc := range []struct{ old, new, says string }{
@@ -112,18 +114,18 @@ func TestBadRequestIsRefusedWithNothingStored(t *testing.T) {
 		{`"1Gi"`, `"1Gi"}}, "workingDir": "` + strings.Repeat("x", 256<<10) + `", "lifecycle": {"preStop": {`, "256 KiB"},
 		{`"SCRIPT"`, `"` + strings.Repeat("x", 4<<20) + `"`, "resource_exhausted"},
 	} {
-		status, answer := u.post(musterv1connect.ClusterServiceLaunchClusterProcedure, strings.Replace(string(data), tc.old, tc.new, 1))
+		status, answer := post(u, musterv1connect.ClusterServiceLaunchClusterProcedure, strings.Replace(string(data), tc.old, tc.new, 1))
 		assert.Contains(t, []int{http.StatusBadRequest, http.StatusTooManyRequests}, status, tc.says)
 		assert.Contains(t, answer, tc.says)
 	}
-	_, err = u.rpc.LaunchCluster(t.Context(), u.request("bad", "", group{replicas: 5001, pod: unplaced}))
+	_, err = u.RPC.LaunchCluster(t.Context(), u.Request("bad", "", muster.Group{Replicas: 5001, Pod: muster.Unplaced}))
 	assert.ErrorContains(t, err, "the limit is 5000")
-	u.assertNothingStored()
+	assertNothingStored(u)
 }
 
 func TestWebPagesAreRefused(t *testing.T) {
-	u := newUser(t)
-	launch := protojson.Format(u.request("page", "", group{pod: unplaced}))
+	u := muster.NewUser(t)
+	launch := protojson.Format(u.Request("page", "", muster.Group{Pod: muster.Unplaced}))
 	for _, headers := range [][]string{
 		{"Origin", "https://site.invalid"},
 		{"Origin", "null"},
@@ -131,20 +133,20 @@ func TestWebPagesAreRefused(t *testing.T) {
 		{"Host", "rebound.invalid"},
 		{"Host", "localhost.invalid", "Origin", "http://localhost.invalid"},
 	} {
-		status, _ := u.post(musterv1connect.ClusterServiceLaunchClusterProcedure, launch, headers...)
+		status, _ := post(u, musterv1connect.ClusterServiceLaunchClusterProcedure, launch, headers...)
 		assert.Equal(t, http.StatusForbidden, status, headers)
 	}
 	// A form may send this type without asking first.
-	status, _ := u.post(musterv1connect.ClusterServiceLaunchClusterProcedure, launch, "Content-Type", "text/plain")
+	status, _ := post(u, musterv1connect.ClusterServiceLaunchClusterProcedure, launch, "Content-Type", "text/plain")
 	assert.Equal(t, http.StatusUnsupportedMediaType, status)
-	u.assertNothingStored()
+	assertNothingStored(u)
 
-	status, answer := u.post(musterv1connect.ClusterServiceListClustersProcedure, "{}", "Host", "localhost")
+	status, answer := post(u, musterv1connect.ClusterServiceListClustersProcedure, "{}", "Host", "localhost")
 	assert.Equal(t, http.StatusOK, status, answer)
 }
 
 func TestClientOnTheOldConnectPath(t *testing.T) {
-	u := newUser(t)
+	u := muster.NewUser(t)
 	// A workspace lends the client this checkout's messages, so neither module needs to name the other.
 	checkout, err := filepath.Abs(root)
 	require.NoError(t, err)
@@ -152,16 +154,16 @@ func TestClientOnTheOldConnectPath(t *testing.T) {
 	client := filepath.Join(folder, "oldconnect")
 	for _, command := range []*exec.Cmd{
 		exec.Command("go", "work", "init", checkout, filepath.Join(checkout, "test", "oldconnect")),
-		goBuild(client, "github.com/podmuster/muster/test/oldconnect"),
+		harness.GoBuild(client, "test/oldconnect"),
 	} {
 		command.Dir, command.Env = folder, append(os.Environ(), "GOWORK="+filepath.Join(folder, "go.work"))
 		output, err := command.CombinedOutput()
 		require.NoError(t, err, string(output))
 	}
 
-	command := u.command(client, u.server.url())
-	command.Stdin = strings.NewReader(protojson.Format(u.request("old", "", group{pod: unplaced})))
-	p := start(t, command)
-	require.Equal(t, 0, p.wait(t))
-	assert.Equal(t, "launch: STATE_INIT\nother spec: already_exists\nwatch: STATE_TERMINATED\n", p.stdout.String())
+	command := u.Command(client, u.Server.URL())
+	command.Stdin = strings.NewReader(protojson.Format(u.Request("old", "", muster.Group{Pod: muster.Unplaced})))
+	p := harness.Start(t, command)
+	require.Equal(t, 0, p.Wait(t))
+	assert.Equal(t, "launch: STATE_INIT\nother spec: already_exists\nwatch: STATE_TERMINATED\n", p.Stdout.String())
 }

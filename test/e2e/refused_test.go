@@ -13,51 +13,53 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/muster"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
 // enforceRestricted applies the strictest Pod Security profile to the namespace.
-func (u *user) enforceRestricted() {
-	u.t.Helper()
-	_, err := u.kube.CoreV1().Namespaces().Patch(u.t.Context(), u.namespace, types.MergePatchType,
+func enforceRestricted(u *muster.User) {
+	u.T.Helper()
+	_, err := u.Kube.CoreV1().Namespaces().Patch(u.T.Context(), u.Namespace, types.MergePatchType,
 		[]byte(`{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`), metav1.PatchOptions{})
-	require.NoError(u.t, err)
+	require.NoError(u.T, err)
 	// Admission reads the label from a cache.
-	eventually(u.t, func(c *assert.CollectT) {
-		_, err := u.pods().Create(u.t.Context(), idlePod("unrestricted"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	harness.Eventually(u.T, func(c *assert.CollectT) {
+		_, err := u.Pods().Create(u.T.Context(), muster.IdlePod("unrestricted"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		assert.ErrorContains(c, err, "PodSecurity")
 	})
 }
 
 func TestPodSecurityDenial(t *testing.T) {
-	u := newUser(t)
-	u.enforceRestricted()
-	diagnosis := u.launch("root", "", group{replicas: 3}).awaitFailure(musterv1.Cause_CAUSE_ADMISSION_DENIED)
+	u := muster.NewUser(t)
+	enforceRestricted(u)
+	diagnosis := u.Launch("root", "", muster.Group{Replicas: 3}).AwaitFailure(musterv1.Cause_CAUSE_ADMISSION_DENIED)
 	assert.Equal(t, permanent, diagnosis.GetClass())
 	assert.Contains(t, diagnosis.GetMessage(), "runAsNonRoot")
-	assert.Equal(t, "AdmissionDenied", condition(u.get("root"), "PodsCreated").GetReason())
+	assert.Equal(t, "AdmissionDenied", muster.Condition(u.Get("root"), "PodsCreated").GetReason())
 }
 
 func TestMissingNamespace(t *testing.T) {
-	u := newUser(t)
-	u.namespace += "-missing"
-	diagnosis := u.launch("lost", "timeouts: {blocked: 2s}", group{}).awaitFailure(musterv1.Cause_CAUSE_NAMESPACE_UNAVAILABLE)
-	assert.Contains(t, diagnosis.GetMessage(), u.namespace)
+	u := muster.NewUser(t)
+	u.Namespace += "-missing"
+	diagnosis := u.Launch("lost", "timeouts: {blocked: 2s}", muster.Group{}).AwaitFailure(musterv1.Cause_CAUSE_NAMESPACE_UNAVAILABLE)
+	assert.Contains(t, diagnosis.GetMessage(), u.Namespace)
 }
 
 func TestInvalidPodInALaterGroupStartsNoOther(t *testing.T) {
-	u := newUser(t)
-	changes, err := u.pods().Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	u := muster.NewUser(t)
+	changes, err := u.Pods().Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
 	require.NoError(t, err)
 	defer changes.Stop()
 
-	c := u.launch("invalid", "", group{name: "head"}, group{container: "volumeMounts: [{name: undeclared, mountPath: /data}]"})
-	diagnosis := c.awaitFailure(musterv1.Cause_CAUSE_SPEC_INVALID)
+	c := u.Launch("invalid", "", muster.Group{Name: "head"}, muster.Group{Container: "volumeMounts: [{name: undeclared, mountPath: /data}]"})
+	diagnosis := c.AwaitFailure(musterv1.Cause_CAUSE_SPEC_INVALID)
 	assert.Equal(t, permanent, diagnosis.GetClass())
 	assert.Contains(t, diagnosis.GetMessage(), "undeclared")
 
 	// Once this pod shows, the watch has told of all before it.
-	u.foreignPod("last")
+	u.ForeignPod("last")
 	for change := range changes.ResultChan() {
 		pod, ok := change.Object.(*corev1.Pod)
 		require.True(t, ok, "%v", change.Object)
@@ -70,24 +72,24 @@ func TestInvalidPodInALaterGroupStartsNoOther(t *testing.T) {
 }
 
 func TestSomeoneElsesPodIsNeverTouched(t *testing.T) {
-	u := newUser(t)
-	theirs := u.foreignPod("taken-worker-1")
-	c := u.launch("taken", "timeouts: {blocked: 2s}", group{replicas: 3})
-	assert.Contains(t, c.awaitFailure(musterv1.Cause_CAUSE_NAME_CONFLICT).GetMessage(), theirs.Name)
-	c.terminate()
-	assert.Equal(t, theirs.ResourceVersion, u.pod(theirs.Name).ResourceVersion)
+	u := muster.NewUser(t)
+	theirs := u.ForeignPod("taken-worker-1")
+	c := u.Launch("taken", "timeouts: {blocked: 2s}", muster.Group{Replicas: 3})
+	assert.Contains(t, c.AwaitFailure(musterv1.Cause_CAUSE_NAME_CONFLICT).GetMessage(), theirs.Name)
+	c.Terminate()
+	assert.Equal(t, theirs.ResourceVersion, u.Pod(theirs.Name).ResourceVersion)
 }
 
 func TestSomeoneElsesServiceIsNeverTouched(t *testing.T) {
-	u := newUser(t)
-	theirs, err := u.services().Create(t.Context(), &corev1.Service{
+	u := muster.NewUser(t)
+	theirs, err := u.Services().Create(t.Context(), &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: "muster-taken"}, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	c := u.launch("taken", "timeouts: {blocked: 2s}", group{})
-	assert.Contains(t, c.awaitFailure(musterv1.Cause_CAUSE_NAME_CONFLICT).GetMessage(), theirs.Name)
-	c.terminate()
-	after, err := u.services().Get(t.Context(), theirs.Name, metav1.GetOptions{})
+	c := u.Launch("taken", "timeouts: {blocked: 2s}", muster.Group{})
+	assert.Contains(t, c.AwaitFailure(musterv1.Cause_CAUSE_NAME_CONFLICT).GetMessage(), theirs.Name)
+	c.Terminate()
+	after, err := u.Services().Get(t.Context(), theirs.Name, metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, theirs.ResourceVersion, after.ResourceVersion)
 }
@@ -115,9 +117,9 @@ func TestServerThatMayNotCreatePods(t *testing.T) {
 		assert.NoError(t, rbac.ClusterRoleBindings().Delete(context.Background(), role.Name, metav1.DeleteOptions{}))
 	})
 
-	kubeconfig := editedKubeconfig(t, func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) { user.Impersonate = role.Name })
-	u := userOf(t, ownServer(t, kubeconfig))
-	diagnosis := u.launch("denied", "timeouts: {blocked: 2s}", group{}).awaitFailure(musterv1.Cause_CAUSE_FORBIDDEN)
+	kubeconfig := node.EditedKubeconfig(t, func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) { user.Impersonate = role.Name })
+	u := muster.UserOf(t, muster.StartServer(t, kubeconfig))
+	diagnosis := u.Launch("denied", "timeouts: {blocked: 2s}", muster.Group{}).AwaitFailure(musterv1.Cause_CAUSE_FORBIDDEN)
 	assert.Equal(t, blocked, diagnosis.GetClass())
 	assert.Contains(t, diagnosis.GetMessage(), role.Name)
 }

@@ -8,25 +8,26 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness/muster"
 )
 
 // This test runs alone: it keeps the API server busy enough to run out other tests' short timeouts.
 func TestTwoThousandPods(t *testing.T) {
 	const size = 2000
-	u := userOf(t, sharedServer(t))
+	u := muster.UserOf(t, muster.SharedServer(t))
 	began := time.Now()
-	c := u.launch("large", "", group{replicas: size, pod: unplaced})
-	status := c.awaitStage(musterv1.Stage_STAGE_SCHEDULING)
+	c := u.Launch("large", "", muster.Group{Replicas: size, Pod: muster.Unplaced})
+	status := c.AwaitStage(musterv1.Stage_STAGE_SCHEDULING)
 	t.Logf("created and let go after %s", time.Since(began))
-	assert.Equal(t, []int32{size, size, 0}, counts(status))
+	assert.Equal(t, []int32{size, size, 0}, muster.Counts(status))
 	assert.Less(t, proto.Size(status), 2<<10, "a status does not grow with its cluster")
 
-	pods := c.ownPods()
+	pods := c.OwnPods()
 	assert.Len(t, pods, size)
 	for _, pod := range pods {
 		assert.Empty(t, pod.Spec.SchedulingGates, pod.Name)
 	}
 	began = time.Now()
-	c.terminate()
+	c.Terminate()
 	t.Logf("released after %s", time.Since(began))
 }

@@ -19,15 +19,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness/muster"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
-func siteUser(t *testing.T, flags func(namespace string) []string) *user {
+func siteUser(t *testing.T, flags func(namespace string) []string) *muster.User {
 	t.Helper()
 	t.Parallel()
-	s := newServer(t, node.Kubeconfig(t), t.TempDir())
-	u := userOf(t, s)
-	s.start(t, flags(u.namespace)...)
+	s := muster.NewServer(t, node.Kubeconfig(t), t.TempDir())
+	u := muster.UserOf(t, s)
+	s.Start(t, flags(u.Namespace)...)
 	return u
 }
 
@@ -42,27 +43,27 @@ spec:
 		return []string{"--pod-config", config, "--proxy-secret", namespace + "/site", "--no-proxy", "corp.invalid", "--cluster-ranges", ""}
 	})
 	secret := func(name string, data map[string]string) {
-		_, err := u.kube.CoreV1().Secrets(u.namespace).Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, StringData: data}, metav1.CreateOptions{})
+		_, err := u.Kube.CoreV1().Secrets(u.Namespace).Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, StringData: data}, metav1.CreateOptions{})
 		require.NoError(t, err)
 	}
-	show := group{setup: `echo "[$(cat /ca/seen) $http_proxy $NO_PROXY]"`}
+	show := muster.Group{Setup: `echo "[$(cat /ca/seen) $http_proxy $NO_PROXY]"`}
 
-	c := u.launch("train", "timeouts: {blocked: 0s}", show)
-	assert.Contains(t, c.awaitCause(musterv1.Cause_CAUSE_CONFIG_INVALID).GetDiagnosis().GetMessage(), "proxy Secret")
-	assert.Empty(t, c.ownPods())
+	c := u.Launch("train", "timeouts: {blocked: 0s}", show)
+	assert.Contains(t, c.AwaitCause(musterv1.Cause_CAUSE_CONFIG_INVALID).GetDiagnosis().GetMessage(), "proxy Secret")
+	assert.Empty(t, c.OwnPods())
 	secret("site", map[string]string{"HTTP_PROXY": "http://site.invalid\n", "https_proxy": "http://me:$$(A)@site.invalid", "NO_PROXY": "loses.invalid"})
 	secret("own", map[string]string{"HTTP_PROXY": "http://own.invalid", "HTTPS_PROXY": "http://own.invalid:1"})
-	overriding := u.launch("other", "proxy: {secretName: own}", show)
+	overriding := u.Launch("other", "proxy: {secretName: own}", show)
 
-	c.await(up)
-	ranges, err := u.kube.NetworkingV1().ServiceCIDRs().Get(t.Context(), "kubernetes", metav1.GetOptions{})
+	c.Await(muster.Up)
+	ranges, err := u.Kube.NetworkingV1().ServiceCIDRs().Get(t.Context(), "kubernetes", metav1.GetOptions{})
 	require.NoError(t, err)
-	seen := u.awaitLog("train-worker-0", "main", "]")
+	seen := u.AwaitLog("train-worker-0", "main", "]")
 	assert.Contains(t, seen, "[http://me:$$(A)@site.invalid http://site.invalid corp.invalid,localhost,")
 	assert.Contains(t, seen, ",169.254.0.0/16,")
 	assert.Contains(t, seen, ",.muster-train,"+ranges.Spec.CIDRs[0]+"]")
-	overriding.await(up)
-	u.awaitLog("other-worker-0", "main", "[http://own.invalid:1 http://own.invalid corp.invalid,")
+	overriding.Await(muster.Up)
+	u.AwaitLog("other-worker-0", "main", "[http://own.invalid:1 http://own.invalid corp.invalid,")
 }
 
 func TestImagesAreCheckedBeforeAnyPodExists(t *testing.T) {
@@ -78,20 +79,20 @@ func TestImagesAreCheckedBeforeAnyPodExists(t *testing.T) {
 		return []string{"--resolve-digests", "--resolve-allow", host, "--skip-resolving", "*.invalid"}
 	})
 
-	gang := group{container: "image: '" + host + "/app:2'", pod: unplaced + ", initContainers: [{name: first, image: nodes.invalid/app}]"}
+	gang := muster.Group{Container: "image: '" + host + "/app:2'", Pod: muster.Unplaced + ", initContainers: [{name: first, image: nodes.invalid/app}]"}
 	fallback := "fallbacks: [{name: older, patch: {spec: {containers: [{name: main, image: '" + host + "/app:1'}]}}}]"
-	checks := u.dryRun(u.request("train", fallback, gang))
+	checks := dryRun(u, u.Request("train", fallback, gang))
 	assert.Equal(t, []string{"CAUSE_IMAGE_NOT_FOUND CLASS_PERMANENT"}, problemsOf(checks[0]))
 	assert.Empty(t, checks[1].GetProblems())
 	assert.Equal(t, map[string]string{host + "/app:1": digest.String()}, checks[1].GetDigests())
 	assert.Contains(t, checks[1].GetNotes()[0], "--skip-resolving")
 
-	c := u.launch("train", fallback, gang)
-	status := c.awaitStage(musterv1.Stage_STAGE_SCHEDULING)
+	c := u.Launch("train", fallback, gang)
+	status := c.AwaitStage(musterv1.Stage_STAGE_SCHEDULING)
 	assert.Equal(t, []string{"primary CAUSE_IMAGE_NOT_FOUND", "older CAUSE_UNSPECIFIED"}, attempts(status))
-	for _, earlier := range c.history() {
+	for _, earlier := range c.History() {
 		assert.True(t, len(earlier.GetAttempts()) == 2 || earlier.GetCurrent() == 0, "the first attempt had no pod")
 	}
-	pod := u.pod("train-worker-0-f1").Spec
+	pod := u.Pod("train-worker-0-f1").Spec
 	assert.Equal(t, []string{"nodes.invalid/app", host + "/app:1@" + digest.String()}, []string{pod.InitContainers[0].Image, pod.Containers[0].Image})
 }

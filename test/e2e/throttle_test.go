@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness/muster"
 )
 
 // Only the least times are checked, which no slow machine can spoil.
@@ -18,7 +19,7 @@ func TestTheLauncherKeepsToItsRateAndTheServers(t *testing.T) {
 	const refused, pods, perSecond = 2, 11, 5
 	var mu sync.Mutex
 	var creates []time.Time
-	s := newServer(t, frontedKubeconfig(t, func(*http.Request) {}, func(w http.ResponseWriter, r *http.Request) bool {
+	s := muster.NewServer(t, frontedKubeconfig(t, func(*http.Request) {}, func(w http.ResponseWriter, r *http.Request) bool {
 		if !createsPod(r) {
 			return false
 		}
@@ -31,10 +32,10 @@ func TestTheLauncherKeepsToItsRateAndTheServers(t *testing.T) {
 		w.WriteHeader(http.StatusTooManyRequests)
 		return true
 	}), t.TempDir())
-	s.start(t, "--kube-qps", "5", "--kube-burst", "1")
+	s.Start(t, "--kube-qps", "5", "--kube-burst", "1")
 
-	c := userOf(t, s).launch("train", "", group{replicas: pods, pod: unplaced})
-	assert.Nil(t, c.awaitStage(musterv1.Stage_STAGE_SCHEDULING).GetDiagnosis())
+	c := muster.UserOf(t, s).Launch("train", "", muster.Group{Replicas: pods, Pod: muster.Unplaced})
+	assert.Nil(t, c.AwaitStage(musterv1.Stage_STAGE_SCHEDULING).GetDiagnosis())
 	mu.Lock()
 	defer mu.Unlock()
 	require.Len(t, creates, refused+pods)

@@ -6,13 +6,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/browser"
+	"github.com/podmuster/muster/test/harness/muster"
 )
 
 func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {
-	u := newUser(t)
+	u := muster.NewUser(t)
 	page := browser.Open(t)
-	page.Go(u.server.url() + "/#/?namespace=" + u.namespace)
+	page.Go(u.Server.URL() + "/#/?namespace=" + u.Namespace)
 	page.Await("#empty", "No cluster matches")
 	page.Await("#connection", "Live")
 	page.Eval("window.sameDocument = true")
@@ -22,15 +24,15 @@ func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {
 		// An escape sequence and a right-to-left override, for printf and as the page spells them.
 		printed, shown = markup + ` \033[31m \342\200\256txt.exe`, markup + ` \x1b[31m \u202etxt.exe`
 	)
-	setup := "printf '" + printed + "\\n'\n" + latch("fail") + "exit 3"
-	labelled := u.request("listed", "", group{setup: setup})
+	setup := "printf '" + printed + "\\n'\n" + muster.Latch("fail") + "exit 3"
+	labelled := u.Request("listed", "", muster.Group{Setup: setup})
 	labelled.Labels = map[string]string{"team": "vision"}
-	u.submit(labelled)
-	u.launch("opened", "", group{replicas: 2, setup: setup})
+	u.Submit(labelled)
+	u.Launch("opened", "", muster.Group{Replicas: 2, Setup: setup})
 	page.AwaitAll("#rows .name", "opened", "listed")
 	page.AwaitAll("#rows .doing", "Setup", "Setup")
 	page.AwaitAll("#rows .status", "INIT", "INIT")
-	u.open("listed-worker-0", "fail")
+	u.Open("listed-worker-0", "fail")
 	page.AwaitAll("#rows .status", "INIT", "FAILED")
 	page.AwaitAll("#rows .doing", "Setup", "SETUP_FAILED")
 	page.AwaitAll(`#states [data-state="FAILED"]`, "FAILED 1")
@@ -41,10 +43,10 @@ func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {
 	page.AwaitAll("#activity pre", shown)
 	page.AwaitAll(".lane .pod", "opened-worker-0", "opened-worker-1")
 	page.Screenshot("launching")
-	u.open("opened-worker-1", "fail")
+	u.Open("opened-worker-1", "fail")
 	page.Await("#overview .badge", "FAILED")
 	page.Await("#diagnosis h2", "SETUP_FAILED")
-	page.Await("#diagnosis .hint", u.get("opened").GetDiagnosis().GetHint())
+	page.Await("#diagnosis .hint", u.Get("opened").GetDiagnosis().GetHint())
 	page.AwaitAll("#log", shown)
 	page.AwaitAll(".lane .outcome", "Setup", "SETUP_FAILED")
 	page.Await("#history tbody tr:last-child", "FAILED")
@@ -61,9 +63,9 @@ func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {
 	page.AwaitAll("#rows .name", "listed")
 	page.Enter("#labels", "team in (")
 	page.Await("#banner", "Not valid: labelSelector")
-	page.Go(u.server.url() + "/#/" + u.namespace + "/absent")
+	page.Go(u.Server.URL() + "/#/" + u.Namespace + "/absent")
 	page.Await("#banner", "Not found")
 
-	status, _ := httpGet(u.server.url() + "/absent")
+	status, _ := harness.Get(u.Server.URL() + "/absent")
 	assert.Equal(t, http.StatusNotFound, status)
 }

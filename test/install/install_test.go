@@ -15,6 +15,7 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/manifest"
+	"github.com/podmuster/muster/test/harness"
 )
 
 const (
@@ -64,7 +65,7 @@ func gangsComeUp(t *testing.T, ada, grace user) {
 	assert.Equal(t, ada.name, ada.awaitState(t, "by-token", up).GetOwner())
 	assert.Equal(t, grace.name, grace.awaitState(t, "by-certificate", up).GetOwner())
 	assert.EqualValues(t, 2, ada.awaitState(t, "applied", up).GetReady())
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		_, err := ada.kubectl(t, "", "wait", "--for=condition=Ready", "--timeout=5s", "mustercluster", "applied", "by-token", "by-certificate")
 		assert.NoError(c, err)
 	})
@@ -79,7 +80,7 @@ func quotaFailureAgrees(t *testing.T, u user) {
 	require.ErrorContains(t, err, "exit code 1")
 
 	heard := &musterv1.Cluster{}
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		status := u.status(t, c, "big")
 		require.Equal(c, failed, status.GetState())
 		require.Equal(c, musterv1.Cause_CAUSE_QUOTA_EXCEEDED, status.GetDiagnosis().GetCause())
@@ -162,7 +163,7 @@ func nothingIsLost(t *testing.T, layout layout, ada, neighbour user) {
 	assert.Equal(t, password, secret(t, "subscriber"))
 	ada.awaitState(t, "in-flight", up)
 	js := subscriber(t)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		for name, u := range owners {
 			assertSame(c, before[name], u.status(t, c, name))
 		}
@@ -217,7 +218,7 @@ func take(t *testing.T, consumer jetstream.Consumer) string {
 	t.Helper()
 	var message jetstream.Msg
 	// With three servers, a consumer can exist a moment before this server has a route to its leader.
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		var err error
 		message, err = consumer.Next(jetstream.FetchMaxWait(10 * time.Second))
 		assert.NoError(c, err)

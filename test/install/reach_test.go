@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -93,7 +94,7 @@ func subscriber(t *testing.T) jetstream.JetStream {
 	t.Helper()
 	servers := serviceNamed(t, "muster-nats")
 	conn, err := nats.Connect("nats://"+servers.ip, nats.SetCustomDialer(servers), nats.UserInfo("subscriber", secret(t, "subscriber")),
-		nats.Timeout(patience), nats.NoReconnect())
+		nats.Timeout(harness.Patience), nats.NoReconnect())
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)

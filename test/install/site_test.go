@@ -11,29 +11,22 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
 const (
-	home     = "muster-system"
-	patience = 3 * time.Minute
-
+	home        = "muster-system"
 	chart       = "../../deploy/chart"
 	siteValues  = "testdata/site.yaml"
 	secretProxy = "http://muster:hunter2@proxy.invalid:3128"
 )
-
-func eventually(t *testing.T, check func(*assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, check, patience, 250*time.Millisecond)
-}
 
 // run returns a command's output. Its error holds what the command complained of.
 func run(command *exec.Cmd, input string) (string, error) {
@@ -123,7 +116,7 @@ func helm(t *testing.T, args ...string) {
 func awaitReady(t *testing.T) {
 	t.Helper()
 	client := node.Client(t)
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		deployments, err := client.AppsV1().Deployments(home).List(t.Context(), metav1.ListOptions{})
 		require.NoError(c, err)
 		sets, err := client.AppsV1().StatefulSets(home).List(t.Context(), metav1.ListOptions{})

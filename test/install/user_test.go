@@ -4,18 +4,17 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/cli"
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -34,17 +33,13 @@ func team(t *testing.T, namespace string) {
 // tokenUser is a service account with one of the cluster's roles.
 func tokenUser(t *testing.T, namespace, name, role string) user {
 	t.Helper()
-	u := user{name: "system:serviceaccount:" + namespace + ":" + name, namespace: namespace, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	u := user{name: "system:serviceaccount:" + namespace + ":" + name, namespace: namespace}
 	must(t, kubectl(t, "-n", namespace, "create", "serviceaccount", name), "")
 	must(t, kubectl(t, "-n", namespace, "create", "rolebinding", name, "--clusterrole", role, "--user", u.name), "")
 	u.token = strings.TrimSpace(must(t, kubectl(t, "-n", namespace, "create", "token", name), ""))
-	admin := node.Config(t)
-	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"node": {Server: admin.Host, CertificateAuthority: admin.CAFile}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"user": {Token: u.token}},
-		Contexts:       map[string]*clientcmdapi.Context{"node": {Cluster: "node", AuthInfo: "user"}},
-		CurrentContext: "node",
-	}, u.kubeconfig))
+	u.kubeconfig = node.EditedKubeconfig(t, func(_ *clientcmdapi.Cluster, credentials *clientcmdapi.AuthInfo) {
+		*credentials = clientcmdapi.AuthInfo{Token: u.token}
+	})
 	return u
 }
 
@@ -60,7 +55,7 @@ func (u user) kubectl(t *testing.T, input string, args ...string) (string, error
 
 // muster runs the command line, which has only the kubeconfig to find the server by.
 func (u user) muster(t *testing.T, input string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
 	var output, complaints bytes.Buffer
 	args = append(args, "--kubeconfig", u.kubeconfig, "-n", u.namespace)
@@ -82,7 +77,7 @@ func (u user) status(t *testing.T, c require.TestingT, name string) *musterv1.Cl
 
 func (u user) awaitState(t *testing.T, name string, state musterv1.State) (status *musterv1.Cluster) {
 	t.Helper()
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		status = u.status(t, c, name)
 		assert.Equal(c, state, status.GetState(), "%v", status)
 	})

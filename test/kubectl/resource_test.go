@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -45,7 +46,7 @@ func TestResources(t *testing.T) {
 		u.applyFile(policy)
 		u.kubectl("create", "role", "author", "--verb=*", "--resource=musterclusters.podmuster.io")
 		u.kubectl("create", "rolebinding", "author", "--role=author", "--user=author")
-		eventually(t, func(c *assert.CollectT) {
+		harness.Eventually(t, func(c *assert.CollectT) {
 			output, _ := u.try(strings.Replace(plain, "name: c", "name: d", 1), "apply", "-f", "-", "--as=author", "--dry-run=server")
 			assert.Contains(c, output, "needs the right to create pods")
 		})
@@ -100,7 +101,7 @@ func applyRelabelDelete(u *user) {
 
 	u.kubectl("label", "pods", "--all", "someone=else")
 	u.apply(document("labels: {team: b, tier: all, app.kubernetes.io/instance: app}, annotations: {note: hello},", "", ""))
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		pods := u.pods()
 		require.Len(c, pods, 2)
 		for _, pod := range pods {
@@ -194,7 +195,7 @@ func forcedRemoval(u *user) {
 	u.await("STATE_UP", "")
 	u.kubectl("patch", "mustercluster", "c", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
 	u.kubectl("delete", "mustercluster", "c")
-	eventually(u.t, func(c *assert.CollectT) {
+	harness.Eventually(u.t, func(c *assert.CollectT) {
 		cluster, err := u.byRPC()
 		require.NoError(c, err)
 		assert.Equal(c, v1.State_STATE_TERMINATED, cluster.GetState())

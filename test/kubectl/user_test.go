@@ -6,12 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
@@ -23,24 +21,15 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/bus/embedded"
 	"github.com/podmuster/muster/internal/gang/manifest"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/inprocess"
 	"github.com/podmuster/muster/test/harness/node"
 )
-
-const (
-	patience = 2 * time.Minute
-	tick     = 500 * time.Millisecond
-)
-
-func eventually(t *testing.T, check func(*assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, check, patience, tick)
-}
 
 // muster is the three services, in this process.
 type muster struct {
@@ -56,15 +45,11 @@ type muster struct {
 }
 
 func startMuster(t *testing.T) *muster {
-	server, err := embedded.Start(t.TempDir(), "127.0.0.1:0", zap.NewNop())
+	conn, err := nats.Connect(inprocess.NATS(t))
 	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	m := &muster{t: t}
-	m.conn, err = nats.Connect(server.ClientURL())
-	require.NoError(t, err)
+	m := &muster{t: t, conn: conn}
 	t.Cleanup(m.conn.Close)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
+	listener := harness.Listen(t)
 	m.rpc = musterv1connect.NewClusterServiceClient(http.DefaultClient, "http://"+listener.Addr().String())
 	kubernetes := node.Config(t)
 	m.run(statusd.Name, func(ctx context.Context, env services.Env) error {
@@ -78,27 +63,15 @@ func startMuster(t *testing.T) *muster {
 }
 
 func (m *muster) run(name string, service func(context.Context, services.Env) error) (stop func()) {
-	env := services.Env{NATS: m.conn, Logger: zaptest.NewLogger(m.t, zaptest.Level(zap.WarnLevel)), Monitor: services.NewMonitor(name)}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(m.t, service(ctx, env)) })
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	m.t.Cleanup(stop)
-	eventually(m.t, func(c *assert.CollectT) { assert.NoError(c, env.Monitor.Ready()) })
-	return stop
+	running := inprocess.Start(m.t, name, services.Env{NATS: m.conn, Logger: zaptest.NewLogger(m.t, zaptest.Level(zap.WarnLevel))}, service)
+	running.AwaitReady(m.t)
+	return running.Stop
 }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
 func (m *muster) startLauncher() {
 	kubernetes := node.Config(m.t)
 	kubernetes.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
+		return harness.RoundTripper(func(request *http.Request) (*http.Response, error) {
 			if request.Method != http.MethodGet {
 				m.mu.Lock()
 				m.writes = append(m.writes, request.Method+" "+request.URL.Path)
@@ -199,7 +172,7 @@ type resource struct {
 func (u *user) until(check func(*assert.CollectT, resource)) (r resource) {
 	u.t.Helper()
 	api := node.Client(u.t).CoreV1().RESTClient()
-	eventually(u.t, func(c *assert.CollectT) {
+	harness.Eventually(u.t, func(c *assert.CollectT) {
 		data, err := api.Get().AbsPath("/apis/podmuster.io/v1alpha1/namespaces", u.namespace, "musterclusters/c").SetHeader("Accept", "application/json").DoRaw(u.t.Context())
 		require.NoError(c, err)
 		r = resource{}
@@ -235,7 +208,7 @@ func (u *user) pods() []corev1.Pod {
 func (u *user) awaitEvents(reasons ...string) {
 	u.t.Helper()
 	api := node.Client(u.t).CoreV1().Events(u.namespace)
-	eventually(u.t, func(c *assert.CollectT) {
+	harness.Eventually(u.t, func(c *assert.CollectT) {
 		list, err := api.List(u.t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.kind=MusterCluster"})
 		require.NoError(c, err)
 		var found []string

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
@@ -42,17 +41,12 @@ func CertificateKubeconfig(t testing.TB, user string, groups ...string) string {
 	keyDER, err := x509.MarshalECPrivateKey(key)
 	require.NoError(t, err)
 
-	admin, path := Config(t), filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{"node": {Server: admin.Host, CertificateAuthority: admin.CAFile}},
-		AuthInfos: map[string]*clientcmdapi.AuthInfo{"user": {
+	return EditedKubeconfig(t, func(_ *clientcmdapi.Cluster, credentials *clientcmdapi.AuthInfo) {
+		*credentials = clientcmdapi.AuthInfo{
 			ClientCertificateData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 			ClientKeyData:         pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}),
-		}},
-		Contexts:       map[string]*clientcmdapi.Context{"node": {Cluster: "node", AuthInfo: "user"}},
-		CurrentContext: "node",
-	}, path))
-	return path
+		}
+	})
 }
 
 // ServerCertificate returns one for some names, from the node's [Authority], which its container runtime trusts.

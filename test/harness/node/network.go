@@ -1,11 +1,14 @@
 package node
 
 import (
-	"io"
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/podmuster/muster/test/harness"
 )
 
 // IP is where pods find a server that runs on the node.
@@ -24,31 +27,23 @@ func Listen(t testing.TB, address string) net.Listener {
 func Forward(t testing.TB, address string) {
 	t.Helper()
 	namespace := network(t)
-	listener, err := net.Listen("tcp4", address)
-	require.NoError(t, err)
-	t.Cleanup(func() { listener.Close() })
-	carry := func(outer net.Conn) {
-		defer outer.Close()
-		inner, err := inNetwork(namespace, func() (net.Conn, error) { return net.Dial("tcp4", address) })
-		if err != nil {
-			return
-		}
-		go func() {
-			_, _ = io.Copy(inner, outer) // Either side's end, clean or not, ends both.
-			inner.Close()
-		}()
-		_, _ = io.Copy(outer, inner)
-	}
-	go func() {
-		for outer, err := listener.Accept(); err == nil; outer, err = listener.Accept() {
-			go carry(outer)
-		}
-	}()
+	harness.ProxyAt(t, address, func() (net.Conn, error) {
+		return inNetwork(namespace, func() (net.Conn, error) { return net.Dial("tcp4", address) })
+	})
+}
+
+// Proxy returns a way to the API server that the test can break, and a kubeconfig that takes it.
+func Proxy(t testing.TB) (proxy *harness.Proxy, kubeconfig string) {
+	t.Helper()
+	proxy = harness.NewProxy(t, strings.TrimPrefix(Config(t).Host, "https://"))
+	return proxy, EditedKubeconfig(t, func(cluster *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {
+		cluster.Server = "https://" + proxy.Address
+	})
 }
 
 // network returns the path of the node's network namespace.
 func network(t testing.TB) string {
 	t.Helper()
-	require.NotEmpty(t, ownKubeconfig(t), "call node.Own first: the shared node's ports are every test's")
+	require.True(t, IsOwn(t), "call node.Own first: the shared node's ports are every test's")
 	return "/proc/" + output(t, testnode(t, "pid")) + "/ns/net"
 }

@@ -7,6 +7,7 @@ package node
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/podmuster/muster/hack/testnode/registry"
 )
@@ -59,6 +61,19 @@ func Config(t testing.TB) *rest.Config {
 	require.NoError(t, err)
 	config.QPS, config.Burst = 1000, 2000
 	return config
+}
+
+// EditedKubeconfig returns the path of a changed copy of the node's kubeconfig.
+func EditedKubeconfig(t testing.TB, edit func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
+	t.Helper()
+	config, err := clientcmd.LoadFromFile(Kubeconfig(t))
+	require.NoError(t, err)
+	require.NoError(t, clientcmd.ResolveLocalPaths(config))
+	current := config.Contexts[config.CurrentContext]
+	edit(config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo])
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*config, path))
+	return path
 }
 
 // Client returns an administrator's client.

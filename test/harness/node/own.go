@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,12 +18,15 @@ import (
 // owned holds a kubeconfig's path under the name of the test that started it.
 var owned sync.Map
 
+// ownCount keeps apart the nodes of tests that choose the same name.
+var ownCount atomic.Int32
+
 // Own starts a node for this test alone, which may then change what is cluster-wide, such as CRDs.
 // For the test and its subtests, the rest of this package means that node. It stops when the test ends.
 // env is for testnode, such as MUSTER_NODE_PROXY=URL.
 func Own(t testing.TB, name string, env ...string) {
 	t.Helper()
-	name = fmt.Sprint(name, "-", os.Getpid())
+	name = fmt.Sprint(name, "-", os.Getpid(), "-", ownCount.Add(1))
 
 	// The node lives until cat's input closes, so it also stops if the test is killed.
 	user := testnode(t, "run", "sh", "-c", `echo "$`+kubeconfigEnv+`" && exec cat`)
@@ -58,6 +62,9 @@ func tidy(t testing.TB, cache, name string) {
 		assert.NoError(t, os.RemoveAll(logs))
 	}
 }
+
+// IsOwn reports whether the test, or a parent, has called [Own].
+func IsOwn(t testing.TB) bool { return ownKubeconfig(t) != "" }
 
 // ownKubeconfig returns that of the node of the test or of its nearest parent, or "".
 func ownKubeconfig(t testing.TB) string {

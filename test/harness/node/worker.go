@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podmuster/muster/test/harness"
 )
 
 const (
@@ -45,8 +48,27 @@ func GPUs(count int64) Option {
 // Add starts a worker, waits until it takes pods, and removes it when the test ends.
 func Add(t testing.TB, options ...Option) *Worker {
 	t.Helper()
+	return AddMany(t, 1, options...)[0]
+}
+
+// AddMany is [Add] for several workers, which start side by side.
+func AddMany(t testing.TB, count int, options ...Option) (workers []*Worker) {
+	t.Helper()
+	var starting []*harness.Process
+	for range count {
+		starting = append(starting, harness.Start(t, testnode(t, "add")))
+	}
+	for _, p := range starting {
+		require.Zero(t, p.Wait(t), p.Text())
+		workers = append(workers, equip(t, strings.TrimSpace(p.Stdout.String()), options))
+	}
+	return workers
+}
+
+func equip(t testing.TB, name string, options []Option) *Worker {
+	t.Helper()
 	w := &Worker{
-		Name:       output(t, testnode(t, "add")),
+		Name:       name,
 		Selector:   map[string]string{workerKey: fmt.Sprintf("%d-%08x", os.Getpid(), crc32.ChecksumIEEE([]byte(t.Name())))},
 		Toleration: corev1.Toleration{Key: workerKey, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
 		t:          t,
