@@ -2,27 +2,24 @@
 package browser
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"testing"
-	"time"
 
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/podmuster/muster/test/harness"
 )
 
-const (
-	// patience is no measure of speed, only a sign that something is stuck.
-	patience = 2 * time.Minute
-	tick     = 100 * time.Millisecond
-
-	// RemoteHost leads to 127.0.0.1, but a page cannot tell. No other name resolves.
-	RemoteHost = "muster.invalid"
-)
+// RemoteHost leads to 127.0.0.1, but a page cannot tell. No other name resolves.
+const RemoteHost = "muster.invalid"
 
 // Open starts a browser with one tab. Without Chromium it skips the test, or fails it in CI.
 // The test also fails if the page throws, or breaks its content security policy.
@@ -36,60 +33,46 @@ func Open(t *testing.T) *Page {
 		}
 		t.Skip(advice)
 	}
-	p := &Page{t: t, devtools: start(t, path)}
-	var faults []string
-	p.devtools.onEvent = func(method string, params json.RawMessage) {
-		if method == "Runtime.exceptionThrown" || method == "Log.entryAdded" && bytes.Contains(params, []byte(`"source":"security"`)) {
-			faults = append(faults, string(params))
+	var said, faults harness.Output
+	// Not the test's context, which ends before the page has had its last word.
+	browser, quit := chromedp.NewExecAllocator(context.Background(), append(options(), chromedp.ExecPath(path), chromedp.CombinedOutput(&said))...)
+	tab, closeTab := chromedp.NewContext(browser, chromedp.WithListener(func(event any) {
+		switch event := event.(type) {
+		case *runtime.EventExceptionThrown:
+			fmt.Fprintln(&faults, &chromedp.ExceptionError{ExceptionDetails: event.ExceptionDetails})
+		case *log.EventEntryAdded:
+			if event.Entry.Source == log.EntrySourceSecurity {
+				fmt.Fprintln(&faults, event.Entry.Text)
+			}
 		}
-	}
-	var target struct{ TargetID, SessionID string }
-	p.call("Target.createTarget", object{"url": "about:blank"}, &target)
-	p.call("Target.attachToTarget", object{"targetId": target.TargetID, "flatten": true}, &target)
-	p.session = target.SessionID
-	p.call("Runtime.enable", nil, nil)
-	p.call("Log.enable", nil, nil)
-	p.Resize(1200, 800)
+	}))
+	p := &Page{t, tab}
 	t.Cleanup(func() {
 		// The call also collects the last events.
-		var text string
-		if err := p.eval("document.body.innerText", &text); t.Failed() {
-			t.Logf("the page said (%v):\n%s", err, text)
+		if text, err := try(p, chromedp.Evaluate[string]("document.body.innerText")); t.Failed() {
+			t.Logf("the page said (%v):\n%s\nChromium said:\n%s", err, text, &said)
 		}
-		assert.Empty(t, faults)
+		assert.Empty(t, faults.String())
+		closeTab()
+		quit()
 	})
+	// The browser lives as long as the context of its first call, so this one has no deadline.
+	require.NoError(t, chromedp.Do(tab))
+	p.Resize(1200, 800)
 	return p
 }
 
-func start(t *testing.T, path string) *devtools {
-	// Not t.TempDir, which fails the test if one of Chromium's helpers is still writing there.
-	profile, err := os.MkdirTemp("", "muster-chromium-")
-	require.NoError(t, err)
-	t.Cleanup(func() { os.RemoveAll(profile) })
-	command := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--lang=en-US",
-		"--disable-gpu", "--hide-scrollbars", "--disable-dev-shm-usage", "--disable-extensions", "--no-first-run", "--no-startup-window",
-		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic", "--no-proxy-server",
-		"--host-resolver-rules=MAP "+RemoteHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-	if os.Geteuid() == 0 {
-		command.Args = append(command.Args, "--no-sandbox") // It does not start as root otherwise.
+// options keep the browser off the network. As root, chromedp adds --no-sandbox, without which it would not start.
+func options() []chromedp.ExecAllocatorOption {
+	all := []chromedp.ExecAllocatorOption{
+		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.Flag("lang", "en-US"),
+		chromedp.Flag("host-resolver-rules", "MAP "+RemoteHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	}
-	theirIn, out, err := os.Pipe()
-	require.NoError(t, err)
-	defer theirIn.Close()
-	in, theirOut, err := os.Pipe()
-	require.NoError(t, err)
-	defer theirOut.Close()
-	var stderr bytes.Buffer
-	command.ExtraFiles, command.Stderr, command.WaitDelay = []*os.File{theirIn, theirOut}, &stderr, time.Second
-	require.NoError(t, command.Start())
-	t.Cleanup(func() {
-		// Chromium exits when its pipe closes, so a test that is killed leaves none behind either.
-		out.Close()
-		in.Close()
-		defer time.AfterFunc(10*time.Second, func() { _ = command.Process.Kill() }).Stop()
-		if err := command.Wait(); t.Failed() {
-			t.Logf("Chromium said (%v):\n%s", err, &stderr)
-		}
-	})
-	return &devtools{out: out, in: in, reader: bufio.NewReader(in)}
+	for _, name := range []string{
+		"disable-dev-shm-usage", "disable-extensions",
+		"disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-proxy-server",
+	} {
+		all = append(all, chromedp.Flag(name, true))
+	}
+	return all
 }

@@ -1,116 +1,114 @@
 package browser
 
 import (
-	"encoding/json"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/target"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/podmuster/muster/test/harness"
 )
 
 // Page is a tab. Its methods fail the test on any error.
 type Page struct {
-	t        *testing.T
-	devtools *devtools
-	session  string
+	t   *testing.T
+	tab context.Context
 }
 
-func (p *Page) call(method string, params object, result any) {
+func try[T any](p *Page, action chromedp.Action[T]) (T, error) {
+	ctx, cancel := context.WithTimeout(p.tab, harness.Patience)
+	defer cancel()
+	return chromedp.Run(ctx, action)
+}
+
+func do[T any](p *Page, action chromedp.Action[T]) T {
 	p.t.Helper()
-	require.NoError(p.t, p.devtools.call(p.session, method, params, result))
+	result, err := try(p, action)
+	require.NoError(p.t, err)
+	return result
 }
 
-func (p *Page) eval(script string, result any) error {
-	var answer struct {
-		Result           struct{ Value json.RawMessage }
-		ExceptionDetails json.RawMessage
-	}
-	switch err := p.devtools.call(p.session, "Runtime.evaluate", object{"expression": script, "returnByValue": true, "awaitPromise": true}, &answer); {
-	case err != nil:
-		return err
-	case answer.ExceptionDetails != nil:
-		return fmt.Errorf("%s: %s", script, answer.ExceptionDetails)
-	case answer.Result.Value == nil:
-		return nil
-	default:
-		return json.Unmarshal(answer.Result.Value, result)
-	}
+// call is for what chromedp has no action for.
+func call[P, R any](p *Page, command cdp.Command[P, R], params P) R {
+	p.t.Helper()
+	return do(p, func(ctx context.Context, tab *chromedp.Target) (R, error) { return cdp.Call(ctx, tab, command, params) })
 }
 
 // Eval returns a script's value as encoding/json decodes it, after waiting for a promise.
-func (p *Page) Eval(script string) (value any) {
+func (p *Page) Eval(script string) any {
 	p.t.Helper()
-	require.NoError(p.t, p.eval(script, &value))
-	return value
+	return do(p, chromedp.Evaluate[any](script, chromedp.EvalAwaitPromise))
 }
 
-// Go opens a URL. It does not wait for the page to load.
+// Go opens a URL. It does not wait for the page to load, which a change of only the fragment never does.
 func (p *Page) Go(url string) {
 	p.t.Helper()
-	var answer struct{ ErrorText string }
-	p.call("Page.navigate", object{"url": url}, &answer)
-	require.Empty(p.t, answer.ErrorText)
+	require.Empty(p.t, call(p, page.Navigate, page.NavigateParams{URL: url}).ErrorText)
 }
 
-func (p *Page) texts(selector string) (texts []string, err error) {
-	err = p.eval(fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)", selector), &texts)
-	return texts, err
+func visibleTexts(selector string) chromedp.Action[[]string] {
+	return chromedp.Evaluate[[]string](fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)", selector))
 }
 
 // Texts returns the text of each visible element that a CSS selector matches.
 func (p *Page) Texts(selector string) []string {
 	p.t.Helper()
-	texts, err := p.texts(selector)
-	require.NoError(p.t, err)
-	return texts
+	return do(p, visibleTexts(selector))
 }
 
 func (p *Page) until(selector string, check func(c *assert.CollectT, texts []string)) {
 	p.t.Helper()
-	require.EventuallyWithT(p.t, func(c *assert.CollectT) {
-		texts, err := p.texts(selector)
+	harness.Eventually(p.t, func(c *assert.CollectT) {
+		texts, err := try(p, visibleTexts(selector))
 		require.NoError(c, err)
 		check(c, texts)
-	}, patience, tick, selector)
+	})
 }
 
 // Await waits until the first visible match of a selector holds a text.
 func (p *Page) Await(selector, text string) {
 	p.t.Helper()
 	p.until(selector, func(c *assert.CollectT, texts []string) {
-		require.NotEmpty(c, texts)
-		assert.Contains(c, texts[0], text)
+		require.NotEmpty(c, texts, selector)
+		assert.Contains(c, texts[0], text, selector)
 	})
 }
 
 // AwaitAll waits until the visible matches have exactly these texts, or with no texts until there is no match.
 func (p *Page) AwaitAll(selector string, want ...string) {
 	p.t.Helper()
-	p.until(selector, func(c *assert.CollectT, texts []string) { assert.Equal(c, append([]string{}, want...), texts) })
+	p.until(selector, func(c *assert.CollectT, texts []string) {
+		assert.Equal(c, append([]string{}, want...), texts, selector)
+	})
 }
 
 // Hover moves the mouse to the middle of an element, once that is visible, and returns where that is.
 func (p *Page) Hover(selector string) (x, y float64) {
 	p.t.Helper()
 	p.Await(selector, "")
-	var box struct{ X, Y, Width, Height float64 }
-	require.NoError(p.t, p.eval(fmt.Sprintf(
-		`{ const e = document.querySelector(%q); e.scrollIntoView({block: "nearest"}); e.getBoundingClientRect().toJSON() }`, selector), &box))
-	x, y = box.X+box.Width/2, box.Y+box.Height/2
-	p.call("Input.dispatchMouseEvent", object{"type": "mouseMoved", "x": x, "y": y}, nil)
+	middle := do(p, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
+		const e = document.querySelector(%q); e.scrollIntoView({block: "nearest"})
+		const box = e.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`, selector)))
+	x, y = middle[0], middle[1]
+	do(p, chromedp.MouseEvent(chromedp.MouseMoved, x, y))
 	return x, y
 }
 
 // Click clicks with the mouse.
 func (p *Page) Click(selector string) {
 	p.t.Helper()
-	x, y := p.Hover(selector)
-	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		p.call("Input.dispatchMouseEvent", object{"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
-	}
+	do(p, chromedp.MouseClickXY(p.Hover(selector)))
 }
 
 // Enter replaces an input's text, and presses Enter.
@@ -118,37 +116,32 @@ func (p *Page) Enter(selector, text string) {
 	p.t.Helper()
 	p.Click(selector)
 	p.Eval("document.activeElement.select()")
-	p.call("Input.insertText", object{"text": text}, nil)
-	p.Press("Enter")
+	call(p, input.InsertText, input.InsertTextParams{Text: text})
+	p.Press(kb.Enter)
 }
 
-// Press takes the name of a key, such as ArrowDown.
+// Press takes a key such as [kb.ArrowDown].
 func (p *Page) Press(key string) {
 	p.t.Helper()
-	down := object{"type": "keyDown", "key": key}
-	if key == "Enter" {
-		down["text"], down["windowsVirtualKeyCode"] = "\r", '\r'
-	}
-	p.call("Input.dispatchKeyEvent", down, nil)
-	p.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key}, nil)
+	do(p, chromedp.KeyEvent(key))
 }
 
 // Resize sets the size of the viewport.
-func (p *Page) Resize(width, height int) {
+func (p *Page) Resize(width, height int64) {
 	p.t.Helper()
-	p.call("Emulation.setDeviceMetricsOverride", object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
+	do(p, chromedp.EmulateViewport(width, height))
 }
 
 // Hide puts another tab in front.
 func (p *Page) Hide() {
 	p.t.Helper()
-	require.NoError(p.t, p.devtools.call("", "Target.createTarget", object{"url": "about:blank"}, nil))
+	call(p, target.CreateTarget, target.CreateTargetParams{URL: "about:blank"})
 }
 
 // Show undoes Hide.
 func (p *Page) Show() {
 	p.t.Helper()
-	p.call("Page.bringToFront", nil, nil)
+	call(p, page.BringToFront, cdp.Empty{})
 }
 
 // Screenshot writes NAME-light.png and NAME-dark.png if MUSTER_TEST_SCREENSHOTS names a directory.
@@ -159,9 +152,7 @@ func (p *Page) Screenshot(name string) {
 		return
 	}
 	for _, scheme := range []string{"dark", "light"} {
-		p.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
-		var image struct{ Data []byte }
-		p.call("Page.captureScreenshot", nil, &image)
-		require.NoError(p.t, os.WriteFile(filepath.Join(directory, name+"-"+scheme+".png"), image.Data, 0o644))
+		call(p, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+		require.NoError(p.t, os.WriteFile(filepath.Join(directory, name+"-"+scheme+".png"), do(p, chromedp.CaptureScreenshot()), 0o644))
 	}
 }

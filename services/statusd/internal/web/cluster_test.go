@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -81,10 +82,10 @@ func TestClusterOfFiveThousand(t *testing.T) {
 
 	// The straggler has a line in either order.
 	page.Eval(`document.querySelector("#lanes").focus()`)
-	page.Press("ArrowDown")
+	page.Press(kb.ArrowDown)
 	page.Await("#tooltip", "train-worker-3210")
 	page.Screenshot("large")
-	page.Press("Escape")
+	page.Press(kb.Escape)
 	page.AwaitAll("#tooltip")
 	page.Eval(`{ const order = document.querySelector("#order"); order.value = "rank"; order.onchange() }`)
 	page.Hover(".lane.problem:nth-child(81)")

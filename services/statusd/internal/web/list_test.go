@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
@@ -27,8 +28,8 @@ func TestListOfTenThousand(t *testing.T) {
 	page.Screenshot("list")
 
 	page.Eval(`document.querySelector("#rows a").focus()`)
-	page.Press("End")
-	page.Press("ArrowUp")
+	page.Press(kb.End)
+	page.Press(kb.ArrowUp)
 	assert.Equal(t, "c9998", page.Eval(focused))
 	began := time.Now()
 	f.change(func() {
@@ -43,7 +44,7 @@ func TestListOfTenThousand(t *testing.T) {
 	assert.Less(t, page.Eval(elements), 1000.0)
 
 	// The way back from a cluster leads to its row.
-	page.Press("Enter")
+	page.Press(kb.Enter)
 	page.AwaitAll("#list")
 	page.Eval("history.back()")
 	page.Await("#rows .row:focus-within .name", "c9998")
