@@ -33,7 +33,7 @@ PLATFORMS ?= linux/amd64,linux/arm64
 images: ## Build the image into bin/muster-image.tar; takes IMAGE (its name), PLATFORMS, and PUSH=1 to push it instead
 	go run ./hack/images -platforms '$(PLATFORMS)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)') $(if $(PUSH),-push,-o bin/muster-image.tar)
 
-test: bin/testnode $(HELM) ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
+test: bin/testnode $(HELM) $(if $(filter ./...,$(PKGS)),node-install) ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
 	MUSTER_TEST_HELM='$(HELM)' bin/testnode run $(RUN_TESTS)
 
 test-unit: ## Run the tests that need no Kubernetes
@@ -81,7 +81,7 @@ endif
 
 demo: ## Bring one gang up and diagnose three broken ones; on a local node, or with KUBECONFIG=FILE [IMAGE=BUSYBOX]
 ifeq ($(DEMO_KUBECONFIG),)
-	@$(MAKE) --no-print-directory node-install
+	@$(MAKE) --no-print-directory bin/testnode && bin/testnode install
 	go build -o bin/ ./cmd/muster ./hack/demo
 	bin/testnode run bin/demo
 else
@@ -89,8 +89,8 @@ else
 	bin/demo -kubeconfig '$(DEMO_KUBECONFIG)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)')
 endif
 
-node-install: bin/testnode ## Fetch the local node's programs; test, demo and node-up do so when they must
-	@bin/testnode install
+node-install: bin/testnode ## Fetch the local node's programs and build Kueue; other targets do so when they must
+	@bin/testnode install -all
 
 node-up: bin/testnode ## Start the local node, keep it up, and print the path of its kubeconfig
 	@bin/testnode up

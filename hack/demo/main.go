@@ -66,7 +66,7 @@ func run(ctx context.Context, kubeconfig, image string) (err error) {
 		return err
 	}
 
-	srv, err := startServer(ctx, kubeconfig, scratch)
+	srv, err := startServer(ctx, kubeconfig, filepath.Join(scratch, "data"))
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func run(ctx context.Context, kubeconfig, image string) (err error) {
 	for i, a := range acts {
 		fmt.Printf("\n=== %d of %d: %s\n", i+1, len(acts), a.title)
 		if err := d.play(ctx, a); err != nil {
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w\n%s", a.name, err, srv.lastWords()))
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w\n%s", a.name, err, srv.stop()))
 		}
 	}
 	fmt.Println("\n=== The pods are gone, and the diagnoses stay")

@@ -7,6 +7,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"io"
+	"io/fs"
+	"testing/fstest"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -19,25 +21,19 @@ import (
 // user is numeric, so that the kubelet can tell that it is not root.
 const user = "65532:65532"
 
-// assemble puts no time into the image, so the same program gives the same digest.
-func assemble(platform v1.Platform, program []byte) (v1.Image, error) {
+// addImage puts no time into the image, so the same program gives the same digest.
+func addImage(index v1.ImageIndex, platform v1.Platform, program []byte) (v1.ImageIndex, error) {
 	var packed bytes.Buffer
-	zipped := gzip.NewWriter(&packed)
-	files := tar.NewWriter(zipped)
-	for _, dir := range []string{"etc/", "etc/ssl/", "etc/ssl/certs/"} {
-		if err := files.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755}); err != nil {
-			return nil, err
-		}
-	}
-	if err := errors.Join(
-		addFile(files, "etc/ssl/certs/ca-certificates.crt", 0o644, certificates()),
-		addFile(files, "musterd", 0o755, program),
-		files.Close(), zipped.Close(),
-	); err != nil {
+	files, folder := tar.NewWriter(&packed), &fstest.MapFile{Mode: fs.ModeDir | 0o755}
+	if err := errors.Join(files.AddFS(fstest.MapFS{
+		"etc": folder, "etc/ssl": folder, "etc/ssl/certs": folder,
+		"etc/ssl/certs/ca-certificates.crt": {Mode: 0o644, Data: certificates()},
+		"musterd":                           {Mode: 0o755, Data: program},
+	}), files.Close()); err != nil {
 		return nil, err
 	}
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed.Bytes())), nil },
-		tarball.WithMediaType(types.OCILayer))
+		tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(gzip.DefaultCompression), tarball.WithCompressedCaching)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +45,8 @@ func assemble(platform v1.Platform, program []byte) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mutate.AppendLayers(image, layer)
+	image, err = mutate.AppendLayers(image, layer)
+	return mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &platform}}), err
 }
 
 // certificates are Mozilla's, as go.mod pins them. The build machine's may include its owner's private roots.
@@ -62,12 +59,4 @@ func certificates() []byte {
 		}
 	}
 	return all
-}
-
-func addFile(files *tar.Writer, name string, mode int64, data []byte) error {
-	if err := files.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(data))}); err != nil {
-		return err
-	}
-	_, err := files.Write(data)
-	return err
 }

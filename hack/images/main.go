@@ -15,7 +15,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
@@ -86,14 +85,6 @@ func compile(platform v1.Platform, trim bool) ([]byte, error) {
 		return nil, fmt.Errorf("compile for %s: %w", platform, err)
 	}
 	return os.ReadFile(program)
-}
-
-func addImage(index v1.ImageIndex, platform v1.Platform, program []byte) (v1.ImageIndex, error) {
-	image, err := assemble(platform, program)
-	if err != nil {
-		return nil, err
-	}
-	return mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &platform}}), nil
 }
 
 func deliver(index v1.ImageIndex, tag name.Tag, output string, push bool) error {

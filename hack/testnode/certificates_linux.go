@@ -11,6 +11,8 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"k8s.io/client-go/util/keyutil"
 )
 
 // writeCertificates makes an authority, one certificate for every server and one for every client.
@@ -57,12 +59,9 @@ func (n node) issue(name string, cert, issuer *x509.Certificate, signer *ecdsa.P
 	if err != nil {
 		return nil, err
 	}
-	keyDER, err := x509.MarshalECPrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	return key, errors.Join(
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	return key, errors.Join(err,
 		os.WriteFile(n.state(name+".crt"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o600),
-		os.WriteFile(n.state(name+".key"), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}), 0o600),
+		os.WriteFile(n.state(name+".key"), keyPEM, 0o600),
 	)
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 )
 
 const (
@@ -60,11 +59,8 @@ func planCgroups(name, membership, mountinfo string) ([]cgroup, error) {
 
 func (n node) createCgroups() error {
 	membership, err := os.ReadFile("/proc/self/cgroup")
-	if err != nil {
-		return err
-	}
-	mountinfo, err := os.ReadFile("/proc/self/mountinfo")
-	if err != nil {
+	mountinfo, mountErr := os.ReadFile("/proc/self/mountinfo")
+	if err := errors.Join(err, mountErr); err != nil {
 		return err
 	}
 	// The digest keeps apart nodes that have one name in different caches.
@@ -73,7 +69,10 @@ func (n node) createCgroups() error {
 	if err != nil {
 		return err
 	}
-	if err := writeJSON(n.state(cgroupsFile), plan); err != nil {
+	// Renamed, so that there is either the whole file or none.
+	file := n.state(cgroupsFile)
+	data, err := json.Marshal(plan)
+	if err := errors.Join(err, os.WriteFile(file+".new", data, 0o600), os.Rename(file+".new", file)); err != nil {
 		return err
 	}
 	for _, c := range plan {
@@ -98,12 +97,10 @@ func (c cgroup) create() error {
 		return nil
 	}
 	// A new v1 cpuset is empty, and takes no process until it is filled.
-	for _, setting := range []string{"cpuset.cpus", "cpuset.mems"} {
-		if err := copyFile(filepath.Join(parent, setting), filepath.Join(c.Dir, setting)); err != nil {
-			return err
-		}
+	inherit := func(setting string) error {
+		return copyFile(filepath.Join(parent, setting), filepath.Join(c.Dir, setting))
 	}
-	return nil
+	return errors.Join(inherit("cpuset.cpus"), inherit("cpuset.mems"))
 }
 
 // delegate gives the children of a v2 cgroup the controllers that the kubelet needs.
@@ -182,20 +179,15 @@ func (n node) removeCgroups() error {
 }
 
 // removeCgroup removes directories only, since a cgroup's files cannot be unlinked.
-func removeCgroup(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+func removeCgroup(dir string) (err error) {
+	entries, _ := os.ReadDir(dir) // Remove says what is wrong.
 	for _, entry := range entries {
 		if entry.IsDir() {
-			if err := removeCgroup(filepath.Join(dir, entry.Name())); err != nil {
-				return err
-			}
+			err = errors.Join(err, removeCgroup(filepath.Join(dir, entry.Name())))
 		}
 	}
-	if err := syscall.Rmdir(dir); err != nil {
-		return fmt.Errorf("remove %s: %w", dir, err)
+	if own := os.Remove(dir); !errors.Is(own, fs.ErrNotExist) {
+		return errors.Join(err, own)
 	}
-	return nil
+	return err
 }

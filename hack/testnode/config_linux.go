@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"embed"
-	"encoding/json"
 	"os"
 	"text/template"
 
@@ -41,16 +40,4 @@ func (n node) configure(api, port string) error {
 		}
 	}
 	return os.WriteFile(n.state(portFile), []byte(port), 0o600)
-}
-
-// writeJSON leaves either the whole file or none.
-func writeJSON(path string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
 }

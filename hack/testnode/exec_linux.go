@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"syscall"
@@ -26,16 +25,12 @@ func (n node) nsenter(how, command []string) error {
 	if err != nil {
 		return err
 	}
-	nsenter, err := exec.LookPath("nsenter")
-	if err != nil {
-		return err
-	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(nsenter, slices.Concat(
-		[]string{"nsenter", "--target", strconv.Itoa(pid)}, how,
+	return syscall.Exec("/usr/bin/env", slices.Concat(
+		[]string{"env", "nsenter", "--target", strconv.Itoa(pid)}, how,
 		[]string{"env", "--chdir", dir, "KUBECONFIG=" + n.kubeconfig()}, n.programEnv(os.Getenv("PATH")), command,
 	), os.Environ())
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,10 +56,7 @@ func (n node) init() error {
 	if err := n.startDaemons(n.apiClients(), fail); err != nil {
 		return err
 	}
-	if err := await(ctx, "the kubelet", func() error { return n.takesPods(ctx) }); err != nil {
-		return err
-	}
-	if err := await(ctx, "DNS and Services", func() error { return reachAPIByName(ctx) }); err != nil {
+	if err := await(ctx, "the kubelet and DNS", func() error { return cmp.Or(n.takesPods(ctx), reachAPIByName(ctx)) }); err != nil {
 		return err
 	}
 	if err := os.WriteFile(n.state(readyFile), nil, 0o600); err != nil {
@@ -93,12 +91,9 @@ func reachAPIByName(ctx context.Context) error {
 func newRegistry(ctx context.Context) (*registry.Registry, error) {
 	list := exec.CommandContext(ctx, "busybox", "--list")
 	applets, err := list.Output()
-	if err != nil {
+	busybox, readErr := os.ReadFile(list.Path)
+	if err := cmp.Or(err, readErr); err != nil {
 		return nil, fmt.Errorf("%s: %w", list, err)
-	}
-	busybox, err := os.ReadFile(list.Path)
-	if err != nil {
-		return nil, err
 	}
 	return registry.New(busybox, strings.Fields(string(applets))), nil
 }

@@ -10,9 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A source fills one directory of the cache with packages. It does so again when the list changes.
@@ -36,8 +37,11 @@ var sources = []source{
 		[]string{"micromamba", "mamba", "conda"}, fetchConda,
 	},
 	// Built from source: the packaged etcd is 3.4, which lacks the progress reports that watch lists need.
-	{"etcd", []string{"go.etcd.io/etcd/server/v3@v3.6.17"}, []string{"go"}, buildEtcd},
+	{"etcd", []string{"go.etcd.io/etcd/server/v3@v3.6.17"}, []string{"go"}, buildGo},
 }
+
+// extras take minutes to build, and a node starts without them.
+var extras = []source{{"kueue", []string{"sigs.k8s.io/kueue/cmd/kueue@v0.17.0"}, []string{"go"}, buildGo}}
 
 // programEnv makes the installed programs, and the libraries that came with them, usable.
 // Other programs are looked for in the system's directories, and then in morePath.
@@ -56,14 +60,14 @@ func (n node) programEnv(morePath ...string) []string {
 }
 
 // install fetches what is missing, from all sources at once.
-func (n node) install(ctx context.Context) error {
+func (n node) install(ctx context.Context, sources []source) error {
 	held, err := lock(ctx, n.lockFile("install"))
 	if err != nil {
 		return err
 	}
 	defer held.Close()
 
-	var jobs []func() error
+	running, work := errgroup.WithContext(ctx)
 	for _, s := range sources {
 		dir, want := n.programs(s.dir), strings.Join(s.packages, " ")
 		receipt := filepath.Join(dir, "installed")
@@ -74,29 +78,24 @@ func (n node) install(ctx context.Context) error {
 			_, err := exec.LookPath(client)
 			return err == nil
 		})
-		if i < 0 {
-			return cannotStart(fmt.Sprintf("it needs %s on PATH to install %s", strings.Join(s.clients, " or "), want))
-		}
-		jobs = append(jobs, func() error {
+		running.Go(func() error {
+			if i < 0 {
+				return cannotStart(fmt.Sprintf("it needs %s on PATH to install %s", strings.Join(s.clients, " or "), want))
+			}
 			began := time.Now()
 			progress("installing %s", want)
 			if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(n.programs(), 0o755)); err != nil {
 				return err
 			}
-			if err := s.fetch(ctx, s.clients[i], dir, s.packages); err != nil {
+			if err := s.fetch(work, s.clients[i], dir, s.packages); err != nil {
 				return err
 			}
 			progress("installed %s (%.0f s)", dir, time.Since(began).Seconds())
 			return os.WriteFile(receipt, []byte(want), 0o644)
 		})
 	}
-	errs := make([]error, len(jobs))
-	var running sync.WaitGroup
-	for i, job := range jobs {
-		running.Go(func() { errs[i] = job() })
-	}
-	running.Wait()
-	return cmp.Or(context.Cause(ctx), errors.Join(errs...))
+	err = running.Wait()
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 func fetchConda(ctx context.Context, client, dir string, packages []string) error {
@@ -123,10 +122,7 @@ func fetchDebian(ctx context.Context, client, dir string, packages []string) err
 	if err := apt(append([]string{"install", "--download-only", "--reinstall", "--no-install-recommends"}, packages...)...); err != nil {
 		return err
 	}
-	debs, err := filepath.Glob(filepath.Join(work, "archives", "*.deb"))
-	if err != nil {
-		return err
-	}
+	debs, _ := filepath.Glob(filepath.Join(work, "archives", "*.deb")) // The pattern is well formed.
 	for _, deb := range debs {
 		if err := quietly(ctx, "", "dpkg-deb", "--extract", deb, dir); err != nil {
 			return err
@@ -135,8 +131,8 @@ func fetchDebian(ctx context.Context, client, dir string, packages []string) err
 	return os.RemoveAll(work)
 }
 
-// buildEtcd works in a scratch module, because "go install" refuses a module that has replace lines.
-func buildEtcd(ctx context.Context, client, dir string, packages []string) error {
+// buildGo names the program after dir. It works in a scratch module, because "go install" refuses a module that has replace lines.
+func buildGo(ctx context.Context, client, dir string, packages []string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -144,7 +140,7 @@ func buildEtcd(ctx context.Context, client, dir string, packages []string) error
 	for _, args := range [][]string{
 		{"mod", "init", "scratch"},
 		{"get", packages[0]},
-		{"build", "-race=false", "-buildvcs=false", "-ldflags=-s -w", "-o", "etcd", path},
+		{"build", "-race=false", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Base(dir), path},
 	} {
 		if err := quietly(ctx, dir, client, args...); err != nil {
 			return err

@@ -8,67 +8,54 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
+
+const retryDelay = 200 * time.Millisecond
 
 // Everything here is a kernel lock, so whatever a killed process held is free again.
 
-// lock waits until this process is the only one to hold path. Closing the file releases it.
-func lock(ctx context.Context, path string) (*os.File, error) {
-	file, err := openLockFile(path)
-	if err != nil {
+// lock waits until this process is the only one to hold path. Closing the lock releases it.
+func lock(ctx context.Context, path string) (*flock.Flock, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
-	take := func() error { return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
-	if err = take(); errors.Is(err, syscall.EWOULDBLOCK) {
+	held := flock.New(path)
+	taken, err := held.TryLock()
+	if err == nil && !taken {
 		progress("waiting for another testnode, which holds %s", path)
-		err = retry(ctx, take)
+		_, err = held.TryLockContext(ctx, retryDelay)
 	}
-	if err != nil {
-		file.Close()
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return file, nil
+	return held, err
 }
 
-func openLockFile(path string) (*os.File, error) {
+// users is held, shared, by whoever uses the node. Package test/harness/node takes the same lock.
+func (n node) users() *flock.Flock {
+	return flock.New(n.kubeconfig(), flock.SetFlag(os.O_RDONLY))
+}
+
+func (n node) inUse() bool {
+	users := n.users()
+	defer users.Close()
+	free, err := users.TryLock()
+	return err == nil && !free
+}
+
+func (n node) openInitLock() (*os.File, error) {
+	path := n.lockFile(n.name + ".init")
+	if n.isWorker() {
+		path = filepath.Join(n.logs(), "init.lock")
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
 	return os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 }
 
-// use marks the node as in use until the file is closed. Package test/harness/node takes the same lock.
-func (n node) use() (*os.File, error) {
-	file, err := os.Open(n.kubeconfig())
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_SH); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
-func (n node) inUse() bool {
-	file, err := os.Open(n.kubeconfig())
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
-}
-
-func (n node) initLock() string {
-	if n.isWorker() {
-		return filepath.Join(n.logs(), "init.lock")
-	}
-	return n.lockFile(n.name + ".init")
-}
-
 // claimInit makes this process the one that initPID finds, until the file is closed.
 func (n node) claimInit() (*os.File, error) {
-	file, err := openLockFile(n.initLock())
+	file, err := n.openInitLock()
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +69,7 @@ func (n node) claimInit() (*os.File, error) {
 // initPID returns the node's first process, or 0 if it has none. The kernel names the holder of a
 // record lock, so unlike a pid file this can never point at a stranger that reused the number.
 func (n node) initPID() (int, error) {
-	file, err := openLockFile(n.initLock())
+	file, err := n.openInitLock()
 	if err != nil {
 		return 0, err
 	}
@@ -110,7 +97,7 @@ func retry(ctx context.Context, try func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-time.After(200 * time.Millisecond):
+		case <-time.After(retryDelay):
 		}
 	}
 }

@@ -18,7 +18,7 @@ const usage = `usage: testnode COMMAND
   exec CMD...    run CMD on the node, where kubectl, ctr and the pods' addresses work
   visit CMD...   run CMD here, but with the node's network and DNS; unlike with "exec", signals reach it
   pid            print the id of the node's first process, whose namespaces are the node's
-  install        fetch the node's programs, which "run" and "up" do when they must
+  install [-all] fetch the node's programs, which "run" and "up" do when they must; with -all, Kueue too
 
   add            start a worker, which is a further node of the same cluster, and print its name
   kill WORKER    end it without warning, as a power cut would
@@ -83,7 +83,9 @@ func dispatch(args []string) error {
 	case verb == "pid" && len(args) == 0:
 		command = func(context.Context) error { return n.printPID() }
 	case verb == "install" && len(args) == 0:
-		command = n.install
+		command = func(ctx context.Context) error { return n.install(ctx, sources) }
+	case verb == "install" && len(args) == 1 && args[0] == "-all":
+		command = func(ctx context.Context) error { return n.install(ctx, append(sources, extras...)) }
 	default:
 		fmt.Fprint(os.Stderr, usage)
 		os.Exit(2)

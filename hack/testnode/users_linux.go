@@ -47,12 +47,12 @@ func (n node) down(ctx context.Context, force bool) error {
 
 // run runs a command as one of the node's users. The last user to leave stops the node.
 func (n node) run(ctx context.Context, args []string) error {
-	var use *os.File
-	err := n.control(ctx, func() (err error) {
-		if err = n.ensure(ctx); err == nil {
-			use, err = n.use()
+	use := n.users()
+	err := n.control(ctx, func() error {
+		if err := n.ensure(ctx); err != nil {
+			return err
 		}
-		return err
+		return use.RLock()
 	})
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ func (n node) ensure(ctx context.Context) error {
 	if err := n.stop(); err != nil {
 		return err
 	}
-	if err := n.install(ctx); err != nil {
+	if err := n.install(ctx, sources); err != nil {
 		return err
 	}
 	if err := n.start(ctx); err != nil {

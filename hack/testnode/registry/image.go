@@ -3,11 +3,13 @@ package registry
 import (
 	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
+	"testing/fstest"
 )
 
 const (
@@ -17,11 +19,9 @@ const (
 	indexType    = "application/vnd.oci.image.index.v1+json"
 	manifestType = "application/vnd.oci.image.manifest.v1+json"
 	configType   = "application/vnd.oci.image.config.v1+json"
-	layerType    = "application/vnd.oci.image.layer.v1.tar+gzip"
+	layerType    = "application/vnd.oci.image.layer.v1.tar"
 )
 
-// The OCI documents are written out here so that the node builds from the standard library alone,
-// and can install its programs while the project's dependencies are still compiling.
 type object = map[string]any
 
 // Both commands stop at once when asked, so that no test waits out a grace period.
@@ -42,17 +42,17 @@ type image struct {
 	ownLayer string
 }
 
-func newImage(repo, arch string, base layer, config object) *image {
-	own := newLayer(file("image-name", 0o644, []byte(repo+"\n")))
-	img := &image{blobs: map[string]blob{}, ownLayer: digest(own.compressed)}
+func newImage(repo, arch string, base []byte, config object) *image {
+	own := newLayer(fstest.MapFS{"image-name": {Mode: 0o644, Data: []byte(repo + "\n")}})
+	img := &image{blobs: map[string]blob{}, ownLayer: digest(own)}
 	manifest := img.addJSON(manifestType, object{
 		"schemaVersion": 2,
 		"mediaType":     manifestType,
 		"config": img.addJSON(configType, object{
 			"os": "linux", "architecture": arch, "config": config,
-			"rootfs": object{"type": "layers", "diff_ids": []string{base.diffID, own.diffID}},
+			"rootfs": object{"type": "layers", "diff_ids": []string{digest(base), digest(own)}},
 		}),
-		"layers": []object{img.add(layerType, base.compressed), img.add(layerType, own.compressed)},
+		"layers": []object{img.add(layerType, base), img.add(layerType, own)},
 	})
 	manifest["platform"] = object{"os": "linux", "architecture": arch}
 	index := img.addJSON(indexType, object{"schemaVersion": 2, "mediaType": indexType, "manifests": []object{manifest}})
@@ -73,57 +73,29 @@ func (img *image) addJSON(mediaType string, document object) object {
 	return img.add(mediaType, data)
 }
 
-type layer struct {
-	compressed []byte
-	diffID     string
-}
-
-type entry struct {
-	header tar.Header
-	data   []byte
-}
-
-func file(name string, mode int64, data []byte) entry {
-	return entry{tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: mode, Size: int64(len(data))}, data}
-}
-
-func directory(name string, mode int64) entry {
-	return entry{header: tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: mode}}
-}
-
-func busyboxLayer(busybox []byte, applets []string) layer {
-	entries := []entry{
-		directory("bin", 0o755), directory("etc", 0o755), directory("root", 0o700), directory("tmp", 0o1777),
-		file("bin/busybox", 0o755, busybox),
-		file("etc/passwd", 0o644, []byte("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")),
+func busyboxLayer(busybox []byte, applets []string) []byte {
+	files := fstest.MapFS{
+		"bin": {Mode: fs.ModeDir | 0o755}, "etc": {Mode: fs.ModeDir | 0o755},
+		"root": {Mode: fs.ModeDir | 0o700}, "tmp": {Mode: fs.ModeDir | fs.ModeSticky | 0o777},
+		"etc/passwd": {Mode: 0o644, Data: []byte("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")},
 	}
 	for _, applet := range applets {
-		if applet != "busybox" {
-			entries = append(entries, entry{header: tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox"}})
-		}
+		files["bin/"+applet] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("busybox")}
 	}
-	return newLayer(entries...)
+	files["bin/busybox"] = &fstest.MapFile{Mode: 0o755, Data: busybox}
+	return newLayer(files)
 }
 
 // sleepLayer relies on busybox being whichever applet it is called as.
-func sleepLayer(busybox []byte) layer {
-	return newLayer(directory("bin", 0o755), file("bin/sleep", 0o755, busybox))
+func sleepLayer(busybox []byte) []byte {
+	return newLayer(fstest.MapFS{"bin/sleep": {Mode: 0o755, Data: busybox}})
 }
 
-func newLayer(entries ...entry) layer {
-	var plain, compressed bytes.Buffer
-	archive := tar.NewWriter(&plain)
-	for _, e := range entries {
-		must(archive.WriteHeader(&e.header))
-		_, err := archive.Write(e.data)
-		must(err)
-	}
-	must(archive.Close())
-	zip := gzip.NewWriter(&compressed)
-	_, err := zip.Write(plain.Bytes())
-	must(err)
-	must(zip.Close())
-	return layer{compressed.Bytes(), digest(plain.Bytes())}
+func newLayer(files fs.FS) []byte {
+	var layer bytes.Buffer
+	archive := tar.NewWriter(&layer)
+	must(errors.Join(archive.AddFS(files), archive.Close()))
+	return layer.Bytes()
 }
 
 func digest(data []byte) string {

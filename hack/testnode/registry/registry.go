@@ -62,7 +62,7 @@ func (r refusal) write(w http.ResponseWriter) {
 
 // Registry serves the pull half of the distribution API.
 type Registry struct {
-	withShell, withoutShell layer
+	withShell, withoutShell []byte
 
 	mu     sync.Mutex
 	images map[string]*image
@@ -146,12 +146,9 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 // Without their number they are of no known kind.
 func parseRepo(repo string) (kind string, number int) {
 	kind, rest, _ := strings.Cut(repo, "/")
-	if kind != "slow" && kind != "flaky" {
-		return kind, 0
-	}
 	digits, _, _ := strings.Cut(rest, "/")
 	number, err := strconv.Atoi(digits)
-	if err != nil {
+	if err != nil && (kind == "slow" || kind == "flaky") {
 		return "", 0
 	}
 	return kind, number

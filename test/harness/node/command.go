@@ -25,6 +25,13 @@ func Visitor(t testing.TB, args ...string) *exec.Cmd {
 	return testnode(t, append([]string{"visit"}, args...)...)
 }
 
+// Install fetches whatever "make node-install" would, and returns the folder of one of its programs.
+func Install(t testing.TB, name string) string {
+	t.Helper()
+	output(t, testnode(t, "install", "-all"))
+	return filepath.Join(cacheOf(Kubeconfig(t)), "programs", name)
+}
+
 // testnode runs the copy of hack/testnode that the node keeps beside its kubeconfig.
 func testnode(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
