@@ -1,10 +1,12 @@
 # Works with GNU Make 3.81, which macOS ships. docs/development.md is the manual.
 
+APIDIFF_VERSION := 0.0.0-20261121134650-e1094eeca1b5
 BUF_VERSION := 1.66.0
 GOLANGCI_LINT_VERSION := 2.12.2
 HELM_VERSION := 4.2.0
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/tools
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/bin/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 HELM := $(TOOLS)/helm-$(HELM_VERSION)/bin/helm
@@ -18,7 +20,7 @@ else
 RUN_TESTS = $(GO_TEST) -p=1 $(PKGS)
 endif
 
-.PHONY: help build images test test-unit chaos bench lint generate check-generated tools demo node-install node-up node-down bin/testnode
+.PHONY: help build images test test-unit chaos bench lint generate check-generated check-compatible tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -70,7 +72,12 @@ check-generated: $(BUF) $(HELM) ## Fail if generated code is stale or go.mod is 
 	hack/manifest.sh $(HELM) check
 	go mod tidy -diff
 
-tools: $(BUF) $(GOLANGCI_LINT) $(HELM) ## Install buf, golangci-lint and helm, so that lint and generate work offline
+RELEASE ?= 322af6c
+
+check-compatible: $(BUF) $(APIDIFF) ## Fail if the protobufs or the public Go packages break the last release; takes RELEASE (a commit)
+	hack/compatible.sh $(BUF) $(APIDIFF) $(RELEASE)
+
+tools: $(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(HELM) ## Install apidiff, buf, golangci-lint and helm, so that lint and generate work offline
 
 # A KUBECONFIG in the environment may be production. Only one that is typed after "make" is used.
 ifeq ($(origin KUBECONFIG),command line)
@@ -100,6 +107,9 @@ node-down: bin/testnode ## Stop the local node, unless it is in use (FORCE=1 sto
 
 bin/testnode:
 	@go build -o $@ ./hack/testnode
+
+$(APIDIFF):
+	GOBIN=$(@D) go install -race=false golang.org/x/exp/cmd/apidiff@v$(APIDIFF_VERSION)
 
 $(BUF):
 	hack/install-tool.sh $@ $(BUF_VERSION) github.com/bufbuild/buf/cmd/buf

@@ -13,3 +13,6 @@ lint:
 breaking:
   use:
     - FILE
+  # hack/compatible.sh holds these to the WIRE rules.
+  ignore:
+    - proto/muster/store
