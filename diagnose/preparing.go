@@ -172,7 +172,9 @@ func sandboxProblem(e event) *problem {
 	if sandboxImage.MatchString(e.message) {
 		p.verdict = judgePull(e.message, p.verdict)
 		// The fault is in the node's settings, which someone can mend while the pod waits.
-		p.class = max(p.class, blocked)
+		if p.class == permanent {
+			p.class = blocked
+		}
 		p.hint = "This is the node's sandbox (pause) image, which its container runtime's settings name. " + p.hint
 	}
 	return p

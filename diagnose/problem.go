@@ -13,7 +13,6 @@ import (
 	"github.com/podmuster/muster/internal/text"
 )
 
-// The classes. Their numbers rise as their severity falls.
 const (
 	permanent = musterv1.Class_CLASS_PERMANENT
 	blocked   = musterv1.Class_CLASS_BLOCKED
@@ -21,6 +20,9 @@ const (
 	waiting   = musterv1.Class_CLASS_WAITING
 	stalled   = musterv1.Class_CLASS_STALLED
 )
+
+// bySeverity begins with the worst class.
+var bySeverity = []musterv1.Class{permanent, blocked, transient, waiting, stalled}
 
 const (
 	maxMessage = 2 << 10
@@ -82,7 +84,7 @@ func worst(problems []*problem) *problem {
 	}
 	return slices.MinFunc(problems, func(a, b *problem) int {
 		order := cmp.Or(
-			cmp.Compare(a.class, b.class),
+			cmp.Compare(slices.Index(bySeverity, a.class), slices.Index(bySeverity, b.class)),
 			trueFirst(!a.vague, !b.vague),
 			trueFirst(a.cause == musterv1.Cause_CAUSE_OOM_KILLED, b.cause == musterv1.Cause_CAUSE_OOM_KILLED),
 			trueFirst(a.cause != musterv1.Cause_CAUSE_UNKNOWN, b.cause != musterv1.Cause_CAUSE_UNKNOWN),
@@ -107,7 +109,7 @@ func trueFirst(a, b bool) int {
 
 // diagnosis is the one way out of the package, so every string is made safe here.
 func (p *problem) diagnosis(pod, node string) *musterv1.Diagnosis {
-	d := &musterv1.Diagnosis{
+	return &musterv1.Diagnosis{
 		Cause:     p.cause,
 		Class:     p.class,
 		Pod:       text.Head(pod, maxName),
@@ -117,7 +119,6 @@ func (p *problem) diagnosis(pod, node string) *musterv1.Diagnosis {
 		Message:   bounded(p.message),
 		Hint:      bounded(p.hint),
 	}
-	return d
 }
 
 // about is the diagnosis of a problem in a pod, with what the container wrote.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/text"
 )
 
 var (
@@ -39,11 +40,7 @@ func Quota(name string, pods int, short []Shortfall) *musterv1.Diagnosis {
 		}
 		parts = append(parts, fmt.Sprintf("%s needs %s, with %s of %s in use", s.Resource, &s.Needed, &s.Used, &s.Hard))
 	}
-	gang := fmt.Sprintf("%d pods", pods)
-	if pods == 1 {
-		gang = "1 pod"
-	}
-	p.message = explained(fmt.Sprintf("Quota %q has no room for %s", name, gang), strings.Join(parts, "; "))
+	p.message = explained(fmt.Sprintf("Quota %q has no room for %s", name, text.Count(pods, "pod")), strings.Join(parts, "; "))
 	return p.diagnosis("", "")
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/podmuster/muster/internal/client"
 	"github.com/podmuster/muster/internal/text"
 	"github.com/podmuster/muster/internal/version"
 )
@@ -34,7 +35,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 
 // Named returns the command line that was started under a file name.
 func Named(path string) Program {
-	return Program{LocalServer: defaultServer, File: strings.TrimSuffix(filepath.Base(path), ".exe")}
+	return Program{LocalServer: client.DefaultServer, File: strings.TrimSuffix(filepath.Base(path), ".exe")}
 }
 
 // Program is the command line with other defaults.
@@ -47,7 +48,9 @@ type Program struct {
 
 // Main is as the package's Main.
 func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cobra.Command) int {
-	shared := options{localServer: p.LocalServer, plugin: p.File == pluginFile || p.File == completerFile}
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	shared := &options{Config: client.Config{LocalServer: p.LocalServer}, plugin: p.File == pluginFile || p.File == completerFile}
 	if p.File == completerFile {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
@@ -60,7 +63,7 @@ func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdou
 	}
 	root.AddCommand(
 		launchCommand(shared), statusCommand(shared), describeCommand(shared), waitCommand(shared), logsCommand(shared),
-		execCommand(shared), downCommand(shared), explainCommand(), versionCommand(shared),
+		execCommand(shared), downCommand(shared), explainCommand(shared), versionCommand(shared),
 	)
 	for _, cmd := range root.Commands() {
 		addCompletion(cmd, shared)
@@ -83,18 +86,11 @@ func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdou
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return exitInterrupted
 	default:
-		say(stderr, "error: %s", shared.rename(err.Error()))
+		text.Say(stderr, "error: %s", shared.rename(err.Error()))
 		return exitFailure
 	}
 }
 
 func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
-}
-
-// say writes a line for a person. Everything but -o json and yaml passes through it, because text
-// from pods, files and servers can hold terminal escapes.
-func say(w io.Writer, format string, args ...any) {
-	// There is nowhere to report a broken terminal.
-	_, _ = io.WriteString(w, text.Printable(fmt.Sprintf(format, args...))+"\n")
 }

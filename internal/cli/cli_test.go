@@ -16,11 +16,12 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
+	"github.com/podmuster/muster/internal/client"
 )
 
 // TestMain keeps the tests away from the developer's own server and Kubernetes cluster.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", serverVariable: "none://"} {
+	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", client.ServerVariable: "none://"} {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}
@@ -66,7 +67,7 @@ func (s server) start(t *testing.T) {
 	_, handler := musterv1connect.NewClusterServiceHandler(s)
 	listener := httptest.NewServer(handler)
 	t.Cleanup(listener.Close)
-	t.Setenv(serverVariable, listener.URL)
+	t.Setenv(client.ServerVariable, listener.URL)
 }
 
 func (s server) LaunchCluster(_ context.Context, req *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterResponse, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
 	"github.com/podmuster/muster/internal/kube"
 )
 
@@ -72,31 +73,31 @@ func TestExecRunsNothingOnANamesake(t *testing.T) {
 		_, _ = w.Write([]byte(crashedPod))
 	}))
 	defer api.Close()
-	r := execRun{config: &rest.Config{Host: api.URL}}
+	r := userAPI{config: &rest.Config{Host: api.URL}}
 	var err error
-	r.client, err = kube.NewClient(r.config, "test")
+	r.Interface, err = kube.NewClient(r.config, "test")
 	require.NoError(t, err)
 	commands := func(uid string) error {
-		_, err := (&execOptions{}).commands(t.Context(), r, train(1, musterv1.State_STATE_UP), []*musterv1.Pod{{Name: "crashed", Uid: uid}}, nil)
+		_, err := (&execOptions{options: &options{}}).commands(t.Context(), r, train(1, musterv1.State_STATE_UP), []*musterv1.Pod{{Name: "crashed", Uid: uid}}, nil)
 		return err
 	}
 	assert.NoError(t, commands("u1"))
 	assert.ErrorContains(t, commands("u2"), "does not have pod crashed with the UID that Muster recorded")
 }
 
-func TestReviewTellsOnlyOfChanges(t *testing.T) {
-	now, known := time.Now(), told{}
-	present := finding{&corev1.Pod{}, diagnose.Report{RecheckAt: now.Add(time.Minute)}}
-	news := func(at time.Time, touched map[string]bool) []finding {
-		changed, _ := known.review(touched, func(string) (finding, bool) { return present, true }, at)
+func TestAWatchTellsOnlyOfChanges(t *testing.T) {
+	now, known := time.Now(), knownPods{}
+	present := render.Finding{Pod: &corev1.Pod{}, Report: diagnose.Report{RecheckAt: now.Add(time.Minute)}}
+	news := func(at time.Time, touched map[string]bool) []render.Finding {
+		changed, _ := known.update(touched, func(string) (render.Finding, bool) { return present, true }, at)
 		return changed
 	}
 	assert.Len(t, news(now, map[string]bool{"a": true}), 1)
 	assert.Empty(t, news(now, map[string]bool{"a": true}))
-	present.report = diagnose.Report{Diagnosis: failed(1).GetDiagnosis()}
+	present.Report = diagnose.Report{Diagnosis: failed(1).GetDiagnosis()}
 	assert.Empty(t, news(now, map[string]bool{}))
 	assert.Len(t, news(now.Add(time.Minute), map[string]bool{}), 1, "time alone changed it")
-	present.report = diagnose.Report{Vague: true, Diagnosis: &musterv1.Diagnosis{Cause: musterv1.Cause_CAUSE_UNKNOWN}}
+	present.Report = diagnose.Report{Vague: true, Diagnosis: &musterv1.Diagnosis{Cause: musterv1.Cause_CAUSE_UNKNOWN}}
 	assert.Empty(t, news(now, map[string]bool{"a": true}))
 }
 

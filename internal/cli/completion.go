@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/client"
 	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
@@ -23,18 +25,18 @@ import (
 const completionTimeout = 2 * time.Second
 
 // candidates finds the words that may come next. Each may have a tab and a description after it.
-type candidates func(o *options, ctx context.Context, args []string) ([]string, error)
+type candidates func(ctx context.Context, args []string) ([]string, error)
 
 // addCompletion goes by the names of a command and its flags.
-func addCompletion(cmd *cobra.Command, shared options) {
+func addCompletion(cmd *cobra.Command, shared *options) {
 	const unlimited = -1
 	switch cmd.Name() {
 	case "status", "describe", "logs", "exec":
-		cmd.ValidArgsFunction = shared.completer((*options).clusterNames, 1)
+		cmd.ValidArgsFunction = shared.completer(shared.clusterNames, 1)
 	case "wait", "down":
-		cmd.ValidArgsFunction = shared.completer((*options).clusterNames, unlimited)
+		cmd.ValidArgsFunction = shared.completer(shared.clusterNames, unlimited)
 	case "explain":
-		cmd.ValidArgsFunction = shared.completer((*options).podNames, 1)
+		cmd.ValidArgsFunction = shared.completer(shared.podNames, 1)
 	default:
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
@@ -44,31 +46,25 @@ func addCompletion(cmd *cobra.Command, shared options) {
 	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"filename": files, "kubeconfig": files, "certificate-authority": files,
-		"output":           cobra.FixedCompletions([]string{string(formatJSON), string(formatYAML)}, cobra.ShellCompDirectiveNoFileComp),
-		"for":              cobra.FixedCompletions(goals, cobra.ShellCompDirectiveNoFileComp),
-		"namespace":        shared.completer((*options).namespaces, unlimited),
-		"muster-namespace": shared.completer((*options).namespaces, unlimited),
-		"context":          shared.completer((*options).contexts, unlimited),
-		"container":        shared.completer(fromGang(containersOf), unlimited),
-		"group":            shared.completer(fromGang(groupsOf), unlimited),
+		"output":           cobra.FixedCompletions([]string{string(render.JSON), string(render.YAML)}, cobra.ShellCompDirectiveNoFileComp),
+		"for":              cobra.FixedCompletions(goalNames(), cobra.ShellCompDirectiveNoFileComp),
+		"namespace":        shared.completer(shared.namespaces, unlimited),
+		"muster-namespace": shared.completer(shared.namespaces, unlimited),
+		"context":          shared.completer(shared.contexts, unlimited),
+		"container":        shared.completer(shared.fromGang(containersOf), unlimited),
+		"group":            shared.completer(shared.fromGang(groupsOf), unlimited),
 	} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // It fails for a flag that the command does not have.
 	}
 }
 
 // completer offers nothing once there are maxArgs arguments, and nothing after an error.
-func (o options) completer(find candidates, maxArgs int) cobra.CompletionFunc {
+func (o *options) completer(find candidates, maxArgs int) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (words []string, _ cobra.ShellCompDirective) {
 		if maxArgs > 0 && len(args) >= maxArgs {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		for flag, value := range map[string]*string{
-			"server": &o.server, "namespace": &o.namespace, "kubeconfig": &o.kubeconfig, "context": &o.context,
-			"muster-namespace": &o.musterNamespace, "token": &o.token, "certificate-authority": &o.authority,
-		} {
-			*value, _ = cmd.Flags().GetString(flag) // Empty if the command does not have it.
-		}
-		found, _ := within(cmd.Context(), completionTimeout, func(ctx context.Context) ([]string, error) { return find(&o, ctx, args) })
+		found, _ := within(cmd.Context(), completionTimeout, func(ctx context.Context) ([]string, error) { return find(ctx, args) })
 		for _, word := range found {
 			if strings.HasPrefix(word, typed) && word == text.Printable(word) && !strings.Contains(word, "\n") {
 				words = append(words, word)
@@ -79,12 +75,11 @@ func (o options) completer(find candidates, maxArgs int) cobra.CompletionFunc {
 }
 
 func (o *options) listClusters(ctx context.Context, namespace string) ([]*musterv1.Cluster, error) {
-	c, err := o.connect(ctx, io.Discard)
+	c, err := client.Connect(ctx, o.Config, io.Discard)
 	if err != nil {
 		return nil, err
 	}
-	defer c.close()
-	return c.current(ctx, &musterv1.WatchClustersRequest{Namespace: namespace})
+	return c.List(ctx, &musterv1.WatchClustersRequest{Namespace: namespace})
 }
 
 func (o *options) clusterNames(ctx context.Context, named []string) (words []string, _ error) {
@@ -95,7 +90,7 @@ func (o *options) clusterNames(ctx context.Context, named []string) (words []str
 	clusters, err := o.listClusters(ctx, namespace)
 	for _, cluster := range clusters {
 		if !slices.Contains(named, cluster.GetName()) {
-			words = append(words, cobra.CompletionWithDesc(cluster.GetName(), word(cluster.GetState())))
+			words = append(words, cobra.CompletionWithDesc(cluster.GetName(), text.Word(cluster.GetState())))
 		}
 	}
 	return words, err
@@ -103,8 +98,8 @@ func (o *options) clusterNames(ctx context.Context, named []string) (words []str
 
 // namespaces falls back on those that have clusters, since many users may not list namespaces.
 func (o *options) namespaces(ctx context.Context, _ []string) (words []string, _ error) {
-	if _, client, err := o.kubernetes(); err == nil {
-		if listEach(ctx, client.CoreV1().Namespaces().List, metav1.ListOptions{}, func(n *corev1.Namespace) { words = append(words, n.Name) }) == nil {
+	if api, err := o.kubernetes(); err == nil {
+		if listEach(ctx, api.CoreV1().Namespaces().List, metav1.ListOptions{}, func(n *corev1.Namespace) { words = append(words, n.Name) }) == nil {
 			return words, nil
 		}
 	}
@@ -116,35 +111,37 @@ func (o *options) namespaces(ctx context.Context, _ []string) (words []string, _
 }
 
 func (o *options) contexts(context.Context, []string) ([]string, error) {
-	config, err := kubeconfig.Load(o.kubeconfig, "").RawConfig()
+	config, err := kubeconfig.Load(o.Kubeconfig, "").RawConfig()
 	return slices.Sorted(maps.Keys(config.Contexts)), err
 }
 
-func (o *options) eachPod(ctx context.Context, selector string, visit func(*corev1.Pod)) error {
+func (o *options) listPods(ctx context.Context, selector string) ([]*corev1.Pod, error) {
 	namespace, err := o.resolveNamespace()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, client, err := o.kubernetes()
+	api, err := o.kubernetes()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return listEach(ctx, client.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: selector}, visit)
+	return api.pods(ctx, namespace, selector)
 }
 
 func (o *options) podNames(ctx context.Context, _ []string) (words []string, _ error) {
-	err := o.eachPod(ctx, "", func(pod *corev1.Pod) { words = append(words, pod.Name) })
+	pods, err := o.listPods(ctx, "")
+	for _, pod := range pods {
+		words = append(words, pod.Name)
+	}
 	return words, err
 }
 
 // fromGang offers something about the pods of the cluster that the first argument names.
-func fromGang(extract func([]*corev1.Pod) []string) candidates {
-	return func(o *options, ctx context.Context, args []string) ([]string, error) {
+func (o *options) fromGang(extract func([]*corev1.Pod) []string) candidates {
+	return func(ctx context.Context, args []string) ([]string, error) {
 		if len(args) == 0 || spec.ValidateName(args[0]) != nil {
 			return nil, nil
 		}
-		var pods []*corev1.Pod
-		err := o.eachPod(ctx, podmeta.LabelCluster+"="+args[0], func(pod *corev1.Pod) { pods = append(pods, pod) })
+		pods, err := o.listPods(ctx, podmeta.LabelCluster+"="+args[0])
 		return extract(pods), err
 	}
 }

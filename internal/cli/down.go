@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,26 +11,26 @@ import (
 	"github.com/spf13/cobra"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/client"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/text"
 )
 
 type downOptions struct {
-	options
+	*options
 
 	wait           bool
 	ignoreNotFound bool
 }
 
-func downCommand(shared options) *cobra.Command {
+func downCommand(shared *options) *cobra.Command {
 	o := downOptions{options: shared}
-	cmd := &cobra.Command{
+	cmd := o.calling(&cobra.Command{
 		Use:     "down NAME...",
 		Short:   "Stop clusters and delete their pods",
 		Example: "  muster down train -n ml",
 		RunE:    o.run,
-	}
-	o.register(cmd)
-	o.registerRoute(cmd)
+	})
 	cmd.Flags().BoolVar(&o.wait, "wait", true, "wait until every pod is gone")
 	cmd.Flags().BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "succeed if a cluster does not exist")
 	return cmd
@@ -39,20 +40,10 @@ func (o *downOptions) run(cmd *cobra.Command, names []string) error {
 	if len(names) == 0 {
 		return usageError(cmd, errors.New("down takes the NAME of a cluster"))
 	}
-	for _, name := range names {
-		if err := spec.ValidateName(name); err != nil {
-			return err
-		}
-	}
-	namespace, err := o.resolveNamespace()
+	c, namespace, err := o.connect(cmd.Context(), cmd.ErrOrStderr(), names...)
 	if err != nil {
 		return err
 	}
-	c, err := o.connect(cmd.Context(), cmd.ErrOrStderr())
-	if err != nil {
-		return err
-	}
-	defer c.close()
 
 	// All are asked to stop before any is waited for, and one refusal does not spare the others.
 	var (
@@ -60,14 +51,14 @@ func (o *downOptions) run(cmd *cobra.Command, names []string) error {
 		refused  error
 	)
 	for _, name := range names {
-		res, err := call(cmd.Context(), c.rpc.TerminateCluster, &musterv1.TerminateClusterRequest{Namespace: namespace, Name: name})
+		res, err := c.TerminateCluster(cmd.Context(), &musterv1.TerminateClusterRequest{Namespace: namespace, Name: name})
 		switch {
 		case err == nil:
 			clusters = append(clusters, res.GetCluster())
 		case !connect.IsWireError(err):
-			return c.failure(err)
+			return err
 		case !o.ignoreNotFound || connect.CodeOf(err) != connect.CodeNotFound:
-			say(cmd.ErrOrStderr(), "error: %v", c.failure(err))
+			text.Say(cmd.ErrOrStderr(), "error: %v", err)
 			refused = exitError(exitFailure)
 		}
 	}
@@ -76,37 +67,26 @@ func (o *downOptions) run(cmd *cobra.Command, names []string) error {
 			return err
 		}
 	}
-
-	switch {
-	case o.output != formatText && len(names) > 1:
-		err = o.output.write(cmd.OutOrStdout(), clusterList(clusters))
-	case o.output != formatText && len(clusters) == 1:
-		err = o.output.write(cmd.OutOrStdout(), message{clusters[0]})
-	}
-	if err != nil {
-		return err
-	}
-	return refused
+	return cmp.Or(o.output.Clusters(cmd.OutOrStdout(), len(names) > 1, clusters...), refused)
 }
 
-func (o *downOptions) await(ctx context.Context, c *client, cluster *musterv1.Cluster, w io.Writer) (*musterv1.Cluster, error) {
-	terminated := func(c *musterv1.Cluster) bool { return c.GetState() == musterv1.State_STATE_TERMINATED }
-	if !terminated(cluster) {
-		say(w, "Cluster %s is TERMINATING.", key(cluster))
+func (o *downOptions) await(ctx context.Context, c *client.Client, cluster *musterv1.Cluster, w io.Writer) (*musterv1.Cluster, error) {
+	if !client.Terminated(cluster) {
+		text.Say(w, "Cluster %s is TERMINATING.", fold.KeyOf(cluster))
 		if !o.wait {
 			return cluster, nil
 		}
-		if receipt(cluster) {
+		if client.IsReceipt(cluster) {
 			return nil, fmt.Errorf("cannot wait for its end: you may not get pods in namespace %s; pass --wait=false", cluster.GetNamespace())
 		}
 	}
-	cluster, err := c.follow(ctx, cluster, terminated)
+	cluster, err := c.Follow(ctx, cluster, client.Terminated)
 	if errors.Is(err, context.Canceled) {
-		say(c.stderr, "Stopped waiting. The pods are still being deleted.")
+		text.Say(c.Stderr, "Stopped waiting. The pods are still being deleted.")
 	}
-	if err != nil && !errors.Is(err, errReplaced) { // A name is free only once its pods are gone.
+	if err != nil && !errors.Is(err, client.ErrReplaced) { // A name is free only once its pods are gone.
 		return nil, err
 	}
-	say(w, "Cluster %s is TERMINATED.", key(cluster))
+	text.Say(w, "Cluster %s is TERMINATED.", fold.KeyOf(cluster))
 	return cluster, nil
 }

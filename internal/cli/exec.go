@@ -6,31 +6,32 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube/podexec"
+	"github.com/podmuster/muster/internal/text"
 	"github.com/podmuster/muster/internal/text/lines"
 )
 
 type execOptions struct {
-	options
+	*options
 	podChoice
 
 	all, stdin, tty bool
 	parallel        int
 }
 
-func execCommand(shared options) *cobra.Command {
+func execCommand(shared *options) *cobra.Command {
 	o := execOptions{options: shared}
-	cmd := &cobra.Command{
+	cmd := o.calling(&cobra.Command{
 		Use:   "exec NAME [flags] -- COMMAND [ARG...]",
 		Short: "Run a command on the head of a cluster that is up, or on every pod",
 		Long: `Run a command on the head of a cluster that is UP, with your own Kubernetes credentials. No shell is involved.
@@ -41,12 +42,9 @@ that of the lowest rank that failed.`,
   muster exec train --all -- sh -c 'echo $MUSTER_RANK'
   muster exec train --rank 3 -it -- bash`,
 		RunE: o.run,
-	}
-	o.register(cmd)
-	o.registerRoute(cmd)
+	})
 	o.addFlags(cmd, "the template's first")
 	flags := cmd.Flags()
-	flags.Lookup("output").Hidden = true
 	flags.BoolVar(&o.all, "all", false, "run on every pod")
 	flags.BoolVarP(&o.stdin, "stdin", "i", false, "pass standard input on")
 	flags.BoolVarP(&o.tty, "tty", "t", false, "give the command a terminal; implies -i")
@@ -73,47 +71,43 @@ func (o *execOptions) run(cmd *cobra.Command, args []string) error {
 	case o.parallel < 1:
 		return usageError(cmd, errors.New("--parallel must be at least 1"))
 	}
-	if err := o.refuseOutput(cmd); err != nil {
-		return err
-	}
 	ctx := klog.NewContext(cmd.Context(), klog.Logger{}) // client-go would log what it also returns.
-	c, cluster, err := o.open(ctx, cmd.ErrOrStderr(), args[0])
+	c, cluster, err := o.open(cmd, cmd.ErrOrStderr(), args[0])
 	if err != nil {
 		return err
 	}
-	defer c.close()
 	if cluster.GetState() != musterv1.State_STATE_UP {
-		say(c.stderr, "error: cluster %s is %s, not UP, so nothing was run\n", key(cluster), word(cluster.GetState()))
-		(&table{w: c.stderr}).print(time.Now(), cluster)
-		printDiagnosis(c.stderr, cluster)
+		text.Say(c.Stderr, "error: cluster %s is %s, not UP, so nothing was run\n", fold.KeyOf(cluster), text.Word(cluster.GetState()))
+		render.NewTable(c.Stderr, false, false).Print(cluster)
+		render.Diagnosis(c.Stderr, cluster)
 		return exitError(exitFailure)
 	}
 	if err := o.checkRanks(cluster); err != nil {
 		return err
 	}
-	recorded, err := c.allPods(ctx, cluster)
+	recorded, err := c.Pods(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	c.close()
+	c.Disconnect()
 
-	var r execRun
-	if r.config, r.client, err = o.kubernetes(); err != nil {
+	api, err := o.kubernetes()
+	if err != nil {
 		return err
 	}
-	commands, err := o.commands(ctx, r, cluster, recorded, args[1:])
+	commands, err := o.commands(ctx, api, cluster, recorded, args[1:])
 	if err != nil {
 		return err
 	}
 	var code int
 	if o.several() {
-		code, err = r.onEach(ctx, cmd, commands, o.parallel)
+		code, err = api.onEach(ctx, cmd, commands, o.parallel)
 	} else {
-		code, err = r.onOne(ctx, cmd, commands[0], o.stdin || o.tty, o.tty)
+		code, err = api.onOne(ctx, cmd, commands[0], o.stdin || o.tty, o.tty)
 	}
 	switch {
 	case ctx.Err() != nil:
-		say(c.stderr, "Disconnected. Kubernetes does not stop a command that has begun.")
+		text.Say(c.Stderr, "Disconnected. Kubernetes does not stop a command that has begun.")
 		return ctx.Err()
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("exec needs the right to create pods/exec in namespace %s: %w", cluster.GetNamespace(), err)
@@ -123,37 +117,31 @@ func (o *execOptions) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-// execRun is the user's way to Kubernetes.
-type execRun struct {
-	config *rest.Config
-	client kubernetes.Interface
-}
-
-func (r execRun) onOne(ctx context.Context, cmd *cobra.Command, command podexec.Command, input, tty bool) (int, error) {
+func (k userAPI) onOne(ctx context.Context, cmd *cobra.Command, command podexec.Command, input, tty bool) (int, error) {
 	command.Stdout, command.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if input {
 		command.Stdin = cmd.InOrStdin()
 	}
-	keyboard := asTerminal(cmd.InOrStdin())
+	keyboard := render.AsTerminal(cmd.InOrStdin())
 	if tty && keyboard == nil {
-		say(cmd.ErrOrStderr(), "warning: standard input is not a terminal, so the command gets none")
+		text.Say(cmd.ErrOrStderr(), "warning: standard input is not a terminal, so the command gets none")
 	}
 	if tty && keyboard != nil {
 		var err error
-		if command.Terminal, err = podexec.Raw(keyboard, cmp.Or(asTerminal(command.Stdout), keyboard)); err != nil {
+		if command.Terminal, err = podexec.Raw(keyboard, cmp.Or(render.AsTerminal(command.Stdout), keyboard)); err != nil {
 			return 0, fmt.Errorf("set up the terminal: %w", err)
 		}
 		defer command.Terminal.Restore()
 	} else {
 		for _, w := range []*io.Writer{&command.Stdout, &command.Stderr} {
-			if asTerminal(*w) != nil {
+			if render.AsTerminal(*w) != nil {
 				escaper := lines.NewEscaper(*w)
 				defer func() { _ = escaper.Flush() }() // There is nowhere to report a broken terminal.
 				*w = escaper
 			}
 		}
 	}
-	code, err := command.Run(ctx, r.config, r.client)
+	code, err := command.Run(ctx, k.config, k)
 	if err != nil {
 		return 0, fmt.Errorf("pod %s: %w", command.Pod.Name, err)
 	}
@@ -161,7 +149,7 @@ func (r execRun) onOne(ctx context.Context, cmd *cobra.Command, command podexec.
 }
 
 // onEach returns the exit code of the first command that failed.
-func (r execRun) onEach(ctx context.Context, cmd *cobra.Command, commands []podexec.Command, parallel int) (code int, _ error) {
+func (k userAPI) onEach(ctx context.Context, cmd *cobra.Command, commands []podexec.Command, parallel int) (code int, _ error) {
 	out, diagnostics := lineOutputs(cmd.OutOrStdout(), cmd.ErrOrStderr())
 	codes, errs := make([]int, len(commands)), make([]error, len(commands))
 	var running errgroup.Group
@@ -174,7 +162,7 @@ func (r execRun) onEach(ctx context.Context, cmd *cobra.Command, commands []pode
 			prefix := "[" + command.Pod.Name + "] "
 			stdout, stderr := out.Source(prefix), diagnostics.Source(prefix)
 			command.Stdout, command.Stderr = stdout, stderr
-			codes[i], errs[i] = command.Run(ctx, r.config, r.client)
+			codes[i], errs[i] = command.Run(ctx, k.config, k)
 			errs[i] = cmp.Or(errs[i], stdout.Flush(), stderr.Flush())
 			return nil
 		})
@@ -184,21 +172,15 @@ func (r execRun) onEach(ctx context.Context, cmd *cobra.Command, commands []pode
 		return 0, ctx.Err()
 	}
 
-	refused := 0
-	for _, err := range errs {
-		if apierrors.IsForbidden(err) {
-			refused++
-		}
-	}
-	if refused == len(commands) {
+	if !slices.ContainsFunc(errs, func(err error) bool { return !apierrors.IsForbidden(err) }) {
 		return 0, errs[0]
 	}
 	for i, command := range commands {
 		if errs[i] != nil {
 			codes[i] = exitFailure
-			say(diagnostics, "error: pod %s: %v", command.Pod.Name, errs[i])
+			text.Say(diagnostics, "error: pod %s: %v", command.Pod.Name, errs[i])
 		} else if codes[i] != 0 {
-			say(diagnostics, "error: pod %s: exit code %d", command.Pod.Name, codes[i])
+			text.Say(diagnostics, "error: pod %s: exit code %d", command.Pod.Name, codes[i])
 		}
 	}
 	return cmp.Or(codes...), nil

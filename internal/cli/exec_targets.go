@@ -9,18 +9,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/podmeta"
-	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kube/podexec"
 	"github.com/podmuster/muster/internal/kube/podlog"
 )
 
 // commands returns one for each chosen pod, in order of rank. It checks them all before any is run.
 func (o *execOptions) commands(
-	ctx context.Context, r execRun, cluster *musterv1.Cluster, recorded []*musterv1.Pod, args []string,
+	ctx context.Context, api userAPI, cluster *musterv1.Cluster, recorded []*musterv1.Pod, args []string,
 ) (commands []podexec.Command, err error) {
 	ranks := o.ranks
 	if len(ranks) == 0 && !o.several() {
@@ -28,9 +28,9 @@ func (o *execOptions) commands(
 	}
 	recorded = slices.DeleteFunc(recorded, func(pod *musterv1.Pod) bool { return !ranks.has(pod.GetRank()) })
 	if len(recorded) == 0 {
-		return nil, fmt.Errorf("cluster %s no longer has such a pod, so nothing was run", key(cluster))
+		return nil, fmt.Errorf("cluster %s no longer has such a pod, so nothing was run", fold.KeyOf(cluster))
 	}
-	pods, err := r.find(ctx, cluster, recorded)
+	pods, err := api.find(ctx, cluster, recorded)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (o *execOptions) commands(
 		pod := byUID[record.GetUid()]
 		if pod == nil {
 			return nil, fmt.Errorf("the Kubernetes at %s does not have pod %s with the UID that Muster recorded (%s), so nothing was run\n%s",
-				r.config.Host, record.GetName(), record.GetUid(), otherKubernetes)
+				api.config.Host, record.GetName(), record.GetUid(), otherKubernetes)
 		}
 		if o.group != "" && o.group != pod.Labels[podmeta.LabelGroup] {
 			continue
@@ -52,7 +52,7 @@ func (o *execOptions) commands(
 		first, _, _ := strings.Cut(pod.Annotations[podmeta.AnnotationContainers], ",")
 		container := cmp.Or(o.container, first, pod.Spec.Containers[0].Name)
 		if names := podlog.Containers(pod); !slices.Contains(names, container) {
-			return nil, fmt.Errorf("pod %s has no container %q, so nothing was run; it has %s", pod.Name, container, someOf(names))
+			return nil, fmt.Errorf("pod %s has no container %q, so nothing was run; it has %s", pod.Name, container, render.SomeOf(names))
 		}
 		commands = append(commands, podexec.Command{Pod: pod, Container: container, Args: args})
 	}
@@ -63,17 +63,13 @@ func (o *execOptions) commands(
 }
 
 // find does without the right to list pods if it can.
-func (r execRun) find(ctx context.Context, cluster *musterv1.Cluster, recorded []*musterv1.Pod) ([]*corev1.Pod, error) {
+func (k userAPI) find(ctx context.Context, cluster *musterv1.Cluster, recorded []*musterv1.Pod) ([]*corev1.Pod, error) {
 	if len(recorded) > 1 {
-		return listGang(ctx, r.client, cluster)
+		return k.pods(ctx, cluster.GetNamespace(), gangSelector(cluster))
 	}
-	pod, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
-		return r.client.CoreV1().Pods(cluster.GetNamespace()).Get(ctx, recorded[0].GetName(), metav1.GetOptions{})
-	})
+	pod, err := k.pod(ctx, cluster.GetNamespace(), recorded[0].GetName())
 	if apierrors.IsNotFound(err) {
 		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("read the pod: %w", err)
 	}
-	return []*corev1.Pod{pod}, nil
+	return []*corev1.Pod{pod}, err
 }

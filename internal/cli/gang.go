@@ -2,22 +2,20 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/client"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/text/lines"
 )
@@ -62,16 +60,31 @@ type podChoice struct {
 	container string
 }
 
+// addFlags also hides -o: these commands print what pods wrote, and so have no document.
 func (p *podChoice) addFlags(cmd *cobra.Command, defaultContainer string) {
+	cmd.Flags().Lookup("output").Hidden = true
 	cmd.Flags().VarP(&p.ranks, "rank", "r", "only the pods with these ranks, such as 0, 2-5 or 0,7; the head is 0")
 	cmd.Flags().StringVarP(&p.group, "group", "g", "", "only the pods of this group")
 	cmd.Flags().StringVarP(&p.container, "container", "c", "", "container (default "+defaultContainer+")")
 }
 
+// open connects, and gets the latest cluster of a name.
+func (o *options) open(cmd *cobra.Command, stderr io.Writer, name string) (*client.Client, *musterv1.Cluster, error) {
+	if o.output != render.Text {
+		return nil, nil, usageError(cmd, fmt.Errorf("%s prints what the pods write, so it takes no -o", cmd.Name()))
+	}
+	c, namespace, err := o.connect(cmd.Context(), stderr, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := c.Get(cmd.Context(), namespace, name)
+	return c, cluster, err
+}
+
 func (p *podChoice) checkRanks(cluster *musterv1.Cluster) error {
 	for _, span := range p.ranks {
 		if span[1] >= cluster.GetDesired() {
-			return fmt.Errorf("cluster %s has no rank %d; its last is %d", key(cluster), span[1], cluster.GetDesired()-1)
+			return fmt.Errorf("cluster %s has no rank %d; its last is %d", fold.KeyOf(cluster), span[1], cluster.GetDesired()-1)
 		}
 	}
 	return nil
@@ -98,7 +111,7 @@ func (p *podChoice) noMatch(cluster *musterv1.Cluster, pods []*corev1.Pod) error
 	if len(p.ranks) > 0 {
 		which = "pod with such a rank"
 	}
-	return fmt.Errorf("cluster %s has no %s in group %q; its groups are %s", key(cluster), which, p.group, someOf(groupsOf(pods)))
+	return fmt.Errorf("cluster %s has no %s in group %q; its groups are %s", fold.KeyOf(cluster), which, p.group, render.SomeOf(groupsOf(pods)))
 }
 
 func groupsOf(pods []*corev1.Pod) (groups []string) {
@@ -109,30 +122,14 @@ func groupsOf(pods []*corev1.Pod) (groups []string) {
 	return slices.Compact(groups)
 }
 
+// gangSelector finds the pods of this very launch, and not those of another with its name.
 func gangSelector(cluster *musterv1.Cluster) string {
 	return podmeta.LabelClusterUID + "=" + cluster.GetUid()
 }
 
-// listGang returns the pods of this very launch, and not those of another with its name.
-func listGang(ctx context.Context, client kubernetes.Interface, cluster *musterv1.Cluster) (pods []*corev1.Pod, _ error) {
-	if err := listEach(ctx, client.CoreV1().Pods(cluster.GetNamespace()).List, metav1.ListOptions{LabelSelector: gangSelector(cluster)},
-		func(pod *corev1.Pod) { pods = append(pods, pod) }); err != nil {
-		return nil, fmt.Errorf("list the cluster's pods: %w", err)
-	}
-	return pods, nil
-}
-
 const otherKubernetes = "If the server launches in another Kubernetes, choose that one with --context or --kubeconfig"
 
-// asTerminal returns nil for a stream that is not one.
-func asTerminal(stream any) *os.File {
-	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return file
-	}
-	return nil
-}
-
 func lineOutputs(stdout, stderr io.Writer) (out, diagnostics *lines.Output) {
-	out = lines.NewOutput(stdout, asTerminal(stdout) != nil)
-	return out, out.Beside(stderr, asTerminal(stderr) != nil)
+	out = lines.NewOutput(stdout, render.AsTerminal(stdout) != nil)
+	return out, out.Beside(stderr, render.AsTerminal(stderr) != nil)
 }

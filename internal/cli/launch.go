@@ -2,22 +2,28 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
+	"sync"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/client"
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/text"
 )
 
-// submitPatience covers a restart of the server, or a change of the launcher's leader.
-const submitPatience = time.Minute
+// Progress changes without an event, so it is asked for: each second, and soon after a new status.
+const progressEvery, progressGap = time.Second, 100 * time.Millisecond
 
 type launchOptions struct {
-	options
+	*options
 
 	file     string
 	detach   bool
@@ -27,9 +33,9 @@ type launchOptions struct {
 	setup    string
 }
 
-func launchCommand(shared options) *cobra.Command {
+func launchCommand(shared *options) *cobra.Command {
 	o := launchOptions{options: shared}
-	cmd := &cobra.Command{
+	cmd := o.calling(&cobra.Command{
 		Use:   "launch (-f FILE | NAME --image IMAGE [-- COMMAND...])",
 		Short: "Launch a cluster and follow it until it is up or has failed",
 		Long: `Launch a cluster, which is a gang of pods, and follow it until it is up or has failed.
@@ -39,9 +45,7 @@ Ctrl-C detaches and leaves the launch running.`,
 		Example: `  muster launch -f cluster.yaml
   muster launch web --image python:3.13 --replicas 2 --setup 'pip install flask' -- python -m http.server`,
 		RunE: o.run,
-	}
-	o.register(cmd)
-	o.registerRoute(cmd)
+	})
 	flags := cmd.Flags()
 	flags.StringVarP(&o.file, "filename", "f", "", "`file` with a MusterCluster or a Pod, in YAML or JSON; - is standard input")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return once the launch is accepted")
@@ -57,101 +61,95 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := o.connect(cmd.Context(), cmd.ErrOrStderr())
+	c, err := client.Connect(cmd.Context(), o.Config, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
-	defer c.close()
 	if o.dryRun {
 		return o.check(cmd, c, req)
 	}
-	target := o.target(c, req.GetNamespace(), req.GetName())
-	cluster, err := c.submit(cmd.Context(), req, target)
+	cluster, err := c.Launch(cmd.Context(), req)
 	if err != nil {
 		return err
 	}
 
-	w := o.progressWriter(cmd)
-	say(w, "Cluster %s accepted.", key(cluster))
+	w, target := o.progressWriter(cmd), c.Target(req.GetNamespace(), req.GetName())
+	text.Say(w, "Cluster %s accepted.", fold.KeyOf(cluster))
 	next := fmt.Sprintf(o.rename("  Follow it:  muster status %s -w\n  Stop it:    muster down %[1]s"), target)
 	switch {
 	case o.detach:
-		say(w, "%s", next)
-	case receipt(cluster):
+		text.Say(w, "%s", next)
+	case client.IsReceipt(cluster):
 		return fmt.Errorf("the launch goes on, but cannot be followed: you may not get pods in namespace %s; pass --detach", cluster.GetNamespace())
 	default:
-		cluster, err = c.followLaunch(cmd.Context(), w, cluster)
+		cluster, err = followLaunch(cmd.Context(), c, w, cluster)
 		if errors.Is(err, context.Canceled) {
-			say(c.stderr, "\nDetached. The launch goes on.\n%s", next)
+			text.Say(c.Stderr, "\nDetached. The launch goes on.\n%s", next)
 		}
 		if err != nil {
 			return err
 		}
 		if cluster.GetState() == musterv1.State_STATE_FAILED && req.GetSpec().GetKeepOnFailure() {
-			say(w, o.rename("\nIts pods are kept. Release them with: muster down %s"), target)
+			text.Say(w, o.rename("\nIts pods are kept. Release them with: muster down %s"), target)
 		}
 	}
 
-	if o.output != formatText {
-		if err := o.output.write(cmd.OutOrStdout(), message{cluster}); err != nil {
-			return err
-		}
+	if err := o.output.Clusters(cmd.OutOrStdout(), false, cluster); err != nil {
+		return err
 	}
-	if !o.detach && !launched(cluster) {
+	if !o.detach && !client.Launched(cluster) {
 		return exitError(exitFailure)
 	}
 	return nil
 }
 
-// submit sends a launch until it has a verdict. The request ID keeps a retry from launching twice.
-func (c *client) submit(ctx context.Context, req *musterv1.LaunchClusterRequest, target string) (*musterv1.Cluster, error) {
-	req.RequestId = rand.Text()
-	check := "The launch may have been accepted; check with: muster status " + target
-	var (
-		retry        backoff
-		failingSince time.Time
-		waiting      bool
-	)
-	for first := true; ; first = false {
-		res, err := call(ctx, c.rpc.LaunchCluster, req)
-		switch {
-		case err == nil:
-			return res.GetCluster(), nil
-		case ctx.Err() != nil: // Reported below.
-		case releasing(err):
-			if !waiting {
-				say(c.stderr, "Waiting for the pods of the previous %s/%s to be released.", req.GetNamespace(), req.GetName())
+// followLaunch returns the status that ended the launch, once it has printed the outcome.
+func followLaunch(ctx context.Context, c *client.Client, w io.Writer, cluster *musterv1.Cluster) (*musterv1.Cluster, error) {
+	var view *render.Launch
+	view, c.Stderr = render.NewLaunch(w, c.Stderr, cluster)
+	showing, stop := context.WithCancel(ctx)
+	changed := work.NewSignal()
+	var running sync.WaitGroup
+	running.Go(func() { view.Animate(showing) })
+	running.Go(func() {
+		for showing.Err() == nil {
+			view.Report(func(latest *musterv1.Cluster) *musterv1.DescribeClusterResponse { return c.Progress(showing, latest) })
+			select {
+			case <-showing.Done():
+			case <-changed:
+				time.Sleep(progressGap)
+			case <-time.After(progressEvery):
 			}
-			waiting, failingSince = true, time.Time{}
-		case !temporary(err), first && unreachable(err):
-			return nil, c.failure(err)
-		case failingSince.IsZero():
-			failingSince = time.Now()
-			say(c.stderr, "warning: no answer to the launch yet; retrying (%v)", err)
-		case time.Since(failingSince) > submitPatience:
-			return nil, fmt.Errorf("%w\n%s", c.failure(err), check)
 		}
-		if stopped := retry.wait(ctx); stopped != nil {
-			if releasing(err) && failingSince.IsZero() {
-				check = "Nothing was launched."
-			}
-			say(c.stderr, "\nInterrupted. %s", check)
-			return nil, stopped
-		}
+	})
+	cluster, err := c.Follow(ctx, cluster, func(next *musterv1.Cluster) bool {
+		defer changed.Raise()
+		return view.Update(next)
+	})
+	stop()
+	running.Wait()
+	if err == nil {
+		view.Conclude(c.Progress(ctx, cluster).GetProgress())
 	}
+	return cluster, err
 }
 
-// releasing reports whether err is about a name that will be free without anyone's action.
-func releasing(err error) bool {
-	failed, ok := errors.AsType[*connect.Error](err)
-	if !ok || failed.Code() != connect.CodeAlreadyExists {
-		return false
+// check asks for a dry run, and fails if it finds a problem with any attempt.
+func (o *launchOptions) check(cmd *cobra.Command, c *client.Client, req *musterv1.LaunchClusterRequest) error {
+	req.DryRun = true
+	res, err := c.LaunchCluster(cmd.Context(), req)
+	if err != nil {
+		return err
 	}
-	for _, detail := range failed.Details() {
-		value, _ := detail.Value() // A detail of an unknown type is not the one looked for.
-		if inUse, ok := value.(*musterv1.NameInUse); ok {
-			return inUse.GetReleasing()
-		}
+	checks := res.GetChecks()
+	if len(checks) == 0 {
+		return errors.New("the server sent no result of the dry run")
 	}
-	return false
+	if err := o.output.Checks(cmd.OutOrStdout(), req, checks); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(checks, func(check *musterv1.Check) bool { return len(check.GetProblems()) > 0 }) {
+		return exitError(exitFailure)
+	}
+	return nil
 }

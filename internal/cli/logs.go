@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -13,13 +12,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/client"
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kube/podlog"
+	"github.com/podmuster/muster/internal/text"
 	"github.com/podmuster/muster/internal/text/lines"
 )
 
 type logsOptions struct {
-	options
+	*options
 	podChoice
 
 	follow, previous   bool
@@ -28,9 +32,9 @@ type logsOptions struct {
 	maxStreams         int
 }
 
-func logsCommand(shared options) *cobra.Command {
+func logsCommand(shared *options) *cobra.Command {
 	o := logsOptions{options: shared}
-	cmd := &cobra.Command{
+	cmd := o.calling(&cobra.Command{
 		Use:   "logs NAME",
 		Short: "Print the output of a cluster's pods",
 		Long: `Print the output of every container of a cluster's pods, init containers and setup scripts too.
@@ -39,12 +43,9 @@ last lines that Muster kept of those that had a problem.`,
 		Example: `  muster logs train -f
   muster logs train --rank 0 -c main --tail 100`,
 		RunE: o.run,
-	}
-	o.register(cmd)
-	o.registerRoute(cmd)
+	})
 	o.addFlags(cmd, "all of them")
 	flags := cmd.Flags()
-	flags.Lookup("output").Hidden = true
 	flags.BoolVarP(&o.follow, "follow", "f", false, "go on printing until the cluster ends")
 	flags.BoolVarP(&o.previous, "previous", "p", false, "print what containers wrote before their latest restart")
 	flags.Int64Var(&o.tail, "tail", -1, "only this many last `lines` of each container; -1 is all")
@@ -54,10 +55,10 @@ last lines that Muster kept of those that had a problem.`,
 	return cmd
 }
 
-// logsRun is one run of the command.
-type logsRun struct {
+// logPrinter prints one cluster's logs.
+type logPrinter struct {
 	*logsOptions
-	server      *client
+	server      *client.Client
 	cluster     *musterv1.Cluster
 	out, stderr *lines.Output
 	reader      *podlog.Reader
@@ -72,16 +73,12 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	case o.follow && o.previous:
 		return usageError(cmd, errors.New("-f cannot be combined with --previous"))
 	}
-	err := o.refuseOutput(cmd)
-	if err != nil {
-		return err
-	}
-	ctx, r := cmd.Context(), &logsRun{logsOptions: o}
+	var err error
+	ctx, r := cmd.Context(), &logPrinter{logsOptions: o}
 	r.out, r.stderr = lineOutputs(cmd.OutOrStdout(), cmd.ErrOrStderr())
-	if r.server, r.cluster, err = o.open(ctx, r.stderr, args[0]); err != nil {
+	if r.server, r.cluster, err = o.open(cmd, r.stderr, args[0]); err != nil {
 		return err
 	}
-	defer r.server.close()
 	if err := o.checkRanks(r.cluster); err != nil {
 		return err
 	}
@@ -90,11 +87,11 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 		Output: func(pod *corev1.Pod, container string) *lines.Source {
 			return r.source(pod.Name, container, len(podlog.Containers(pod)) > 1)
 		},
-		Warn: func(format string, args ...any) { say(r.stderr, "warning: "+format, args...) },
+		Warn: func(format string, args ...any) { text.Say(r.stderr, "warning: "+format, args...) },
 	}
 
 	failures := 0
-	if !hasEnded(r.cluster) || r.cluster.GetCurrent() > 0 {
+	if !client.Ended(r.cluster) || r.cluster.GetCurrent() > 0 {
 		if failures, err = r.readPods(ctx); err != nil {
 			return err
 		}
@@ -108,7 +105,7 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (r *logsRun) source(pod, container string, several bool) *lines.Source {
+func (r *logPrinter) source(pod, container string, several bool) *lines.Source {
 	switch {
 	case !r.prefix:
 		return r.out.Source("")
@@ -120,54 +117,47 @@ func (r *logsRun) source(pod, container string, several bool) *lines.Source {
 }
 
 // readPods leaves the latest status in r.cluster.
-func (r *logsRun) readPods(ctx context.Context) (failures int, _ error) {
-	config, client, err := r.kubernetes()
+func (r *logPrinter) readPods(ctx context.Context) (failures int, _ error) {
+	api, err := r.kubernetes()
 	if err != nil {
 		return 0, err
 	}
-	r.reader.Client = client
-	pods, err := listGang(ctx, client, r.cluster)
+	r.reader.Client = api
+	pods, err := api.pods(ctx, r.cluster.GetNamespace(), gangSelector(r.cluster))
 	if err != nil {
 		return 0, err
 	}
-	if err := r.check(ctx, pods, config.Host); err != nil {
+	if err := r.check(ctx, pods, api.config.Host); err != nil {
 		return 0, err
 	}
-	if r.follow && !hasEnded(r.cluster) {
+	if r.follow && !client.Ended(r.cluster) {
 		if err := r.followPods(ctx, r.among(pods)); err != nil {
 			return 0, err
 		}
-		if pods, err = listGang(ctx, client, r.cluster); err != nil {
+		if pods, err = api.pods(ctx, r.cluster.GetNamespace(), gangSelector(r.cluster)); err != nil {
 			return 0, err
 		}
 	}
 	if failures, err = r.reader.Read(ctx, r.among(pods)); err != nil {
 		return 0, err
 	}
-	return failures, r.refresh(ctx)
-}
-
-// refresh keeps the last status of a launch whose name has been taken.
-func (r *logsRun) refresh(ctx context.Context) (err error) {
-	if r.cluster, err = r.server.refresh(ctx, r.cluster); errors.Is(err, errReplaced) {
-		return nil
-	}
-	return err
+	r.cluster, err = r.server.Refresh(ctx, r.cluster)
+	return failures, err
 }
 
 // check finds out why there would be no output.
-func (r *logsRun) check(ctx context.Context, pods []*corev1.Pod, host string) error {
+func (r *logPrinter) check(ctx context.Context, pods []*corev1.Pod, host string) (err error) {
 	if len(pods) == 0 && r.cluster.GetCurrent() > 0 {
-		if err := r.refresh(ctx); err != nil {
+		if r.cluster, err = r.server.Refresh(ctx, r.cluster); err != nil {
 			return err
 		}
-		absent := fmt.Errorf("the Kubernetes at %s has none of the pods of cluster %s\n%s", host, key(r.cluster), otherKubernetes)
+		absent := fmt.Errorf("the Kubernetes at %s has none of the pods of cluster %s\n%s", host, fold.KeyOf(r.cluster), otherKubernetes)
 		if r.cluster.GetState() == musterv1.State_STATE_UP {
 			return absent
 		}
 		// Otherwise Muster may simply not have seen them go yet.
-		if r.cluster.GetCurrent() > 0 && !abandoned(r.cluster) {
-			say(r.stderr, "warning: %v", absent)
+		if r.cluster.GetCurrent() > 0 && !client.Abandoned(r.cluster) {
+			text.Say(r.stderr, "warning: %v", absent)
 		}
 	}
 	if len(pods) < int(r.cluster.GetDesired()) {
@@ -178,7 +168,7 @@ func (r *logsRun) check(ctx context.Context, pods []*corev1.Pod, host string) er
 		return r.noMatch(r.cluster, pods)
 	}
 	if names := containersOf(chosen); r.container != "" && !slices.Contains(names, r.container) {
-		return fmt.Errorf("no chosen pod has a container %q; they have %s", r.container, someOf(names))
+		return fmt.Errorf("no chosen pod has a container %q; they have %s", r.container, render.SomeOf(names))
 	}
 	return nil
 }
@@ -195,7 +185,7 @@ func containersOf(pods []*corev1.Pod) (names []string) {
 }
 
 // streamsNeeded counts the containers that will run at once.
-func (r *logsRun) streamsNeeded(pods []*corev1.Pod) (streams int) {
+func (r *logPrinter) streamsNeeded(pods []*corev1.Pod) (streams int) {
 	for _, pod := range pods {
 		if r.container == "" {
 			streams += len(pod.Spec.Containers)
@@ -210,7 +200,7 @@ func (r *logsRun) streamsNeeded(pods []*corev1.Pod) (streams int) {
 }
 
 // followPods returns when the cluster has ended.
-func (r *logsRun) followPods(ctx context.Context, first []*corev1.Pod) error {
+func (r *logPrinter) followPods(ctx context.Context, first []*corev1.Pod) error {
 	if needed := r.streamsNeeded(first); needed > r.maxStreams {
 		return fmt.Errorf("following %d containers is more than the limit of %d; choose some with --rank, --group or -c, or raise --max-streams",
 			needed, r.maxStreams)
@@ -222,37 +212,29 @@ func (r *logsRun) followPods(ctx context.Context, first []*corev1.Pod) error {
 	} else if apierrors.IsForbidden(err) {
 		return fmt.Errorf("-f needs the right to watch pods: %w", err)
 	}
-	changed, ended := make(chan struct{}, 1), make(chan struct{})
+	changed, ended := work.NewSignal(), make(chan struct{})
 	pods, err := kube.NewCache(api, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
 		Resource: "pods", Namespaces: []string{r.cluster.GetNamespace()}, LabelSelector: gangSelector(r.cluster),
 		Group:   func(*corev1.Pod) string { return "" },
 		Removed: func(*corev1.Pod, bool) {},
-		Changed: func(_, _ *corev1.Pod) {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		},
+		Changed: func(_, _ *corev1.Pod) { changed.Raise() },
 	})
 	if err != nil {
 		return err
 	}
 	defer runQuietly(ctx, pods.Run)()
 
-	var (
-		watcher  sync.WaitGroup
-		watchErr error
-	)
+	var watchErr error
 	watching, cancel := context.WithCancel(ctx)
-	watcher.Go(func() {
+	go func() {
 		defer close(ended)
-		r.cluster, watchErr = r.server.follow(watching, r.cluster, hasEnded)
-	})
+		r.cluster, watchErr = r.server.Follow(watching, r.cluster, client.Ended)
+	}()
 	source := podlog.Source{Pods: func() []*corev1.Pod { return r.among(pods.Group("")) }, Changed: changed, Ended: ended}
 	err = r.reader.Follow(ctx, first, source, r.maxStreams)
 	cancel()
-	watcher.Wait()
-	if err != nil || errors.Is(watchErr, errReplaced) {
+	<-ended
+	if err != nil || errors.Is(watchErr, client.ErrReplaced) {
 		return err
 	}
 	return watchErr

@@ -8,42 +8,45 @@ import (
 	"strings"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/client"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/text"
 )
 
 // printKept prints the tails that Muster has of containers that could not be read, and says how things stand.
-func (r *logsRun) printKept(ctx context.Context) error {
+func (r *logPrinter) printKept(ctx context.Context) error {
 	var recorded []*musterv1.Pod
 	if r.cluster.GetDiagnosis() != nil && !r.previous {
 		var err error
-		if recorded, err = r.server.allPods(ctx, r.cluster); ctx.Err() != nil {
+		if recorded, err = r.server.Pods(ctx, r.cluster); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			say(r.stderr, "warning: cannot list the cluster's pods, so a kept tail may be missed: %v", err)
+			text.Say(r.stderr, "warning: cannot list the cluster's pods, so a kept tail may be missed: %v", err)
 		}
 	}
 	tails := slices.DeleteFunc(r.keptTails(r.cluster, recorded), func(d *musterv1.Diagnosis) bool {
 		return r.previous || r.reader.Has(d.GetPod(), d.GetContainer())
 	})
 
-	state := word(r.cluster.GetState())
+	state := text.Word(r.cluster.GetState())
 	if d := r.cluster.GetDiagnosis(); d != nil {
-		state += " (" + word(d.GetCause()) + ")"
+		state += " (" + text.Word(d.GetCause()) + ")"
 	}
-	switch released := hasEnded(r.cluster) && r.cluster.GetCurrent() == 0; {
+	switch released := client.Ended(r.cluster) && r.cluster.GetCurrent() == 0; {
 	case len(tails) > 0 && released:
-		say(r.stderr, "Cluster %s is %s, and its pods are released. These are the last lines that Muster kept.", key(r.cluster), state)
+		text.Say(r.stderr, "Cluster %s is %s, and its pods are released. These are the last lines that Muster kept.", fold.KeyOf(r.cluster), state)
 	case len(tails) > 0:
-		say(r.stderr, "Cluster %s is %s. Of the logs that are gone, these are the last lines that Muster kept.", key(r.cluster), state)
+		text.Say(r.stderr, "Cluster %s is %s. Of the logs that are gone, these are the last lines that Muster kept.", fold.KeyOf(r.cluster), state)
 	case r.reader.Started() && r.follow:
-		say(r.stderr, "Cluster %s is %s.", key(r.cluster), state)
+		text.Say(r.stderr, "Cluster %s is %s.", fold.KeyOf(r.cluster), state)
 	case r.reader.Started():
 	case released:
-		say(r.stderr, "Cluster %s is %s, and its pods are released. Muster has no such output to show: "+
-			"it keeps the last lines of a container that had a problem, for those who may get pods/log.", key(r.cluster), state)
+		text.Say(r.stderr, "Cluster %s is %s, and its pods are released. Muster has no such output to show: "+
+			"it keeps the last lines of a container that had a problem, for those who may get pods/log.", fold.KeyOf(r.cluster), state)
 	case r.previous:
-		say(r.stderr, "Cluster %s is %s, and no chosen container has restarted.", key(r.cluster), state)
+		text.Say(r.stderr, "Cluster %s is %s, and no chosen container has restarted.", fold.KeyOf(r.cluster), state)
 	default:
-		say(r.stderr, "Cluster %s is %s, and no chosen container has a log.", key(r.cluster), state)
+		text.Say(r.stderr, "Cluster %s is %s, and no chosen container has a log.", fold.KeyOf(r.cluster), state)
 	}
 
 	for _, d := range tails {

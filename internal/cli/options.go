@@ -1,20 +1,22 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/client"
 	"github.com/podmuster/muster/internal/gang/spec"
-	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/internal/kube/tunnel"
 )
@@ -22,34 +24,45 @@ import (
 // options are the flags that the client commands share. They are each command's own, not the
 // root's, so that other commands do not inherit them; cobra still accepts `muster -n ml status`.
 type options struct {
-	server     string
-	namespace  string
-	kubeconfig string
-	context    string
-	output     format
+	client.Config
 
-	localServer, musterNamespace string
-	token, authority             string
+	namespace string
+	output    render.Format
 	// plugin means that the user typed `kubectl muster`.
 	plugin bool
 }
 
-func (o *options) register(cmd *cobra.Command) {
+func (o *options) register(cmd *cobra.Command) *pflag.FlagSet {
 	flags := cmd.Flags()
-	flags.StringVar(&o.server, "server", "", "`URL` of the Muster server (default $"+serverVariable+", else a local 'muster serve', else the one installed in Kubernetes)")
+	flags.StringVar(&o.Server, "server", "", "`URL` of the Muster server (default $"+client.ServerVariable+", else a local 'muster serve', else the one installed in Kubernetes)")
 	flags.StringVarP(&o.namespace, "namespace", "n", "", "Kubernetes namespace (default that of the kubeconfig's context)")
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default $KUBECONFIG, else ~/.kube/config)")
-	flags.StringVar(&o.context, "context", "", "kubeconfig context (default the current one)")
+	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default $KUBECONFIG, else ~/.kube/config)")
+	flags.StringVar(&o.Context, "context", "", "kubeconfig context (default the current one)")
 	flags.VarP(&o.output, "output", "o", "print json or yaml")
+	return flags
 }
 
-// registerRoute adds the flags of a command that calls a server.
-func (o *options) registerRoute(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&o.musterNamespace, "muster-namespace", "",
-		"`namespace` in which Muster is installed (default $"+namespaceVariable+", else "+tunnel.DefaultNamespace+")")
-	flags.StringVar(&o.token, "token", "", "Kubernetes token to present to the server, instead of the kubeconfig's credentials")
-	flags.StringVar(&o.authority, "certificate-authority", "", "PEM `file` with the CA of an https --server (default the system's)")
+// calling gives a command that calls a server its flags.
+func (o *options) calling(cmd *cobra.Command) *cobra.Command {
+	flags := o.register(cmd)
+	flags.StringVar(&o.MusterNamespace, "muster-namespace", "",
+		"`namespace` in which Muster is installed (default $"+client.NamespaceVariable+", else "+tunnel.DefaultNamespace+")")
+	flags.StringVar(&o.Token, "token", "", "Kubernetes token to present to the server, instead of the kubeconfig's credentials")
+	flags.StringVar(&o.Authority, "certificate-authority", "", "PEM `file` with the CA of an https --server (default the system's)")
+	return cmd
+}
+
+// connect checks the names of clusters and resolves the namespace, before it looks for the server.
+func (o *options) connect(ctx context.Context, stderr io.Writer, names ...string) (c *client.Client, namespace string, err error) {
+	for _, name := range names {
+		if err := spec.ValidateName(name); err != nil {
+			return nil, "", err
+		}
+	}
+	if namespace, err = o.resolveNamespace(); err == nil {
+		c, err = client.Connect(ctx, o.Config, stderr)
+	}
+	return c, namespace, err
 }
 
 // resolveNamespace returns -n, else the namespace of the kubeconfig's context, else "default".
@@ -57,7 +70,7 @@ func (o *options) resolveNamespace() (string, error) {
 	if o.namespace != "" {
 		return o.namespace, spec.ValidateNamespace(o.namespace)
 	}
-	namespace, _, err := kubeconfig.Load(o.kubeconfig, o.context).Namespace()
+	namespace, _, err := kubeconfig.Load(o.Kubeconfig, o.Context).Namespace()
 	switch {
 	case clientcmd.IsEmptyConfig(err):
 		return metav1.NamespaceDefault, nil
@@ -65,28 +78,6 @@ func (o *options) resolveNamespace() (string, error) {
 		return "", fmt.Errorf("read the namespace from the kubeconfig (or pass -n): %w", err)
 	}
 	return namespace, nil
-}
-
-// kubernetes connects with the user's own credentials.
-func (o *options) kubernetes() (*rest.Config, kubernetes.Interface, error) {
-	config, err := kubeconfig.REST(o.kubeconfig, o.context)
-	if err != nil {
-		return nil, nil, err
-	}
-	config.WarningHandler = rest.NoWarnings{}
-	client, err := kube.NewClient(config, "cli")
-	if err != nil {
-		return nil, nil, fmt.Errorf("read the kubeconfig: %w", err)
-	}
-	return config, client, nil
-}
-
-// refuseOutput is for a command that prints what pods wrote, and so has no document.
-func (o *options) refuseOutput(cmd *cobra.Command) error {
-	if o.output != formatText {
-		return usageError(cmd, fmt.Errorf("%s prints what the pods write, so it takes no -o", cmd.Name()))
-	}
-	return nil
 }
 
 // readFile passes the file of -f to read, and names it in any error.
@@ -104,22 +95,41 @@ func readFile[T any](cmd *cobra.Command, name string, read func(io.Reader) (T, e
 	}
 
 	// A read from a terminal cannot be cancelled, so Ctrl-C leaves it behind.
-	var parsed T
+	result, err = abandonable(cmd.Context(), func() (T, error) { return read(input) })
+	if err != nil && cmd.Context().Err() == nil {
+		err = about(name, err)
+	}
+	return result, err
+}
+
+// abandonable returns when the context ends, and leaves behind a call that cannot be cancelled.
+func abandonable[T any](ctx context.Context, call func() (T, error)) (none T, _ error) {
+	var answer T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		parsed, err = read(input)
+		answer, err = call()
 		done <- err
 	}()
 	select {
-	case <-cmd.Context().Done():
-		return result, cmd.Context().Err()
 	case err := <-done:
-		if err != nil {
-			return result, about(name, err)
-		}
-		return parsed, nil
+		return answer, err
+	case <-ctx.Done():
+		return none, ctx.Err()
 	}
+}
+
+// within bounds a call, even one that waits for a kubeconfig's exec plugin.
+func within[T any](ctx context.Context, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	waiting, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	answer, err := abandonable(waiting, func() (T, error) { return call(ctx) })
+	if err != nil && waiting.Err() != nil {
+		err = fmt.Errorf("no answer in %s", limit)
+	}
+	return answer, err
 }
 
 // about puts a subject before an error, or above one that has several lines.
@@ -132,27 +142,8 @@ func about(subject string, err error) error {
 
 // progressWriter keeps standard output for the document when there is one.
 func (o *options) progressWriter(cmd *cobra.Command) io.Writer {
-	if o.output != formatText {
+	if o.output != render.Text {
 		return cmd.ErrOrStderr()
 	}
 	return cmd.OutOrStdout()
-}
-
-// target returns the flags that make another command reach the same cluster.
-func (o *options) target(c *client, namespace, name string) string {
-	target := name + " -n " + namespace
-	if o.server != "" {
-		target += " --server " + c.address
-	}
-	// Never the token: this is printed.
-	flags := [][2]string{{"certificate-authority", o.authority}}
-	if c.url == tunnel.URL {
-		flags = [][2]string{{"kubeconfig", o.kubeconfig}, {"context", o.context}, {"muster-namespace", o.musterNamespace}}
-	}
-	for _, flag := range flags {
-		if flag[1] != "" {
-			target += " --" + flag[0] + " " + flag[1]
-		}
-	}
-	return target
 }

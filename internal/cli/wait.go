@@ -11,64 +11,59 @@ import (
 	"github.com/spf13/cobra"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/client"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/text"
 )
 
-// lastLookTimeout bounds what a timeout spends on saying why.
-const lastLookTimeout = 2 * time.Second
+// progressPatience bounds what a timeout spends on saying why.
+const progressPatience = 2 * time.Second
 
 // goal is the value of --for.
-type goal string
+type goal struct {
+	name, verb string
+	met        func(*musterv1.Cluster) bool
+	// certain means that every cluster meets it in the end, and has done so if its name is taken again.
+	certain bool
+}
 
-const (
-	goalUp         goal = "up"
-	goalSucceeded  goal = "succeeded"
-	goalEnded      goal = "ended"
-	goalTerminated goal = "terminated"
-)
+var goals = []goal{
+	{"up", "come up", client.Launched, false},
+	{"succeeded", "succeed", client.Succeeded, false},
+	{"ended", "end", client.Ended, true},
+	{"terminated", "be terminated", client.Terminated, true},
+}
 
-var goals = []string{string(goalUp), string(goalSucceeded), string(goalEnded), string(goalTerminated)}
+func goalNames() (names []string) {
+	for _, g := range goals {
+		names = append(names, g.name)
+	}
+	return names
+}
 
-func (g *goal) String() string { return string(*g) }
+func (g *goal) String() string { return g.name }
 func (g *goal) Type() string   { return "goal" }
 
 func (g *goal) Set(value string) error {
-	if *g = goal(strings.ToLower(value)); !slices.Contains(goals, string(*g)) {
+	i := slices.Index(goalNames(), strings.ToLower(value))
+	if i < 0 {
 		return errors.New("use up, succeeded, ended or terminated")
 	}
+	*g = goals[i]
 	return nil
 }
 
-func hasEnded(c *musterv1.Cluster) bool {
-	return slices.Contains([]musterv1.State{
-		musterv1.State_STATE_SUCCEEDED, musterv1.State_STATE_FAILED, musterv1.State_STATE_TERMINATED,
-	}, c.GetState())
-}
-
-// judge reports whether a cluster has met the goal, or never will.
-func (g goal) judge(c *musterv1.Cluster) (met, missed bool) {
-	switch g {
-	case goalSucceeded:
-		return c.GetState() == musterv1.State_STATE_SUCCEEDED, abandoned(c)
-	case goalEnded:
-		return hasEnded(c), false
-	case goalTerminated:
-		return c.GetState() == musterv1.State_STATE_TERMINATED, false
-	default:
-		return launched(c), abandoned(c)
-	}
-}
-
 type waitOptions struct {
-	options
+	*options
 
 	goal    goal
 	timeout time.Duration
 }
 
-func waitCommand(shared options) *cobra.Command {
-	o := waitOptions{options: shared, goal: goalUp}
-	cmd := &cobra.Command{
+func waitCommand(shared *options) *cobra.Command {
+	o := waitOptions{options: shared, goal: goals[0]}
+	cmd := o.calling(&cobra.Command{
 		Use:   "wait NAME...",
 		Short: "Wait until clusters are up, or have ended",
 		Long: `Wait until every named cluster has met a goal:
@@ -82,9 +77,7 @@ The exit code is 1 as soon as one of them can no longer meet it, or when the tim
 		Example: `  muster wait train eval --timeout 10m
   muster wait train --for succeeded`,
 		RunE: o.run,
-	}
-	o.register(cmd)
-	o.registerRoute(cmd)
+	})
 	cmd.Flags().Var(&o.goal, "for", "up, succeeded, ended or terminated")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "give up after this long, such as 10m (default no limit)")
 	return cmd
@@ -93,6 +86,7 @@ The exit code is 1 as soon as one of them can no longer meet it, or when the tim
 // waiting is the state of one wait.
 type waiting struct {
 	goal     goal
+	server   *client.Client
 	w        io.Writer
 	clusters []*musterv1.Cluster
 	met      []bool
@@ -106,17 +100,8 @@ func (o *waitOptions) run(cmd *cobra.Command, args []string) error {
 	if o.timeout < 0 {
 		return usageError(cmd, errors.New("--timeout cannot be negative"))
 	}
-	var names []string
-	for _, name := range args {
-		if err := spec.ValidateName(name); err != nil {
-			return err
-		}
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
 
-	// The first look is not cut short, so that even the shortest timeout gives an answer.
+	// The first read is not cut short, so that even the shortest timeout gives an answer.
 	ctx, watching := cmd.Context(), cmd.Context()
 	if o.timeout > 0 {
 		var cancel context.CancelFunc
@@ -124,33 +109,29 @@ func (o *waitOptions) run(cmd *cobra.Command, args []string) error {
 		defer cancel()
 		defer time.AfterFunc(o.timeout, cancel).Stop()
 	}
-	c, first, err := o.open(ctx, cmd.ErrOrStderr(), names[0])
+	c, namespace, err := o.connect(ctx, cmd.ErrOrStderr(), args...)
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	w := &waiting{goal: o.goal, w: o.progressWriter(cmd), clusters: []*musterv1.Cluster{first}, met: make([]bool, len(names))}
-	for _, name := range names[1:] {
-		res, err := call(ctx, c.rpc.GetCluster, &musterv1.GetClusterRequest{Namespace: first.GetNamespace(), Name: name})
-		if err != nil {
-			return c.failure(err)
+	w := &waiting{goal: o.goal, server: c, w: o.progressWriter(cmd)}
+	for i, name := range args {
+		if slices.Index(args, name) == i {
+			cluster, err := c.Get(ctx, namespace, name)
+			if err != nil {
+				return err
+			}
+			w.clusters, w.met = append(w.clusters, cluster), append(w.met, false)
 		}
-		w.clusters = append(w.clusters, res.GetCluster())
 	}
 
-	if err := w.watch(watching, c); err != nil {
+	if err := w.watch(watching); err != nil {
 		if ctx.Err() != nil || watching.Err() == nil {
 			return err
 		}
 		w.missed = true
-		w.sayPending(ctx, c, o.timeout)
+		w.sayPending(ctx, o.timeout)
 	}
-	switch {
-	case o.output != formatText && len(args) > 1:
-		err = o.output.write(cmd.OutOrStdout(), clusterList(w.clusters))
-	case o.output != formatText:
-		err = o.output.write(cmd.OutOrStdout(), message{w.clusters[0]})
-	}
+	err = o.output.Clusters(cmd.OutOrStdout(), len(args) > 1, w.clusters...)
 	if err == nil && w.missed {
 		return exitError(exitFailure)
 	}
@@ -159,73 +140,64 @@ func (o *waitOptions) run(cmd *cobra.Command, args []string) error {
 
 func (w *waiting) over() bool { return w.missed || !slices.Contains(w.met, false) }
 
-func (w *waiting) watch(ctx context.Context, c *client) error {
+func (w *waiting) watch(ctx context.Context) error {
 	req := &musterv1.WatchClustersRequest{Namespace: w.clusters[0].GetNamespace(), AfterRevision: w.clusters[0].GetRevision()}
 	if len(w.clusters) == 1 {
 		req.Name = w.clusters[0].GetName()
 	}
 	for i, cluster := range w.clusters {
 		req.AfterRevision = min(req.GetAfterRevision(), cluster.GetRevision())
-		w.see(i, cluster, c.stderr)
+		w.see(i, cluster)
 	}
 	if w.over() {
 		return nil
 	}
-	return c.watch(ctx, req, func(next *musterv1.Cluster) bool {
+	return w.server.Watch(ctx, req, func(next *musterv1.Cluster) bool {
 		i := slices.IndexFunc(w.clusters, func(c *musterv1.Cluster) bool { return c.GetName() == next.GetName() })
 		if i >= 0 && !w.met[i] && next.GetRevision() > w.clusters[i].GetRevision() {
-			w.see(i, next, c.stderr)
+			w.see(i, next)
 		}
 		return w.over()
 	})
 }
 
-func (w *waiting) see(i int, cluster *musterv1.Cluster, stderr io.Writer) {
+func (w *waiting) see(i int, cluster *musterv1.Cluster) {
 	if cluster.GetUid() != w.clusters[i].GetUid() {
 		// A name is free only once its cluster has ended and the pods are gone.
-		if w.met[i] = w.goal == goalEnded || w.goal == goalTerminated; w.met[i] {
-			say(w.w, "Cluster %s has ended, and another launch has taken its name.", key(cluster))
+		if w.met[i] = w.goal.certain; w.met[i] {
+			text.Say(w.w, "Cluster %s has ended, and another launch has taken its name.", fold.KeyOf(cluster))
 		} else {
 			w.missed = true
-			say(stderr, "error: cluster %s: %v", key(cluster), errReplaced)
+			text.Say(w.server.Stderr, "error: cluster %s: %v", fold.KeyOf(cluster), client.ErrReplaced)
 		}
 		return
 	}
 	w.clusters[i] = cluster
-	switch met, missed := w.goal.judge(cluster); {
-	case met:
+	switch {
+	case w.goal.met(cluster):
 		w.met[i] = true
-		say(w.w, "Cluster %s is %s.", key(cluster), word(cluster.GetState()))
-	case missed:
+		text.Say(w.w, "Cluster %s is %s.", fold.KeyOf(cluster), text.Word(cluster.GetState()))
+	case !w.goal.certain && client.Abandoned(cluster):
 		w.missed = true
-		say(stderr, "error: cluster %s is %s, so it will not %s", key(cluster), word(cluster.GetState()), w.goal.verb())
-		printDiagnosis(stderr, cluster)
+		text.Say(w.server.Stderr, "error: cluster %s is %s, so it will not %s", fold.KeyOf(cluster), text.Word(cluster.GetState()), w.goal.verb)
+		render.Diagnosis(w.server.Stderr, cluster)
 	}
 }
 
-func (g goal) verb() string {
-	return map[goal]string{goalUp: "come up", goalSucceeded: "succeed", goalEnded: "end", goalTerminated: "be terminated"}[g]
-}
-
-func (w *waiting) sayPending(ctx context.Context, c *client, timeout time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
+func (w *waiting) sayPending(ctx context.Context, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, progressPatience)
 	defer cancel()
 	for i, cluster := range w.clusters {
 		if w.met[i] {
 			continue
 		}
-		state := word(cluster.GetState())
+		state := text.Word(cluster.GetState())
 		if cluster.GetStage() != musterv1.Stage_STAGE_UNSPECIFIED {
-			state += " (" + word(cluster.GetStage()) + ")"
+			state += " (" + text.Word(cluster.GetStage()) + ")"
 		}
-		say(c.stderr, "error: timed out after %s waiting for cluster %s to %s; it is %s, %s ready",
-			timeout, key(cluster), w.goal.verb(), state, readiness(cluster))
-		// The status is enough if the server does not say more.
-		res, err := c.rpc.DescribeCluster(ctx, &musterv1.DescribeClusterRequest{Namespace: cluster.GetNamespace(), Name: cluster.GetName()})
-		if err == nil && res.GetCluster().GetUid() == cluster.GetUid() {
-			fields{w: c.stderr}.add("Doing", res.GetProgress().GetActivity().GetDescription())
-			fields{w: c.stderr}.add("Output", res.GetProgress().GetActivity().GetLine())
-		}
-		printDiagnosis(c.stderr, cluster)
+		text.Say(w.server.Stderr, "error: timed out after %s waiting for cluster %s to %s; it is %s, %s ready",
+			timeout, fold.KeyOf(cluster), w.goal.verb, state, render.Readiness(cluster))
+		render.Doing(w.server.Stderr, w.server.Progress(ctx, cluster).GetProgress().GetActivity())
+		render.Diagnosis(w.server.Stderr, cluster)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/podmuster/muster/internal/bus/embedded"
 	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/store/eventlog"
@@ -25,38 +24,25 @@ import (
 // foldPatience bounds the wait for the state of a backup.
 const foldPatience = 2 * time.Minute
 
-// storeFlags find the streams: on running NATS servers, or in the folder of a `muster serve` that is stopped.
-type storeFlags struct {
-	broker natsFlags
-	data   string
-}
-
-func (f *storeFlags) command(use, short string, run func(*cobra.Command, *streams.Client, string) error) *cobra.Command {
+// storeCommand finds the streams: on running NATS servers, or in the folder of a `muster serve` that is stopped.
+func (f *natsFlags) storeCommand(use, short string, run func(*cobra.Command, *streams.Client, string) error) *cobra.Command {
+	f.embeddedAddress, f.options = "127.0.0.1:0", []nats.Option{nats.RetryOnFailedConnect(false)}
 	command := &cobra.Command{
 		Use: use, Short: short, Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			options := []nats.Option{nats.RetryOnFailedConnect(false)}
-			if f.data != "" {
-				server, err := embedded.Start(f.data, "127.0.0.1:0", zap.NewNop())
-				if err != nil {
-					return err
-				}
-				defer server.Stop()
-				options = append(options, nats.InProcessServer(server))
-			}
-			conn, err := f.broker.connect(command.Name(), zap.NewNop(), options...)
+			conn, disconnect, err := f.open(command.Name(), zap.NewNop())
 			if err != nil {
 				return err
 			}
-			defer conn.Close()
-			client, err := streams.New(conn, f.broker.replicas)
+			defer disconnect()
+			client, err := streams.New(conn, f.replicas)
 			if err != nil {
 				return err
 			}
 			return run(command, client, args[0])
 		},
 	}
-	f.broker.register(command.Flags(), defaultNATS, natsUsage)
+	f.register(command.Flags())
 	command.Flags().StringVar(&f.data, "data", "", "the --data of a muster serve that is not running, instead of --nats")
 	command.MarkFlagsMutuallyExclusive("nats", "data")
 	return command
@@ -64,7 +50,7 @@ func (f *storeFlags) command(use, short string, run func(*cobra.Command, *stream
 
 // Backup returns the command that saves the state of every cluster to a file.
 func Backup() *cobra.Command {
-	return new(storeFlags).command("backup FILE", "Save the state of every cluster to a file",
+	return new(natsFlags).storeCommand("backup FILE", "Save the state of every cluster to a file",
 		func(command *cobra.Command, client *streams.Client, file string) error {
 			// Reading the log would create it, and an empty backup of the wrong place would look like a good one.
 			if _, err := client.Stream(command.Context(), eventlog.StreamName); err != nil {
@@ -88,8 +74,8 @@ func Backup() *cobra.Command {
 
 // Restore returns the command that starts a new log from a backup.
 func Restore() *cobra.Command {
-	var flags storeFlags
-	return flags.command("restore FILE", "Start a new event log from a backup",
+	var flags natsFlags
+	return flags.storeCommand("restore FILE", "Start a new event log from a backup",
 		func(command *cobra.Command, client *streams.Client, file string) error {
 			data, err := os.ReadFile(file)
 			if err != nil {
@@ -99,7 +85,7 @@ func Restore() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", file, err)
 			}
-			epoch, err := snapshot.New(client).Restore(command.Context(), eventlog.New(client, flags.broker.maxLogBytes.Value()), fleet)
+			epoch, err := snapshot.New(client).Restore(command.Context(), eventlog.New(client, flags.maxLogBytes.Value()), fleet)
 			if errors.Is(err, eventlog.ErrInUse) {
 				return fmt.Errorf("%w, and a restore overwrites nothing; use a new --data or NATS account, or delete the stream first", err)
 			}

@@ -8,14 +8,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/go-logr/zapr"
 	"github.com/spf13/pflag"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
-	"golang.org/x/term"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/spec"
@@ -23,28 +18,8 @@ import (
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
+	"github.com/podmuster/muster/services/watcher"
 )
-
-type logFlags struct {
-	level zapcore.Level
-}
-
-func (f *logFlags) register(flags *pflag.FlagSet) {
-	flags.TextVar(&f.level, "log-level", zapcore.InfoLevel, "debug, info, warn or error")
-}
-
-// logger writes lines for people to a terminal, and JSON to anything else. client-go logs through it too.
-func (f *logFlags) logger() *zap.Logger {
-	config := zap.NewProductionEncoderConfig()
-	config.EncodeTime = zapcore.ISO8601TimeEncoder
-	encoder := zapcore.NewJSONEncoder(config)
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		encoder = zapcore.NewConsoleEncoder(config)
-	}
-	logger := zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), f.level))
-	klog.SetLogger(zapr.NewLogger(logger.Named("kubernetes")))
-	return logger
-}
 
 type kubeFlags struct {
 	file, context string
@@ -77,17 +52,21 @@ func (f *kubeFlags) config() (*rest.Config, error) {
 	return config, nil
 }
 
-// scopeFlags say where the launcher and the watcher work.
-type scopeFlags struct {
+// watcherFlags are the launcher's too, so that both work in the same namespaces.
+type watcherFlags struct {
 	namespaces []string
 }
 
-func (f *scopeFlags) register(flags *pflag.FlagSet) {
+func (f *watcherFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.namespaces, "namespaces", nil, "work only in these namespaces, and need no rights in others (default: all)")
 }
 
+func (f *watcherFlags) run(ctx context.Context, env services.Env, kubernetes *rest.Config) error {
+	return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes, Namespaces: f.namespaces})
+}
+
 type launcherFlags struct {
-	scopeFlags
+	watcher         watcherFlags
 	site            siteFlags
 	admissionPolicy string
 	timeouts        *musterv1.Timeouts
@@ -95,20 +74,17 @@ type launcherFlags struct {
 }
 
 func (f *launcherFlags) register(flags *pflag.FlagSet) {
-	f.scopeFlags.register(flags)
+	f.watcher.register(flags)
 	f.site.register(flags)
 	flags.StringVar(&f.admissionPolicy, "admission-policy", "",
 		"launch MusterCluster resources only while the ValidatingAdmissionPolicy and binding of this name are in force")
 	f.timeouts, f.retention = spec.DefaultTimeouts(), durationpb.New(launcher.DefaultRetention)
-	add := func(name string, value *durationpb.Duration) {
+	for name, value := range map[string]*durationpb.Duration{
+		"blocked": f.timeouts.Blocked, "transient": f.timeouts.Transient, "schedule": f.timeouts.Schedule,
+		"pull": f.timeouts.Pull, "init": f.timeouts.Init, "setup": f.timeouts.Setup,
+	} {
 		flags.Var(durationValue{value, 0}, "timeout-"+name, fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", name))
 	}
-	add("blocked", f.timeouts.Blocked)
-	add("transient", f.timeouts.Transient)
-	add("schedule", f.timeouts.Schedule)
-	add("pull", f.timeouts.Pull)
-	add("init", f.timeouts.Init)
-	add("setup", f.timeouts.Setup)
 	flags.Var(durationValue{f.retention, time.Second}, "retention", "how long a cluster is remembered after its pods are gone")
 }
 
@@ -118,7 +94,7 @@ func (f *launcherFlags) run(ctx context.Context, env services.Env, kubernetes *r
 		return err
 	}
 	return launcher.Run(ctx, launcher.Config{
-		Env: env, Kubernetes: kubernetes, Namespaces: f.namespaces, Site: site,
+		Env: env, Kubernetes: kubernetes, Namespaces: f.watcher.namespaces, Site: site,
 		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy,
 	})
 }

@@ -15,12 +15,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/podmuster/muster/services"
-)
-
-const (
-	defaultNATS = "nats://127.0.0.1:4222"
-	natsUsage   = "NATS server URLs, separated by commas"
+	"github.com/podmuster/muster/internal/bus/embedded"
 )
 
 type natsFlags struct {
@@ -29,13 +24,16 @@ type natsFlags struct {
 	ca, cert, key                      string
 	replicas                           int
 	maxLogBytes                        resource.QuantityValue
+	// data is the folder of an embedded server, which then takes the place of url.
+	data, embeddedAddress string
+	options               []nats.Option
 }
 
 // minLogBytes leaves room for stopping clusters even after a few of the largest launches.
 const minLogBytes = 1 << 20
 
-func (f *natsFlags) register(flags *pflag.FlagSet, defaultURL, usage string) {
-	flags.StringVar(&f.url, "nats", defaultURL, usage)
+func (f *natsFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.url, "nats", "nats://127.0.0.1:4222", "NATS server URLs, separated by commas")
 	flags.StringVar(&f.creds, "nats-creds", "", "NATS credentials file")
 	flags.StringVar(&f.nkey, "nats-nkey", "", "file with a NATS NKey seed")
 	flags.StringVar(&f.user, "nats-user", "", "NATS user")
@@ -46,12 +44,6 @@ func (f *natsFlags) register(flags *pflag.FlagSet, defaultURL, usage string) {
 	flags.StringVar(&f.key, "nats-key", "", "key of --nats-cert")
 	flags.IntVar(&f.replicas, "replicas", 1, "NATS servers that hold each stream; never lowered")
 	flags.Var(&f.maxLogBytes, "max-log-bytes", "size of the event log, such as 4Gi (default: as it is; 1Gi when new)")
-}
-
-func (f *natsFlags) env(conn *nats.Conn, logger *zap.Logger, names ...string) services.Env {
-	return services.Env{
-		NATS: conn, Logger: logger, Monitor: services.NewMonitor(names...), Replicas: f.replicas, MaxLogBytes: f.maxLogBytes.Value(),
-	}
 }
 
 func (f *natsFlags) check() error {
@@ -106,6 +98,27 @@ func (f *natsFlags) security() ([]nats.Option, error) {
 	return options, errors.Join(problems...)
 }
 
+// open connects, after starting the embedded server if there is to be one.
+func (f *natsFlags) open(name string, logger *zap.Logger) (_ *nats.Conn, disconnect func(), _ error) {
+	if f.data == "" {
+		conn, err := f.connect(name, logger)
+		return conn, conn.Close, err
+	}
+	server, err := embedded.Start(f.data, f.embeddedAddress, logger.Named("nats"))
+	if err != nil {
+		return nil, nil, err
+	}
+	logger.Info("started NATS", zap.String("url", server.ClientURL()), zap.String("data", f.data))
+	conn, err := f.connect(name, logger, nats.InProcessServer(server))
+	if err != nil {
+		server.Stop()
+	}
+	return conn, func() {
+		conn.Close()
+		server.Stop()
+	}, err
+}
+
 // connect keeps trying in the background, so that the servers can start in any order.
 func (f *natsFlags) connect(name string, logger *zap.Logger, extra ...nats.Option) (*nats.Conn, error) {
 	if err := f.check(); err != nil {
@@ -135,7 +148,7 @@ func (f *natsFlags) connect(name string, logger *zap.Logger, extra ...nats.Optio
 			}
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("error", zap.Error(err)) }),
-	}, security, extra)...)
+	}, security, f.options, extra)...)
 	if err != nil {
 		// An error in a URL would repeat it, with its password.
 		if bad, ok := errors.AsType[*url.Error](err); ok {

@@ -34,22 +34,19 @@ func (f *statusdFlags) register(flags *pflag.FlagSet) {
 
 // listen checks the flags before it binds the API's address.
 func (f *statusdFlags) listen(address string) (net.Listener, error) {
-	if (f.tlsCert == "") != (f.tlsKey == "") {
+	switch {
+	case (f.tlsCert == "") != (f.tlsKey == ""):
 		return nil, errors.New("--tls-cert and --tls-key go together")
-	}
-	if f.tunnel != "" && !f.auth {
+	case f.tunnel != "" && !f.auth:
 		return nil, errors.New("--tunnel-listen needs --auth")
-	}
-	if f.tunnel != "" {
-		tcp, err := net.ResolveTCPAddr("tcp", f.tunnel)
-		if err != nil {
-			return nil, fmt.Errorf("--tunnel-listen: %w", err)
-		}
-		if httpserver.RequireLoopback(tcp) != nil {
-			return nil, fmt.Errorf("--tunnel-listen: %s is not a loopback address: clients trust it because only a port-forward reaches it", f.tunnel)
+	case !f.auth:
+		return listen("--listen", address, httpserver.Unauthenticated)
+	case f.tunnel != "":
+		if _, err := httpserver.Resolve("--tunnel-listen", f.tunnel, "clients trust it because only a port-forward reaches it"); err != nil {
+			return nil, err
 		}
 	}
-	return listen(address, !f.auth)
+	return listen("--listen", address, "")
 }
 
 func (f *statusdFlags) run(ctx context.Context, env services.Env, listener net.Listener, kubernetes *kubeFlags) (err error) {

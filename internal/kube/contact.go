@@ -35,7 +35,7 @@ func persist[T any](ctx context.Context, c *contact, call func() (T, error)) (T,
 	for {
 		c.begin()
 		result, err := call()
-		if err == nil && isStillborn(result) {
+		if err == nil && isEmptyWatch(result) {
 			err = errNoAnswer
 		}
 		c.end(err)
@@ -50,9 +50,9 @@ func persist[T any](ctx context.Context, c *contact, call func() (T, error)) (T,
 	}
 }
 
-// isStillborn recognises the empty watch that client-go returns, with no error, when the connection
+// isEmptyWatch recognises the empty watch that client-go returns, with no error, when the connection
 // times out or is cut.
-func isStillborn(result any) bool {
+func isEmptyWatch(result any) bool {
 	return reflect.TypeOf(result) == reflect.TypeOf(watch.NewEmptyWatch())
 }
 

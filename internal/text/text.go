@@ -1,4 +1,4 @@
-// Package text makes arbitrary bytes from pods and users safe to store and to show.
+// Package text makes arbitrary bytes from pods and users safe to store and to show, and words values for people.
 package text
 
 import (

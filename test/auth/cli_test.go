@@ -143,7 +143,7 @@ func TestTheEnvironmentsKubeconfigComesAfterALocalServer(t *testing.T) {
 		assert.Empty(t, r.Header.Get("Authorization"))
 		w.Header().Set("Content-Type", "application/proto")
 		if strings.Contains(r.URL.Path, "Health") {
-			_, _ = w.Write([]byte(`{"status": "SERVING_STATUS_SERVING"}`))
+			_, _ = w.Write([]byte{1 << 3, 1}) // Field 1 is SERVING.
 		}
 	}))
 	defer local.Close()

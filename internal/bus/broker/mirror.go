@@ -17,7 +17,7 @@ const (
 	originDeliver = "origin.deliver"
 )
 
-// MirrorInbox is the inbox prefix of the user that tends the mirrors. Subscribers may not listen to it.
+// MirrorInbox is the inbox prefix of the user that syncs the mirrors. Subscribers may not listen to it.
 const MirrorInbox = "_MIRROR"
 
 const (
@@ -42,8 +42,8 @@ func NewMirrors(local *streams.Client) (*Mirrors, error) {
 	return &Mirrors{local, origin}, err
 }
 
-// Tend makes the mirrors match their origins. It can be repeated.
-func (m *Mirrors) Tend(ctx context.Context) error {
+// Sync makes the mirrors match their origins. It can be repeated.
+func (m *Mirrors) Sync(ctx context.Context) error {
 	if _, _, err := m.open(ctx, transitionsStream); err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func TestTheMirrorFollowsARecreatedBucket(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	require.NoError(t, w.admin.DeleteStream(t.Context(), bucketStream))
-	require.ErrorIs(t, w.mirrors.Tend(t.Context()), jetstream.ErrStreamNotFound)
+	require.ErrorIs(t, w.mirrors.Sync(t.Context()), jetstream.ErrStreamNotFound)
 	w.createBucket()
 	w.put(statusOf+"ml.b", "up")
 	w.awaitMirrors(1, 1)

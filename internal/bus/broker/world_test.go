@@ -107,7 +107,7 @@ func (w *world) state(js jetstream.JetStream, name string) jetstream.StreamState
 func (w *world) awaitMirrors(statuses, transitions uint64) {
 	w.t.Helper()
 	require.EventuallyWithT(w.t, func(c *assert.CollectT) {
-		require.NoError(c, w.mirrors.Tend(w.t.Context()))
+		require.NoError(c, w.mirrors.Sync(w.t.Context()))
 		assert.Equal(c, statuses, w.state(w.mirrors.local, bucketStream).Msgs, "statuses")
 		assert.Equal(c, transitions, w.state(w.mirrors.local, transitionsStream).Msgs, "transitions")
 	}, patience, tick)

@@ -30,18 +30,15 @@ type Server struct {
 	url     string
 	nats    atomic.Pointer[server.Server]
 
-	stopTending context.CancelFunc
-	tending     sync.WaitGroup
+	stopRecovery context.CancelFunc
+	recovery     sync.WaitGroup
 }
 
 // Start serves the streams in a folder, which it creates if need be, on a loopback address.
 func Start(folder, address string, logger *zap.Logger) (*Server, error) {
-	tcp, err := net.ResolveTCPAddr("tcp", address)
-	if err == nil {
-		err = httpserver.RequireLoopback(tcp)
-	}
+	tcp, err := httpserver.Resolve("--nats-listen", address, httpserver.Unauthenticated)
 	if err != nil {
-		return nil, fmt.Errorf("--nats-listen: %w", err)
+		return nil, err
 	}
 	if tcp.Port == 0 {
 		tcp.Port = server.RANDOM_PORT
@@ -61,8 +58,8 @@ func Start(folder, address string, logger *zap.Logger) (*Server, error) {
 	}
 	s.url, s.options.Port = s.nats.Load().ClientURL(), s.nats.Load().Addr().(*net.TCPAddr).Port
 	var ctx context.Context
-	ctx, s.stopTending = context.WithCancel(context.Background())
-	s.tending.Go(func() { wait.UntilWithContext(ctx, s.recoverFromFullDisk, time.Second) })
+	ctx, s.stopRecovery = context.WithCancel(context.Background())
+	s.recovery.Go(func() { wait.UntilWithContext(ctx, s.recoverFromFullDisk, time.Second) })
 	return s, nil
 }
 
@@ -136,8 +133,8 @@ func lockFolder(folder string) (*flock.Flock, error) {
 
 // Stop returns once the files are closed.
 func (s *Server) Stop() {
-	s.stopTending()
-	s.tending.Wait()
+	s.stopRecovery()
+	s.recovery.Wait()
 	s.shutdown()
 	// The lock goes with the process in any case.
 	_ = s.lock.Close()

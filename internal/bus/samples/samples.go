@@ -1,21 +1,19 @@
-// Package samples carries the watcher's looks at slow pods to statusd. They hold containers' output and are
+// Package samples carries the watcher's samples of slow pods to statusd. They hold containers' output and are
 // soon out of date, so they go over plain NATS and are never stored.
 package samples
 
 import (
-	"cmp"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/podmuster/muster/internal/store/storev1"
 )
 
 const (
 	subject = "muster.samples"
-	// keptFor is the least time that a sample is kept, and half the most.
 	keptFor = 5 * time.Minute
 )
 
@@ -31,35 +29,25 @@ func Publish(conn *nats.Conn, sample *storev1.Sample) error {
 // Latest holds each cluster's last sample.
 type Latest struct {
 	subscription *nats.Subscription
-
-	mu            sync.Mutex
-	recent, older map[string]*storev1.Sample
-	rotated       time.Time
+	byCluster    *cache.Expiring
 }
 
 // Subscribe collects samples until Close.
 func Subscribe(conn *nats.Conn) (l *Latest, err error) {
-	l = &Latest{}
+	l = &Latest{byCluster: cache.NewExpiring()}
 	l.subscription, err = conn.Subscribe(subject, func(message *nats.Msg) {
-		sample := &storev1.Sample{}
-		if proto.Unmarshal(message.Data, sample) != nil {
-			return
+		if sample := (&storev1.Sample{}); proto.Unmarshal(message.Data, sample) == nil {
+			l.byCluster.Set(sample.GetClusterUid(), sample, keptFor)
 		}
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if time.Since(l.rotated) > keptFor {
-			l.recent, l.older, l.rotated = map[string]*storev1.Sample{}, l.recent, time.Now()
-		}
-		l.recent[sample.GetClusterUid()] = sample
 	})
 	return l, err
 }
 
 // Of returns a cluster's last sample, or nil.
 func (l *Latest) Of(clusterUID string) *storev1.Sample {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return cmp.Or(l.recent[clusterUID], l.older[clusterUID])
+	found, _ := l.byCluster.Get(clusterUID)
+	sample, _ := found.(*storev1.Sample)
+	return sample
 }
 
 // Close fails only if the connection is closed, which has the same effect.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -38,10 +40,31 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	return nil
 }
 
+// Unauthenticated is the reason why a server that checks nobody must stay on loopback.
+const Unauthenticated = "callers are not authenticated, so anyone who reached it could create pods; use 127.0.0.1"
+
 // RequireLoopback refuses an address that other machines can reach.
 func RequireLoopback(address net.Addr) error {
 	if tcp, ok := address.(*net.TCPAddr); !ok || !tcp.IP.IsLoopback() {
-		return fmt.Errorf("%s is not a loopback address: callers are not authenticated, so anyone who reached it could create pods; use 127.0.0.1", address)
+		return fmt.Errorf("%s is not a loopback address: %s", address, Unauthenticated)
 	}
 	return nil
+}
+
+// IsLoopbackHost goes by a host's spelling, and resolves nothing.
+func IsLoopbackHost(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}
+
+// Resolve reads the address in a flag. If there is a reason for it, the address must be loopback.
+func Resolve(flag, address, loopbackReason string) (*net.TCPAddr, error) {
+	tcp, err := net.ResolveTCPAddr("tcp", address)
+	if err == nil && loopbackReason != "" && !tcp.IP.IsLoopback() {
+		err = fmt.Errorf("%s is not a loopback address: %s", address, loopbackReason)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return tcp, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold"
 )
 
 // Demand is a number of like pods.
@@ -36,7 +37,7 @@ func CheckAll(quotas []*corev1.ResourceQuota, gang []Demand) []*musterv1.Diagnos
 			refusals = append(refusals, refusal)
 		}
 	}
-	slices.SortStableFunc(refusals, func(a, b *musterv1.Diagnosis) int { return cmp.Compare(a.GetClass(), b.GetClass()) })
+	slices.SortStableFunc(refusals, fold.ByUrgency)
 	return refusals
 }
 

@@ -16,9 +16,9 @@ type container struct {
 	blocking bool
 	status   corev1.ContainerStatus
 
-	// read has the IDs of the runs that need no more reading.
+	// read has the IDs of the instances that need no more reading.
 	read []string
-	// tailed is the run that had begun before the first look. Later runs are read from their start.
+	// tailed is the instance that had begun before the first look. Later instances are read from their start.
 	tailed string
 	// cursor is the time of the latest whole line.
 	cursor time.Time
@@ -29,32 +29,32 @@ type container struct {
 	warned bool
 }
 
-// run is one life of a container.
-type run struct {
+// instance is one life of a container.
+type instance struct {
 	id              string
 	exited, earlier bool
 }
 
-// runsOf returns the runs that the kubelet can serve. Either may have no ID.
-func runsOf(status corev1.ContainerStatus) (earlier, latest run) {
+// instancesOf returns the instances that the kubelet can serve. Either may have no ID.
+func instancesOf(status corev1.ContainerStatus) (earlier, latest instance) {
 	var last string
 	if exit := status.LastTerminationState.Terminated; exit != nil {
 		last = exit.ContainerID
 	}
 	switch state := status.State; {
 	case state.Running != nil:
-		latest = run{id: status.ContainerID}
+		latest = instance{id: status.ContainerID}
 	case state.Terminated != nil:
-		latest = run{id: cmp.Or(state.Terminated.ContainerID, last), exited: true}
-	default: // Between restarts, the kubelet serves the last run as the present one.
-		latest = run{id: last, exited: true}
+		latest = instance{id: cmp.Or(state.Terminated.ContainerID, last), exited: true}
+	default: // Between restarts, the kubelet serves the last instance as the present one.
+		latest = instance{id: last, exited: true}
 	}
-	return run{id: last, exited: true, earlier: true}, latest
+	return instance{id: last, exited: true, earlier: true}, latest
 }
 
-// begin skips what came before the run that was asked for.
+// begin skips what came before the instance that was asked for.
 func (c *container) begin(previous bool) {
-	earlier, latest := runsOf(c.status)
+	earlier, latest := instancesOf(c.status)
 	wanted, skipped := latest, earlier
 	if previous {
 		wanted, skipped = earlier, latest
@@ -64,18 +64,18 @@ func (c *container) begin(previous bool) {
 	}
 }
 
-// next returns the oldest run that has more to read.
-func (c *container) next() (run, bool) {
-	earlier, latest := runsOf(c.status)
-	for _, r := range []run{earlier, latest} {
+// next returns the oldest instance that has more to read.
+func (c *container) next() (instance, bool) {
+	earlier, latest := instancesOf(c.status)
+	for _, r := range []instance{earlier, latest} {
 		if r.id != "" && !slices.Contains(c.read, r.id) && (!r.earlier || r.id != latest.id) {
 			return r, true
 		}
 	}
-	return run{}, false
+	return instance{}, false
 }
 
-func (c *container) finish(r run) {
+func (c *container) finish(r instance) {
 	const servable = 2
 	c.read = append(c.read[max(len(c.read)-servable, 0):], r.id)
 }

@@ -103,8 +103,8 @@ func (f *follower) start(ctx context.Context, pods []*corev1.Pod) {
 func (f *follower) close(ctx context.Context, s *stream) {
 	c := s.from
 	// The end of a stream does not prove the end of its container: a proxy may have cut it.
-	if failed := f.settle(s); !failed && s.run.exited {
-		c.finish(s.run)
+	if failed := f.settle(s); !failed && s.instance.exited {
+		c.finish(s.instance)
 		c.busy = false
 		return
 	}

@@ -25,7 +25,7 @@ type Reader struct {
 	Container string
 	// Tail is negative for all lines.
 	Tail int64
-	// Previous asks for the run before the latest restart.
+	// Previous asks for the instance before the latest restart.
 	Previous   bool
 	Timestamps bool
 	// Output and Warn are called from any goroutine.

@@ -29,16 +29,16 @@ func (e outputError) Unwrap() error { return e.error }
 
 // stream is one request for a log. It has copies of what it needs, so it can be used on another goroutine.
 type stream struct {
-	reader  *Reader
-	from    *container
-	pod     *corev1.Pod
-	run     run
-	options corev1.PodLogOptions
-	cursor  time.Time
-	err     error
+	reader   *Reader
+	from     *container
+	pod      *corev1.Pod
+	instance instance
+	options  corev1.PodLogOptions
+	cursor   time.Time
+	err      error
 }
 
-func (r *Reader) stream(c *container, which run, follow bool) *stream {
+func (r *Reader) stream(c *container, which instance, follow bool) *stream {
 	// Timestamps are what lets a broken stream resume without a gap or a repeat.
 	options := corev1.PodLogOptions{Container: c.name, Previous: which.earlier, Follow: follow && !which.exited, Timestamps: true}
 	if !c.cursor.IsZero() {
@@ -46,7 +46,7 @@ func (r *Reader) stream(c *container, which run, follow bool) *stream {
 	} else if r.Tail >= 0 && which.id == c.tailed {
 		options.TailLines = &r.Tail
 	}
-	return &stream{reader: r, from: c, pod: c.pod, run: which, options: options, cursor: c.cursor}
+	return &stream{reader: r, from: c, pod: c.pod, instance: which, options: options, cursor: c.cursor}
 }
 
 // read opens the stream at once, and copies it when its turn has come.

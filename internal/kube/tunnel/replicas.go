@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -85,25 +85,12 @@ func serving(pod *corev1.Pod) bool {
 type impatient struct{ next http.RoundTripper }
 
 func (i impatient) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, cancel := context.WithTimeout(request.Context(), lookupTimeout)
-	response, err := i.next.RoundTrip(request.WithContext(ctx))
-	if err != nil {
-		defer cancel()
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = fmt.Errorf("no answer in %s", lookupTimeout)
-		}
-		return nil, err
+	response, err := (&http.Client{Transport: i.next, Timeout: lookupTimeout, CheckRedirect: NoRedirects}).Do(request)
+	if os.IsTimeout(err) {
+		return nil, fmt.Errorf("no answer in %s", lookupTimeout)
 	}
-	response.Body = cancelling{response.Body, cancel}
-	return response, nil
+	return response, errors.Unwrap(err) // The caller's client adds the URL.
 }
 
-type cancelling struct {
-	io.ReadCloser
-	cancel context.CancelFunc
-}
-
-func (c cancelling) Close() error {
-	defer c.cancel()
-	return c.ReadCloser.Close()
-}
+// NoRedirects is an http.Client's CheckRedirect. Following one would take the credentials along.
+func NoRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -33,10 +33,8 @@ type Tunnel struct {
 	transport *http.Transport
 	// authorized is transport, with the token.
 	authorized http.RoundTripper
-
-	mu sync.Mutex
 	// first is the connection that Open made, until a request takes it.
-	first net.Conn
+	first atomic.Pointer[tls.Conn]
 }
 
 // Open connects to the statusd in a namespace. A token, if given, replaces the kubeconfig's credentials
@@ -58,9 +56,11 @@ func Open(ctx context.Context, config *rest.Config, namespace, token string) (*T
 	if t.authorized, err = rest.HTTPWrappersForConfig(presented, t.transport); err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	if t.first, err = t.connect(ctx); err != nil {
+	first, err := t.connect(ctx)
+	if err != nil {
 		return nil, err
 	}
+	t.first.Store(first)
 	return t, nil
 }
 
@@ -71,21 +71,14 @@ func (t *Tunnel) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // CloseIdleConnections makes the next request connect again, and so present a renewed certificate.
 func (t *Tunnel) CloseIdleConnections() {
-	if conn := t.takeFirst(); conn != nil {
+	if conn := t.first.Swap(nil); conn != nil {
 		_ = conn.Close()
 	}
 	t.transport.CloseIdleConnections()
 }
 
-func (t *Tunnel) takeFirst() (conn net.Conn) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	conn, t.first = t.first, nil
-	return conn
-}
-
 func (t *Tunnel) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	if conn := t.takeFirst(); conn != nil {
+	if conn := t.first.Swap(nil); conn != nil {
 		return conn, nil
 	}
 	conn, err := t.connect(ctx)
@@ -97,7 +90,7 @@ func (t *Tunnel) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 }
 
 // connect tries each replica in turn.
-func (t *Tunnel) connect(ctx context.Context) (net.Conn, error) {
+func (t *Tunnel) connect(ctx context.Context) (*tls.Conn, error) {
 	var failures []error
 	for pod, err := range t.replicas.all(ctx) {
 		if err != nil {
@@ -123,7 +116,7 @@ func (t *Tunnel) connect(ctx context.Context) (net.Conn, error) {
 	return nil, fmt.Errorf("%w:\n%w", ErrNotServing, errors.Join(failures...))
 }
 
-func (t *Tunnel) handshake(ctx context.Context, pod string) (net.Conn, error) {
+func (t *Tunnel) handshake(ctx context.Context, pod string) (*tls.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	forwarded, err := forward(ctx, t.replicas.config, t.replicas.portForwardURL(pod))

@@ -2,6 +2,7 @@ package crd
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -10,10 +11,10 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/daemon/work"
@@ -30,8 +31,8 @@ const (
 	cacheCheck = 200 * time.Millisecond
 )
 
-// Desk logs intents.
-type Desk interface {
+// Requests logs what the resources ask for, as it does for callers of the API.
+type Requests interface {
 	LaunchResource(context.Context, *musterv1.LaunchClusterRequest, *musterv1.Resource) (*musterv1.Cluster, error)
 	Terminate(context.Context, *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error)
 }
@@ -50,39 +51,43 @@ type Controller struct {
 	Config
 	queue      work.Queue
 	definition *kube.Cache[object]
-	policy     *policy
+	policy     policy
 	// resources is nil until the resource is defined and listed.
 	resources atomic.Pointer[kube.Cache[object]]
 
-	mu    sync.Mutex
-	notes map[fold.Key]*note
+	mu       sync.Mutex
+	expected map[fold.Key]*expectations
 }
 
 // New does no I/O.
 func New(config Config) (*Controller, error) {
-	c := &Controller{Config: config, queue: work.NewQueue(), notes: map[fold.Key]*note{}}
-	var err error
+	c := &Controller{Config: config, queue: work.NewQueue(), policy: policy{name: config.Policy}, expected: map[fold.Key]*expectations{}}
 	definitions := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	if c.definition, err = watchOne(config.Client.Dynamic, definitions, musterClusters.GroupResource().String()); err != nil {
-		return nil, err
+	var errs [3]error
+	c.definition, errs[0] = c.watchOne(definitions, musterClusters.GroupResource().String())
+	if config.Policy != "" {
+		c.policy.rules, errs[1] = c.watchOne(admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies"), config.Policy)
+		c.policy.binding, errs[2] = c.watchOne(admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings"), config.Policy)
 	}
-	c.policy, err = newPolicy(config.Client.Dynamic, config.Policy)
-	return c, err
+	return c, errors.Join(errs[:]...)
 }
 
 // watchOne follows an object with no namespace. It needs rights to that name only.
-func watchOne(client dynamic.Interface, resource schema.GroupVersionResource, name string) (*kube.Cache[object], error) {
-	return kube.NewCache(client.Resource(resource).Namespace, &unstructured.Unstructured{}, kube.Watch[object]{
+func (c *Controller) watchOne(resource schema.GroupVersionResource, name string) (*kube.Cache[object], error) {
+	return kube.NewCache(c.Client.Dynamic.Resource(resource).Namespace, &unstructured.Unstructured{}, kube.Watch[object]{
 		Resource: resource.Resource, FieldSelector: "metadata.name=" + name,
 		Group: object.GetName, Changed: func(_, _ object) {}, Removed: func(object, bool) {},
 	})
 }
 
 // Run works, whenever term says that this launcher acts, until the context ends.
-func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, desk Desk, term func() (context.Context, bool)) error {
+func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, requests Requests, term func() (context.Context, bool)) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return c.definition.Run(ctx) })
-	group.Go(func() error { return c.policy.run(ctx) })
+	for _, watched := range []*kube.Cache[object]{c.definition, c.policy.rules, c.policy.binding} {
+		if watched != nil {
+			group.Go(func() error { return watched.Run(ctx) })
+		}
+	}
 	group.Go(func() error {
 		for await(ctx, c.isDefined) {
 			if err := c.follow(ctx, fleet); err != nil {
@@ -98,8 +103,8 @@ func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, desk
 			return nil
 		}
 		namespace, name, _ := strings.Cut(key, "/")
-		v := &visit{Controller: c, fleet: fleet, desk: desk, key: fold.Key{Namespace: namespace, Name: name}}
-		return v.run(ctx, resources)
+		r := &reconciler{Controller: c, fleet: fleet, requests: requests, key: fold.Key{Namespace: namespace, Name: name}}
+		return r.reconcile(ctx, resources)
 	})
 	return group.Wait()
 }
@@ -145,7 +150,7 @@ func (c *Controller) follow(ctx context.Context, fleet *projection.Projection) e
 	err = watching.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	clear(c.notes)
+	clear(c.expected)
 	return err
 }
 
@@ -169,11 +174,11 @@ func (c *Controller) Changed(change fold.Change) {
 	key := fold.KeyOf(status)
 	switch {
 	case change.Expired:
-		c.edit(key, func(n *note) { n.dropChanges(status.GetRevision()) })
+		c.edit(key, func(e *expectations) { e.dropChanges(status.GetRevision()) })
 	case c.definition.Current() == nil && !c.isDefined():
 		return
 	case status.GetState() != change.Before.GetState() || status.GetDiagnosis().GetCause() != change.Before.GetDiagnosis().GetCause():
-		c.edit(key, func(n *note) { n.changes = append(n.changes[max(len(n.changes)+1-changesKept, 0):], status) })
+		c.edit(key, func(e *expectations) { e.changes = append(e.changes[max(len(e.changes)+1-changesKept, 0):], status) })
 	case status == change.Before && !change.Work:
 		return
 	}

@@ -12,20 +12,20 @@ import (
 	"github.com/podmuster/muster/internal/kube"
 )
 
-func (v *visit) createMirror(ctx context.Context) error {
+func (r *reconciler) createMirror(ctx context.Context) error {
 	var dismissed bool
-	v.edit(v.key, func(n *note) {
-		if dismissed = n.dismissed == v.latest.GetUid(); !dismissed {
-			n.dismissed = ""
+	r.edit(r.key, func(e *expectations) {
+		if dismissed = e.dismissed == r.latest.GetUid(); !dismissed {
+			e.dismissed = ""
 		}
 	})
 	// A resource that was deleted stays deleted. So does the mirror of a cluster that is over, which frees the name.
-	if v.latest == nil || v.latest.GetResource() != nil || dismissed && v.released ||
-		len(v.Namespaces) > 0 && !slices.Contains(v.Namespaces, v.key.Namespace) {
+	if r.latest == nil || r.latest.GetResource() != nil || dismissed && r.released ||
+		len(r.Namespaces) > 0 && !slices.Contains(r.Namespaces, r.key.Namespace) {
 		return nil
 	}
-	err := v.write(ctx, func(ctx context.Context) (object, error) {
-		return v.api().Create(ctx, newMirror(v.latest), metav1.CreateOptions{})
+	err := r.write(ctx, func(ctx context.Context) (object, error) {
+		return r.api().Create(ctx, newMirror(r.latest), metav1.CreateOptions{})
 	})
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
@@ -33,22 +33,22 @@ func (v *visit) createMirror(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return v.show(ctx, v.shown.showing(v.latest, v.epoch))
+	return r.updateStatus(ctx, r.shown.withCluster(r.latest, r.epoch))
 }
 
-func (v *visit) updateMirror(ctx context.Context) error {
-	if v.latest == nil && !v.foreign {
+func (r *reconciler) updateMirror(ctx context.Context) error {
+	if r.latest == nil && !r.foreign {
 		return kube.Do(ctx, func(ctx context.Context) error {
-			return v.api().Delete(ctx, v.key.Name, *metav1.NewRVDeletionPrecondition(v.resource.GetResourceVersion()))
+			return r.api().Delete(ctx, r.key.Name, *metav1.NewRVDeletionPrecondition(r.resource.GetResourceVersion()))
 		})
 	}
-	if !v.isNewer() {
+	if !r.isNewer() {
 		return nil
 	}
-	if labels := mirrorLabels(v.latest); v.shown.ClusterUID != v.latest.GetUid() && !maps.Equal(labels, v.resource.GetLabels()) {
-		if err := v.update(ctx, func(o object) { o.SetLabels(labels) }); err != nil {
+	if labels := mirrorLabels(r.latest); r.shown.ClusterUID != r.latest.GetUid() && !maps.Equal(labels, r.resource.GetLabels()) {
+		if err := r.update(ctx, func(o object) { o.SetLabels(labels) }); err != nil {
 			return err
 		}
 	}
-	return v.show(ctx, v.shown.showing(v.latest, v.epoch))
+	return r.updateStatus(ctx, r.shown.withCluster(r.latest, r.epoch))
 }

@@ -2,14 +2,11 @@ package crd
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/podmuster/muster/internal/kube"
 )
@@ -19,27 +16,6 @@ import (
 type policy struct {
 	name           string
 	rules, binding *kube.Cache[object]
-}
-
-func newPolicy(client dynamic.Interface, name string) (p *policy, err error) {
-	if p = (&policy{name: name}); name == "" {
-		return p, nil
-	}
-	if p.rules, err = watchOne(client, admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies"), name); err != nil {
-		return nil, err
-	}
-	p.binding, err = watchOne(client, admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings"), name)
-	return p, err
-}
-
-func (p *policy) run(ctx context.Context) error {
-	if p.name == "" {
-		return nil
-	}
-	var watching errgroup.Group
-	watching.Go(func() error { return p.rules.Run(ctx) })
-	watching.Go(func() error { return p.binding.Run(ctx) })
-	return watching.Wait()
 }
 
 // objection says why the author of a resource may not have been checked, or is empty. An error means

@@ -62,8 +62,8 @@ func (s status) revision(epoch string) uint64 {
 	return revision
 }
 
-// showing returns the status with a cluster's in it. Only what is about the spec stays.
-func (s status) showing(cluster *musterv1.Cluster, epoch string) status {
+// withCluster returns the status with a cluster's in it. Only what is about the spec stays.
+func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 	diagnosis := cluster.GetDiagnosis()
 	next := status{
 		ObservedGeneration: s.ObservedGeneration, ClusterUID: cluster.GetUid(), Epoch: epoch,
@@ -102,8 +102,8 @@ var launched = verdict{reason: "Launched", message: "The spec was launched."}
 // waiting is the reason of a verdict that is not final.
 const waiting = "Waiting"
 
-// judged returns the status with a verdict on the resource's present generation.
-func (s status) judged(o object, v verdict, epoch string) status {
+// withVerdict returns the status with a verdict on the resource's present generation.
+func (s status) withVerdict(o object, v verdict, epoch string) status {
 	condition := metav1.Condition{
 		Type: accepted, Status: metav1.ConditionFalse, Reason: v.reason, Message: v.message,
 		ObservedGeneration: o.GetGeneration(), LastTransitionTime: metav1.Now().Rfc3339Copy(),

@@ -17,21 +17,11 @@ const (
 // newClient returns a client that obeys the guard, and whose connections all end with ctx.
 func newClient(ctx context.Context, g guard, proxy func(*url.URL) (*url.URL, error)) *http.Client {
 	// A proxy is often a sidecar, on loopback.
-	proxied := newTransport(ctx, true)
-	proxied.Proxy = func(request *http.Request) (*url.URL, error) {
-		return request.Context().Value(chosenProxy{}).(*url.URL), nil
-	}
-	proxied.OnProxyConnectResponse = func(_ context.Context, proxy *url.URL, _ *http.Request, response *http.Response) error {
-		if response.StatusCode != http.StatusOK {
-			return proxyRefusal(proxy, response.StatusCode)
-		}
-		return nil
-	}
-	t := &transport{guard: g, proxy: proxy, direct: newTransport(ctx, g.local), proxied: proxied}
-	return &http.Client{Transport: t, CheckRedirect: checkRedirect}
+	network := func(via *url.URL) http.RoundTripper { return newTransport(ctx, via, via != nil || g.local) }
+	return &http.Client{Transport: &transport{guard: g, proxy: proxy, network: network}, CheckRedirect: checkRedirect}
 }
 
-func newTransport(ctx context.Context, loopbackAllowed bool) *http.Transport {
+func newTransport(ctx context.Context, proxy *url.URL, loopbackAllowed bool) *http.Transport {
 	dialer := net.Dialer{Control: control(loopbackAllowed)}
 	return &http.Transport{
 		// The transport's own context lets a dial or a handshake outlive its request.
@@ -41,6 +31,13 @@ func newTransport(ctx context.Context, loopbackAllowed bool) *http.Transport {
 				context.AfterFunc(ctx, func() { _ = conn.Close() })
 			}
 			return conn, err
+		},
+		Proxy: http.ProxyURL(proxy),
+		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+			if response.StatusCode != http.StatusOK {
+				return proxyRefusal(proxy, response.StatusCode)
+			}
+			return nil
 		},
 		MaxResponseHeaderBytes: maxHeaders,
 		// An idle connection's surplus bytes would be written to the standard logger.
@@ -76,12 +73,11 @@ func sameOrigin(a, b *url.URL) bool {
 
 // transport sees every request, those for redirects too.
 type transport struct {
-	guard           guard
-	proxy           func(*url.URL) (*url.URL, error)
-	direct, proxied http.RoundTripper
+	guard guard
+	proxy func(*url.URL) (*url.URL, error)
+	// network makes one request, through a proxy unless that is nil.
+	network func(proxy *url.URL) http.RoundTripper
 }
-
-type chosenProxy struct{}
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := t.guard.checkURL(request.URL); err != nil {
@@ -95,11 +91,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, failure("proxyconnect failed: the proxy's URL is invalid")
 		}
 	}
-	if proxy == nil {
-		return t.direct.RoundTrip(request)
-	}
-	response, err := t.proxied.RoundTrip(request.WithContext(context.WithValue(request.Context(), chosenProxy{}, proxy)))
-	if err == nil && response.StatusCode == http.StatusProxyAuthRequired {
+	response, err := t.network(proxy).RoundTrip(request)
+	if err == nil && proxy != nil && response.StatusCode == http.StatusProxyAuthRequired {
 		_ = response.Body.Close()
 		return nil, proxyRefusal(proxy, response.StatusCode)
 	}

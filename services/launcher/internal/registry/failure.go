@@ -70,9 +70,6 @@ func unreachable(ctx context.Context, target *url.URL, err error) error {
 // safe keeps only errors of known kinds. Those of net/http quote what the peer sent, and a user can
 // name any server as a registry.
 func safe(err error) error {
-	if own, ok := errors.AsType[barred](err); ok {
-		return own
-	}
 	if own, ok := errors.AsType[failure](err); ok {
 		return own
 	}

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 )
 
 // guard decides where the requests for one image may go. Users choose the registry, and the
@@ -17,16 +19,12 @@ type guard struct {
 	local bool
 }
 
-// barred is the guard's reason for a refusal. Package diagnose knows these words.
-type barred string
-
-func (b barred) Error() string { return string(b) }
-
+// The guard's reasons for a refusal. Package diagnose knows these words.
 const (
-	errSpecial  barred = "the launcher never contacts a link-local, metadata, unspecified or multicast address"
-	errLoopback barred = "the launcher never contacts loopback for a registry that is elsewhere"
-	errOddHost  barred = "the launcher never contacts a host that is neither a DNS name nor an IP address"
-	errNotHTTPS barred = "the launcher uses only HTTPS outside loopback"
+	errSpecial  failure = "the launcher never contacts a link-local, metadata, unspecified or multicast address"
+	errLoopback failure = "the launcher never contacts loopback for a registry that is elsewhere"
+	errOddHost  failure = "the launcher never contacts a host that is neither a DNS name nor an IP address"
+	errNotHTTPS failure = "the launcher uses only HTTPS outside loopback"
 )
 
 var (
@@ -56,11 +54,11 @@ func (g guard) checkURL(u *url.URL) error {
 	switch {
 	case host == "metadata.google.internal":
 		return errSpecial
-	case !g.local && (isLoopback(host) || strings.HasSuffix(host, ".localhost")):
+	case !g.local && (httpserver.IsLoopbackHost(host) || strings.HasSuffix(host, ".localhost")):
 		return errLoopback
 	case len(g.allow) > 0 && !g.allow.match(u):
-		return barred(fmt.Sprintf("%q is not in --resolve-allow", u.Host))
-	case u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(host)):
+		return failure(fmt.Sprintf("%q is not in --resolve-allow", u.Host))
+	case u.Scheme != "https" && (u.Scheme != "http" || !httpserver.IsLoopbackHost(host)):
 		return errNotHTTPS
 	default:
 		return nil
@@ -82,9 +80,4 @@ func checkAddress(address netip.Addr, loopbackAllowed bool) error {
 	default:
 		return nil
 	}
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }

@@ -65,7 +65,7 @@ func TestARegistryCannotSendTheLauncherAnywhere(t *testing.T) {
 					assert.Equal(t, ref.host, r.URL.Host)
 					return header
 				})
-				l := lookup{ref, &http.Client{Transport: &transport{proxy: proxy, direct: network, proxied: network}}}
+				l := lookup{ref, &http.Client{Transport: &transport{proxy: proxy, network: func(*url.URL) http.RoundTripper { return network }}}}
 				_, err := l.digest(t.Context(), credential{})
 				require.ErrorContains(t, err, "never contacts")
 				assert.Equal(t, "IMAGE_NETWORK BLOCKED", verdictOf(diagnose.Resolution("", remote, err.Error())))

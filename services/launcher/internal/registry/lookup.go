@@ -14,6 +14,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 )
 
 // maxManifest is containerd's limit.
@@ -44,7 +46,7 @@ func (l *lookup) digest(ctx context.Context, c credential) (string, error) {
 	// Docker Hub does not count a HEAD as a pull.
 	target := l.ref.manifestURL()
 	head, err := l.manifest(ctx, http.MethodHead, target, c)
-	if isLoopback(target.Hostname()) && (errors.Is(err, errPlainHTTP) || errors.Is(err, errNotTLS) ||
+	if httpserver.IsLoopbackHost(target.Hostname()) && (errors.Is(err, errPlainHTTP) || errors.Is(err, errNotTLS) ||
 		target.Port() == "" && errors.Is(err, syscall.ECONNREFUSED)) {
 		target.Scheme = "http"
 		head, err = l.manifest(ctx, http.MethodHead, target, c)

@@ -18,6 +18,7 @@ func TestParseReference(t *testing.T) {
 		"app.invalid:5000":         "registry-1.docker.io/v2/library/app.invalid/manifests/5000",
 		"team/app:1":               "registry-1.docker.io/v2/team/app/manifests/1",
 		"index.docker.io/app":      "registry-1.docker.io/v2/library/app/manifests/latest",
+		"docker.io/app:1":          "registry-1.docker.io/v2/library/app/manifests/1",
 		"localhost/a":              "localhost/v2/a/manifests/latest",
 		"[::1]:5000/a__b/c--d:V_1": "[::1]:5000/v2/a__b/c--d/manifests/V_1",
 		"Registry.invalid/app":     "registry.invalid/v2/app/manifests/latest",
@@ -28,7 +29,7 @@ func TestParseReference(t *testing.T) {
 	}
 	for _, image := range []string{
 		"", " app", "App", "app:", "app:-1", "app@sha256:ab", "app@", "a.invalid/", "a.invalid/../b", "a.invalid/b?c", "https://a.invalid/b",
-		"a.invalid:x/b", "a.invalid/" + strings.Repeat("b", 256), strings.Repeat("ab", 32),
+		"a.invalid:x/b", "a.invalid/" + strings.Repeat("b", 256), strings.Repeat("ab", 32), "a_b.invalid/c",
 	} {
 		_, err := parseReference(image)
 		assert.ErrorIs(t, err, errInvalidName, image)
@@ -43,7 +44,7 @@ func TestSkips(t *testing.T) {
 	require.NoError(t, err)
 	for want, images := range map[string][]string{
 		"":                                       {remote, "lab.invalid/a", "slab.invalid/a", "127.0.0.1:5001/a", "tls.invalid:5000/a", "app", "not a name"},
-		"it has a digest":                        {remote + "@" + someDigest, "node.invalid/a@" + someDigest},
+		"it has a digest":                        {remote + "@" + someDigest, remote + "@sha512:" + strings.Repeat("0", 128), "node.invalid/a@" + someDigest},
 		"its registry is in --skip-resolving":    {"node.invalid/a", "node.invalid:5000/a", "a.b.lab.invalid/a", "127.0.0.1:5000/a", "[::1]:1/a", "tls.invalid/a"},
 		"its registry is not in --resolve-allow": {"localhost/a", "127.0.0.2/a"},
 	} {

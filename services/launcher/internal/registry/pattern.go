@@ -5,10 +5,15 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	distribution "github.com/distribution/reference"
 )
+
+var validHost = regexp.MustCompile("^(?:" + distribution.DomainRegexp.String() + ")$")
 
 // pattern matches a host, or with subdomains set every host below it. With no port it matches any.
 type pattern struct {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 )
 
 // DefaultTimeout bounds the resolution of one image.
@@ -98,7 +99,7 @@ func (r *Resolver) resolve(ctx context.Context, request Request) (string, error)
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	rules := guard{allow: r.allow, local: isLoopback(ref.manifestURL().Hostname())}
+	rules := guard{allow: r.allow, local: httpserver.IsLoopbackHost(ref.manifestURL().Hostname())}
 	l := lookup{ref: ref, client: newClient(ctx, rules, request.Proxy)}
 
 	credentials := credentialsFor(ref, request.PullSecrets)

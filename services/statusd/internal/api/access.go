@@ -51,8 +51,8 @@ func (s scope) allows(ctx context.Context, right auth.Right, namespace string) (
 	return callerOf(ctx).may(ctx, right, namespace)
 }
 
-// decide adds to verdicts what allows says of each namespace.
-func (s scope) decide(ctx context.Context, right auth.Right, namespaces []string, verdicts map[string]bool) error {
+// review adds to verdicts what allows says of each namespace.
+func (s scope) review(ctx context.Context, right auth.Right, namespaces []string, verdicts map[string]bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentReviews)
 	allowed := make([]bool, len(namespaces))

@@ -13,10 +13,10 @@ import (
 )
 
 // caller is whoever made a call. Its errors are ready to be returned to them.
-type caller interface {
-	name(context.Context) (string, error)
-	// may takes an empty namespace to mean all.
-	may(ctx context.Context, right auth.Right, namespace string) (bool, error)
+type caller struct {
+	// reviewed is nil if the server does not authenticate, and then anyone may do anything.
+	reviewed *auth.Caller
+	logger   *zap.Logger
 }
 
 type callerKey struct{}
@@ -24,29 +24,24 @@ type callerKey struct{}
 // callerOf panics in a handler that is not behind a gate, which is safer than a default.
 func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(caller) }
 
-// anyone is the caller of a server without authentication.
-type anyone struct{}
-
-func (anyone) name(context.Context) (string, error)                  { return "", nil }
-func (anyone) may(context.Context, auth.Right, string) (bool, error) { return true, nil }
-
-// reviewed is a caller for whom Kubernetes decides.
-type reviewed struct {
-	*auth.Caller
-	logger *zap.Logger
+func (c caller) name(ctx context.Context) (string, error) {
+	if c.reviewed == nil {
+		return "", nil
+	}
+	name, err := c.reviewed.Name(ctx)
+	return name, c.answer(ctx, err)
 }
 
-func (r reviewed) name(ctx context.Context) (string, error) {
-	name, err := r.Name(ctx)
-	return name, r.answer(ctx, err)
+// may takes an empty namespace to mean all.
+func (c caller) may(ctx context.Context, right auth.Right, namespace string) (bool, error) {
+	if c.reviewed == nil {
+		return true, nil
+	}
+	allowed, err := c.reviewed.May(ctx, right, namespace)
+	return allowed, c.answer(ctx, err)
 }
 
-func (r reviewed) may(ctx context.Context, right auth.Right, namespace string) (bool, error) {
-	allowed, err := r.May(ctx, right, namespace)
-	return allowed, r.answer(ctx, err)
-}
-
-func (r reviewed) answer(ctx context.Context, err error) error {
+func (c caller) answer(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -56,7 +51,7 @@ func (r reviewed) answer(ctx context.Context, err error) error {
 		return ctx.Err()
 	default:
 		// The details are for the operator: the caller may be a stranger.
-		r.logger.Warn("cannot check a caller", zap.Error(err))
+		c.logger.Warn("cannot check a caller", zap.Error(err))
 		return connect.NewError(connect.CodeUnavailable, errors.New("the server cannot check your credentials and rights with Kubernetes; its log says why"))
 	}
 }
@@ -85,16 +80,16 @@ func (g gate) guard(path string, next http.Handler) (string, http.Handler) {
 
 func (g gate) admit(r *http.Request) (caller, error) {
 	if g.reviewer == nil {
-		return anyone{}, nil
+		return caller{}, nil
 	}
-	who := reviewed{g.reviewer.Caller(r), g.logger}
+	who := caller{g.reviewer.Caller(r), g.logger}
 	if _, err := who.name(r.Context()); err != nil {
-		return nil, err
+		return who, err
 	}
 	for header := range r.Header {
 		// Ignoring it would act with the rights that the caller meant to put aside.
 		if strings.HasPrefix(header, "Impersonate-") {
-			return nil, connect.NewError(connect.CodePermissionDenied, errors.New("impersonation is not supported; use that user's own credentials"))
+			return who, connect.NewError(connect.CodePermissionDenied, errors.New("impersonation is not supported; use that user's own credentials"))
 		}
 	}
 	return who, nil

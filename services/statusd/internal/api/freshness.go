@@ -14,6 +14,7 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/lease"
 	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/store/projection"
 )
@@ -52,13 +53,8 @@ func newFreshness(client *streams.Client, fleet *projection.Projection) *freshne
 
 func (f *freshness) run(ctx context.Context) error {
 	// A write to the lease is only a cue to read it: it may have lost its race.
-	written := make(chan struct{}, 1)
-	cues, err := f.conn.Subscribe(f.reader.Subject, func(*nats.Msg) {
-		select {
-		case written <- struct{}{}:
-		default:
-		}
-	})
+	written := work.NewSignal()
+	cues, err := f.conn.Subscribe(f.reader.Subject, func(*nats.Msg) { written.Raise() })
 	if err != nil {
 		return fmt.Errorf("follow the watcher's lease: %w", err)
 	}

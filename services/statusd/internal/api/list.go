@@ -65,16 +65,10 @@ func (f filter) matches(status *musterv1.Cluster) bool {
 }
 
 func (s *service) ListClusters(ctx context.Context, request *musterv1.ListClustersRequest) (*musterv1.ListClustersResponse, error) {
-	wanted, err := newFilter(request.GetNamespace(), "", request.GetLabelSelector(), request.GetStates())
-	if err != nil {
-		return nil, invalid(err)
-	}
-	size, err := pageSize(request.GetPageSize())
-	if err != nil {
-		return nil, invalid(err)
-	}
-	from, err := pageStart(request)
-	if err != nil {
+	wanted, badFilter := newFilter(request.GetNamespace(), "", request.GetLabelSelector(), request.GetStates())
+	size, badSize := pageSize(request.GetPageSize())
+	from, badToken := pageStart(request)
+	if err := cmp.Or(badFilter, badSize, badToken); err != nil {
 		return nil, invalid(err)
 	}
 	within := scope(wanted.namespace)
@@ -117,7 +111,7 @@ func (s *service) visiblePage(ctx context.Context, wanted filter, from fold.Key,
 		if len(undecided) == 0 {
 			return page, nil
 		}
-		if err := scope(wanted.namespace).decide(ctx, auth.ListPods, undecided, verdicts); err != nil {
+		if err := scope(wanted.namespace).review(ctx, auth.ListPods, undecided, verdicts); err != nil {
 			return nil, err
 		}
 	}

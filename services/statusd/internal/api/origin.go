@@ -2,9 +2,9 @@ package api
 
 import (
 	"net/http"
-	"net/netip"
 	"net/url"
-	"strings"
+
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 )
 
 // refuseWebPages keeps other sites' pages in the user's browser from calling the API. A browser names the
@@ -13,7 +13,7 @@ import (
 func refuseWebPages(next http.Handler, authenticated bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch origin := r.Header.Get("Origin"); {
-		case !authenticated && !isLoopbackHost(r.Host):
+		case !authenticated && !httpserver.IsLoopbackHost((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "this server answers only to localhost and loopback addresses", http.StatusForbidden)
 		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host:
 			http.Error(w, "this server does not answer other sites' pages", http.StatusForbidden)
@@ -21,10 +21,4 @@ func refuseWebPages(next http.Handler, authenticated bool) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
-}
-
-func isLoopbackHost(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }

@@ -29,6 +29,9 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 	if err := stream.Send(nil); err != nil {
 		return err
 	}
+	send := func(status *musterv1.Cluster) error {
+		return stream.Send(&musterv1.WatchClustersResponse{Cluster: status, Epoch: epoch, Staleness: s.freshness.staleness()})
+	}
 	// notice stays nil, and so is never ready, unless the client wants notices.
 	var notice <-chan struct{}
 	if request.GetNotices() {
@@ -38,48 +41,43 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 	}
 	recheck := time.NewTicker(s.authTTL)
 	defer recheck.Stop()
-	for {
+	for err == nil {
 		statuses, more := s.feed.Next(&position)
 		if more == nil {
 			return errNewEpoch()
 		}
 		for _, status := range statuses {
-			if !wanted.matches(status) {
-				continue
+			shown, err := watched(ctx, wanted, status)
+			if shown != nil {
+				err = send(shown)
 			}
-			shown, err := watched(ctx, within, status)
 			if err != nil {
-				return err
-			}
-			if shown == nil {
-				continue
-			}
-			if err := stream.Send(&musterv1.WatchClustersResponse{Cluster: shown, Epoch: epoch, Staleness: s.freshness.staleness()}); err != nil {
 				return err
 			}
 		}
 		select {
 		case <-more:
 		case <-recheck.C:
-			if err := within.enter(ctx, auth.WatchPods); err != nil {
-				return err
-			}
+			err = within.enter(ctx, auth.WatchPods)
 		case <-notice:
 			notice = s.freshness.changed()
-			if err := stream.Send(&musterv1.WatchClustersResponse{Epoch: epoch, Staleness: s.freshness.staleness()}); err != nil {
-				return err
-			}
+			err = send(nil)
 		case <-ctx.Done():
-			return ctx.Err()
+			err = ctx.Err()
 		case <-s.stopping:
-			return connect.NewError(connect.CodeUnavailable, errors.New("the server is stopping; resume from the last revision"))
+			err = connect.NewError(connect.CodeUnavailable, errors.New("the server is stopping; resume from the last revision"))
 		}
 	}
+	return err
 }
 
 // watched returns what the caller may now see of a status, or nil. A watch of one namespace ends when
 // the right is gone, since silence would pass for no change.
-func watched(ctx context.Context, within scope, status *musterv1.Cluster) (*musterv1.Cluster, error) {
+func watched(ctx context.Context, wanted filter, status *musterv1.Cluster) (*musterv1.Cluster, error) {
+	if !wanted.matches(status) {
+		return nil, nil
+	}
+	within := scope(wanted.namespace)
 	if within != "" {
 		if err := within.enter(ctx, auth.WatchPods); err != nil {
 			return nil, err

@@ -34,23 +34,16 @@ type bucket struct {
 	logger *zap.Logger
 	// queue holds keys, as "<namespace>.<name>".
 	queue work.Queue
-	// audit is signalled when every key must be compared.
-	audit  chan struct{}
+	// resync is raised when every key must be compared.
+	resync work.Signal
 	stream atomic.Pointer[jetstream.Stream]
 }
 
 func newBucket(client *streams.Client, logger *zap.Logger) *bucket {
-	return &bucket{client: client, logger: logger, queue: work.NewQueue(), audit: make(chan struct{}, 1)}
+	return &bucket{client: client, logger: logger, queue: work.NewQueue(), resync: work.NewSignal()}
 }
 
-func (b *bucket) touch(key fold.Key) { b.queue.Add(key.Namespace + "." + key.Name) }
-
-func (b *bucket) reset() {
-	select {
-	case b.audit <- struct{}{}:
-	default:
-	}
-}
+func (b *bucket) enqueue(key fold.Key) { b.queue.Add(key.Namespace + "." + key.Name) }
 
 // open makes the stream that a KV client expects.
 func (b *bucket) open(ctx context.Context) (jetstream.Stream, error) {
@@ -69,7 +62,7 @@ func (b *bucket) run(ctx context.Context, fleet *projection.Projection) {
 	var writing sync.WaitGroup
 	defer writing.Wait()
 	writing.Go(func() {
-		b.queue.Run(ctx, writesAtOnce, b.logger, func(ctx context.Context, key string) error { return b.flush(ctx, fleet, key) })
+		b.queue.Run(ctx, writesAtOnce, b.logger, func(ctx context.Context, key string) error { return b.reconcile(ctx, fleet, key) })
 	})
 	var created time.Time
 	var lastWrite uint64
@@ -81,12 +74,12 @@ func (b *bucket) run(ctx context.Context, fleet *projection.Projection) {
 			atRest := info.State.LastSeq == lastWrite && b.queue.Len() == 0
 			due = due || !info.Created.Equal(created) || atRest && info.State.Msgs != names(fleet)
 			created, lastWrite = info.Created, info.State.LastSeq
-			due = due && b.touchAll(ctx, fleet) != nil
+			due = due && b.enqueueAll(ctx, fleet) != nil
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-b.audit:
+		case <-b.resync:
 			due = true
 		case <-time.After(bucketCheck):
 		}
@@ -98,8 +91,8 @@ func names(fleet *projection.Projection) (count uint64) {
 	return count
 }
 
-// touchAll covers the keys in the fleet and those in the bucket, which may have expired or be another log's.
-func (b *bucket) touchAll(ctx context.Context, fleet *projection.Projection) error {
+// enqueueAll covers the keys in the fleet and those in the bucket, which may have expired or be another log's.
+func (b *bucket) enqueueAll(ctx context.Context, fleet *projection.Projection) error {
 	// Info changes the handle that it is called on, and the writers use theirs.
 	stream, err := b.client.Stream(ctx, "KV_"+bucketName)
 	if err != nil {
@@ -114,13 +107,13 @@ func (b *bucket) touchAll(ctx context.Context, fleet *projection.Projection) err
 	}
 	fleet.View(func(fleet *fold.Fleet) {
 		for record := range fleet.Launches() {
-			b.touch(fold.KeyOf(record.Status()))
+			b.enqueue(fold.KeyOf(record.Status()))
 		}
 	})
 	return nil
 }
 
-func (b *bucket) flush(ctx context.Context, fleet *projection.Projection, key string) error {
+func (b *bucket) reconcile(ctx context.Context, fleet *projection.Projection, key string) error {
 	if err := fleet.AwaitCurrent(ctx); err != nil {
 		return err
 	}

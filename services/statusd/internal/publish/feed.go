@@ -21,24 +21,19 @@ const (
 type Feed struct {
 	mu       sync.RWMutex
 	epoch    string
-	statuses *btree.BTreeG[entry]
+	statuses *btree.BTreeG[*musterv1.Cluster]
 	latest   map[fold.Key]*musterv1.Cluster
-	// superseded is a queue of the revisions to drop next.
-	superseded []uint64
+	// superseded is a queue of the statuses to drop next.
+	superseded []*musterv1.Cluster
 	head       uint64
 	// grown is closed and replaced by each change.
 	grown chan struct{}
 }
 
-type entry struct {
-	revision uint64
-	status   *musterv1.Cluster
-}
-
 // NewFeed returns an empty feed.
 func NewFeed() *Feed {
 	return &Feed{
-		statuses: btree.NewG(32, func(a, b entry) bool { return a.revision < b.revision }),
+		statuses: btree.NewG(32, func(a, b *musterv1.Cluster) bool { return a.GetRevision() < b.GetRevision() }),
 		latest:   map[fold.Key]*musterv1.Cluster{}, grown: make(chan struct{}),
 	}
 }
@@ -76,17 +71,17 @@ func (f *Feed) remove(status *musterv1.Cluster) {
 
 func (f *Feed) insert(status *musterv1.Cluster) {
 	f.latest[fold.KeyOf(status)], f.head = status, max(f.head, status.GetRevision())
-	f.statuses.ReplaceOrInsert(entry{status.GetRevision(), status})
+	f.statuses.ReplaceOrInsert(status)
 }
 
 func (f *Feed) retire(key fold.Key) {
 	if outdated := f.latest[key]; outdated != nil {
-		f.superseded = append(f.superseded, outdated.GetRevision())
+		f.superseded = append(f.superseded, outdated)
 		delete(f.latest, key)
 	}
 	if len(f.superseded) > supersededKept {
-		f.statuses.Delete(entry{revision: f.superseded[0]})
-		f.superseded = f.superseded[1:]
+		f.statuses.Delete(f.superseded[0])
+		f.superseded[0], f.superseded = nil, f.superseded[1:]
 	}
 }
 
@@ -127,10 +122,10 @@ func (f *Feed) Next(position *Cursor) ([]*musterv1.Cluster, <-chan struct{}) {
 		return nil, nil
 	}
 	var batch []*musterv1.Cluster
-	f.statuses.AscendGreaterOrEqual(entry{revision: position.after + 1}, func(e entry) bool {
-		position.after = e.revision
-		if e.revision > position.history || f.latest[fold.KeyOf(e.status)] == e.status {
-			batch = append(batch, e.status)
+	f.statuses.AscendGreaterOrEqual(&musterv1.Cluster{Revision: position.after + 1}, func(status *musterv1.Cluster) bool {
+		position.after = status.GetRevision()
+		if status.GetRevision() > position.history || f.latest[fold.KeyOf(status)] == status {
+			batch = append(batch, status)
 		}
 		return len(batch) < batchSize
 	})

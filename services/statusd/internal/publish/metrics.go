@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -30,8 +29,6 @@ func newMetrics() *metrics {
 	}
 }
 
-func (m *metrics) reset() { clear(m.entered) }
-
 func (m *metrics) observe(change fold.Change) {
 	before, status := change.Before, change.Record.Status()
 	launching := status.GetState() == musterv1.State_STATE_INIT
@@ -56,7 +53,7 @@ func (m *metrics) register(registry prometheus.Registerer, fleet *projection.Pro
 	gauge := func(name, help string, value func() float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	registry.MustRegister(m.stages, m.launches, census{fleet},
+	registry.MustRegister(m.stages, m.launches, clusterCollector{fleet},
 		gauge("muster_transitions_pending", "Changes of state that have yet to be written to their stream.", func() float64 {
 			_, _, count := transitions.first()
 			return float64(count)
@@ -65,16 +62,16 @@ func (m *metrics) register(registry prometheus.Registerer, fleet *projection.Pro
 	)
 }
 
-// census counts the clusters at each scrape.
-type census struct {
+// clusterCollector counts the clusters at each scrape.
+type clusterCollector struct {
 	fleet *projection.Projection
 }
 
 var clustersDesc = prometheus.NewDesc("muster_clusters", "Clusters by state and by the cause of their leading problem.", []string{"state", "cause"}, nil)
 
-func (census) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- clustersDesc }
+func (clusterCollector) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- clustersDesc }
 
-func (c census) Collect(samples chan<- prometheus.Metric) {
+func (c clusterCollector) Collect(samples chan<- prometheus.Metric) {
 	type kind struct {
 		state musterv1.State
 		cause musterv1.Cause
@@ -93,7 +90,7 @@ func (c census) Collect(samples chan<- prometheus.Metric) {
 	for kind, count := range counts {
 		cause := "none"
 		if kind.cause != musterv1.Cause_CAUSE_UNSPECIFIED {
-			cause = cmp.Or(word(kind.cause), kind.cause.String())
+			cause = word(kind.cause)
 		}
 		samples <- prometheus.MustNewConstMetric(clustersDesc, prometheus.GaugeValue, count, word(kind.state), cause)
 	}

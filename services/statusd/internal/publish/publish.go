@@ -63,8 +63,8 @@ func (p *Publisher) Skimmed(change fold.Change) {
 // CaughtUp makes up for the changes that were only skimmed.
 func (p *Publisher) CaughtUp(fleet *fold.Fleet) {
 	p.Feed.reset(fleet)
-	p.bucket.reset()
-	p.metrics.reset()
+	p.bucket.resync.Raise()
+	clear(p.metrics.entered)
 }
 
 // Changed passes on the result of one event.
@@ -73,10 +73,10 @@ func (p *Publisher) Changed(change fold.Change) {
 	switch {
 	case change.Expired:
 		p.Feed.remove(status)
-		p.bucket.touch(fold.KeyOf(status))
+		p.bucket.enqueue(fold.KeyOf(status))
 	case status != change.Before:
 		p.Feed.add(status)
-		p.bucket.touch(fold.KeyOf(status))
+		p.bucket.enqueue(fold.KeyOf(status))
 		p.metrics.observe(change)
 		p.Skimmed(change)
 	}

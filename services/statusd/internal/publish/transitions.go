@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,8 +12,10 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/internal/text"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 // passes an entry that is still to be written, so a restart finds it again.
 type transitions struct {
 	client *streams.Client
-	more   chan struct{}
+	more   work.Signal
 
 	mu      sync.Mutex
 	epoch   string
@@ -37,7 +38,7 @@ type transitions struct {
 }
 
 func newTransitions(client *streams.Client) *transitions {
-	return &transitions{client: client, more: make(chan struct{}, 1)}
+	return &transitions{client: client, more: work.NewSignal()}
 }
 
 func (t *transitions) reset(fleet *fold.Fleet) {
@@ -50,10 +51,7 @@ func (t *transitions) add(status *musterv1.Cluster) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.pending = append(t.pending, status)
-	select {
-	case t.more <- struct{}{}:
-	default:
-	}
+	t.more.Raise()
 }
 
 // first returns the oldest entry that may be unwritten, or nil, and how many there are.
@@ -77,11 +75,8 @@ func (t *transitions) dropThrough(epoch string, revision uint64) {
 	if epoch != t.epoch {
 		return
 	}
-	written := slices.IndexFunc(t.pending, func(status *musterv1.Cluster) bool { return status.GetRevision() > revision })
-	if written < 0 {
-		t.pending = nil
-	} else {
-		t.pending = t.pending[written:]
+	for len(t.pending) > 0 && t.pending[0].GetRevision() <= revision {
+		t.pending[0], t.pending = nil, t.pending[1:]
 	}
 }
 
@@ -153,7 +148,4 @@ func (t *transitions) append(ctx context.Context, epoch string, status *musterv1
 }
 
 // word is an enum value in lower case without its prefix: CAUSE_INIT_FAILED gives init_failed.
-func word(value fmt.Stringer) string {
-	_, rest, _ := strings.Cut(value.String(), "_")
-	return strings.ToLower(rest)
-}
+func word(value fmt.Stringer) string { return strings.ToLower(text.Word(value)) }

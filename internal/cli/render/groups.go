@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"cmp"
@@ -15,33 +15,28 @@ import (
 	"github.com/podmuster/muster/internal/text"
 )
 
-const (
-	podsListed     = 8
-	variantsListed = 3
-)
+const variantsListed = 3
 
-// causeGroup is the pods that share a cause. The first is its example.
-type causeGroup []finding
+// CauseGroup is the pods that share a cause. The first is its example.
+type CauseGroup []Finding
 
-// groupByCause leaves out the pods that have no problem, and puts the largest group first.
-func groupByCause(findings []finding) (groups []causeGroup) {
-	index := map[musterv1.Cause]int{}
+// GroupByCause leaves out the pods that have no problem, and puts the largest group first.
+func GroupByCause(findings []Finding) (groups []CauseGroup) {
 	for _, f := range findings {
-		if f.report.Diagnosis == nil {
+		if f.Diagnosis == nil {
 			continue
 		}
-		i, seen := index[f.report.Diagnosis.GetCause()]
-		if !seen {
+		i := slices.IndexFunc(groups, func(g CauseGroup) bool { return g[0].Diagnosis.GetCause() == f.Diagnosis.GetCause() })
+		if i < 0 {
 			i, groups = len(groups), append(groups, nil)
-			index[f.report.Diagnosis.GetCause()] = i
 		}
 		groups[i] = append(groups[i], f)
 	}
-	slices.SortStableFunc(groups, func(a, b causeGroup) int { return cmp.Compare(len(b), len(a)) })
+	slices.SortStableFunc(groups, func(a, b CauseGroup) int { return cmp.Compare(len(b), len(a)) })
 	return groups
 }
 
-func (g causeGroup) names(qualified bool) []string {
+func (g CauseGroup) names(qualified bool) []string {
 	names := make([]string, len(g))
 	for i, f := range g {
 		names[i] = f.name(qualified)
@@ -50,10 +45,10 @@ func (g causeGroup) names(qualified bool) []string {
 }
 
 // variants returns a few pods whose problem is not the example's, such as another image that is missing.
-func (g causeGroup) variants() (variants []finding, more bool) {
+func (g CauseGroup) variants() (variants []Finding, more bool) {
 	var seen []*musterv1.Diagnosis
 	for _, f := range g {
-		d := proto.CloneOf(f.report.Diagnosis)
+		d := proto.CloneOf(f.Diagnosis)
 		if d.Node = ""; slices.ContainsFunc(seen, func(other *musterv1.Diagnosis) bool { return diagnose.Same(d, other) }) {
 			continue
 		}
@@ -65,13 +60,13 @@ func (g causeGroup) variants() (variants []finding, more bool) {
 	return variants[1:], false
 }
 
-func (g causeGroup) print(w io.Writer, lead string, qualified bool, now time.Time) {
-	example := proto.CloneOf(g[0].report.Diagnosis)
+func (g CauseGroup) print(w io.Writer, lead string, qualified bool, now time.Time) {
+	example := proto.CloneOf(g[0].Diagnosis)
 	example.Pod = g[0].name(qualified)
-	say(w, "%s%s: %s", lead, cause(example), countPods(len(g)))
+	text.Say(w, "%s%s: %s", lead, cause(example), text.Count(len(g), "pod"))
 	details := fields{w: w, indent: "  "}
 	if len(g) > 1 {
-		details.add("Pods", someOf(g.names(qualified)))
+		details.add("Pods", SomeOf(g.names(qualified)))
 		details.add("Example", where(example))
 	} else {
 		details.add("Where", where(example))
@@ -81,7 +76,7 @@ func (g causeGroup) print(w io.Writer, lead string, qualified bool, now time.Tim
 	variants, more := g.variants()
 	var others []string
 	for _, f := range variants {
-		others = append(others, text.Line(f.name(qualified)+": "+f.report.Diagnosis.GetMessage()))
+		others = append(others, text.Line(f.name(qualified)+": "+f.Diagnosis.GetMessage()))
 	}
 	if more {
 		others = append(others, "and more; -o json has every pod's message")
@@ -91,13 +86,13 @@ func (g causeGroup) print(w io.Writer, lead string, qualified bool, now time.Tim
 	details.add("Hint", example.GetHint())
 }
 
-func printOverview(w io.Writer, findings []finding, qualified bool, now time.Time) {
+func printOverview(w io.Writer, findings []Finding, qualified bool, now time.Time) {
 	if len(findings) == 0 {
 		return
 	}
-	for _, group := range groupByCause(findings) {
+	for _, group := range GroupByCause(findings) {
 		group.print(w, "", qualified, now)
-		say(w, "")
+		text.Say(w, "")
 	}
 	counts := map[podState]int{}
 	for _, f := range findings {
@@ -112,20 +107,5 @@ func printOverview(w io.Writer, findings []finding, qualified bool, now time.Tim
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
-	say(w, "%s: %s.", countPods(len(findings)), strings.Join(parts, ", "))
-}
-
-func countPods(n int) string {
-	if n == 1 {
-		return "1 pod"
-	}
-	return fmt.Sprintf("%d pods", n)
-}
-
-func someOf(names []string) string {
-	listed := text.Line(strings.Join(names[:min(len(names), podsListed)], ", "))
-	if len(names) > podsListed {
-		return fmt.Sprintf("%s and %d more", listed, len(names)-podsListed)
-	}
-	return listed
+	text.Say(w, "%s: %s.", text.Count(len(findings), "pod"), strings.Join(parts, ", "))
 }

@@ -1,15 +1,16 @@
-package cli
+package render
 
 import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/client"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/text"
 )
 
@@ -36,43 +37,31 @@ type progress struct {
 	givenUp, estimated bool
 }
 
-// launched reports whether a launch has reached its goal.
-func launched(c *musterv1.Cluster) bool {
-	return c.GetState() == musterv1.State_STATE_UP || c.GetState() == musterv1.State_STATE_SUCCEEDED
-}
-
-// abandoned reports whether a launch will never reach its goal.
-func abandoned(c *musterv1.Cluster) bool {
-	return slices.Contains([]musterv1.State{
-		musterv1.State_STATE_FAILED, musterv1.State_STATE_TERMINATING, musterv1.State_STATE_TERMINATED,
-	}, c.GetState())
-}
-
 // update prints what has changed, and reports whether the launch is over.
 func (p *progress) update(c *musterv1.Cluster) (over bool) {
 	now := p.now()
 	if p.start.IsZero() {
 		p.start = now
 	}
-	if abandoned(c) {
+	if client.Abandoned(c) {
 		return true
 	}
 	if between := p.failOver(c); between || p.screen != nil {
-		return launched(c)
+		return client.Launched(c)
 	}
 
 	d := c.GetDiagnosis()
 	if p.problem != nil && d == nil {
-		p.line("Cleared: %s", word(p.problem.GetCause()))
+		p.line("Cleared: %s", text.Word(p.problem.GetCause()))
 	}
-	if launched(c) {
+	if client.Launched(c) {
 		return true
 	}
 	if c.GetState() == musterv1.State_STATE_DEGRADED && p.state != c.GetState() {
-		p.line("DEGRADED, %s ready; waiting for it to recover", readiness(c))
+		p.line("DEGRADED, %s ready; waiting for it to recover", Readiness(c))
 	}
 	if c.GetStage() != p.stage && c.GetStage() != musterv1.Stage_STAGE_UNSPECIFIED {
-		p.line("%-12s  %s ready", word(c.GetStage()), readiness(c))
+		p.line("%-12s  %s ready", text.Word(c.GetStage()), Readiness(c))
 		p.reminder = firstReminder
 	}
 	if d != nil && !diagnose.Same(d, p.problem) {
@@ -131,33 +120,33 @@ const clockWidth = 7
 
 func (p *progress) line(format string, args ...any) {
 	p.lastLine = p.now()
-	say(p.w, "%*s  %s", clockWidth, elapsed(p.lastLine.Sub(p.start)), fmt.Sprintf(format, args...))
+	text.Say(p.w, "%*s  %s", clockWidth, elapsed(p.lastLine.Sub(p.start)), fmt.Sprintf(format, args...))
 }
 
 func (p *progress) details() fields { return fields{w: p.w, indent: strings.Repeat(" ", clockWidth+2)} }
 
 // conclude prints the outcome, given the last status that update saw, and its progress if that is known.
 func (p *progress) conclude(c *musterv1.Cluster, final *musterv1.Progress) {
-	outcome := word(c.GetState())
+	outcome := text.Word(c.GetState())
 	switch c.GetState() {
 	case musterv1.State_STATE_UP:
-		outcome = "is UP, " + readiness(c) + " ready,"
+		outcome = "is UP, " + Readiness(c) + " ready,"
 	case musterv1.State_STATE_TERMINATING, musterv1.State_STATE_TERMINATED:
 		outcome = "was stopped by someone"
 	default:
 	}
 	if len(final.GetStageTimes()) == 0 {
-		say(p.w, "Cluster %s %s.", key(c), strings.TrimSuffix(outcome, ","))
+		text.Say(p.w, "Cluster %s %s.", fold.KeyOf(c), strings.TrimSuffix(outcome, ","))
 	} else {
-		p.sentence("Cluster %s %s after %s (%s).", key(c), outcome, elapsed(final.GetElapsed().AsDuration()), stageTimes(final.GetStageTimes()))
+		p.sentence("Cluster %s %s after %s (%s).", fold.KeyOf(c), outcome, elapsed(final.GetElapsed().AsDuration()), stageTimes(final.GetStageTimes()))
 	}
 	if final.GetAdvice() != "" {
 		p.sentence("%s", final.GetAdvice())
 	}
-	if c.GetDesired() > 1 && len(final.GetProblems()) > 0 && !launched(c) {
+	if c.GetDesired() > 1 && len(final.GetProblems()) > 0 && !client.Launched(c) {
 		p.sentence("%s.", final.GetSummary())
 	}
-	printDiagnosis(p.w, c)
+	Diagnosis(p.w, c)
 }
 
 // sentence is one line for a program that reads it, and is broken at spaces for a terminal.
@@ -166,27 +155,26 @@ func (p *progress) sentence(format string, args ...any) {
 	if p.screen != nil {
 		columns, _ = p.screen.size()
 	}
-	say(p.w, "%s", strings.Join(wrap(fmt.Sprintf(format, args...), max(columns, minColumns), math.MaxInt), "\n"))
+	text.Say(p.w, "%s", strings.Join(wrap(fmt.Sprintf(format, args...), max(columns, minColumns), math.MaxInt), "\n"))
 }
 
 func stageTimes(times []*musterv1.StageTime) string {
 	stages := make([]string, len(times))
 	for i, each := range times {
-		stages[i] = strings.ToLower(word(each.GetStage())) + " " + elapsed(each.GetDuration().AsDuration())
+		stages[i] = lower(each.GetStage()) + " " + elapsed(each.GetDuration().AsDuration())
 	}
 	return strings.Join(stages, ", ")
 }
 
 func estimateWithBasis(estimate *musterv1.Estimate) string {
-	basis := "1 earlier launch"
-	if estimate.GetLaunches() != 1 {
-		basis = fmt.Sprintf("%d earlier launches", estimate.GetLaunches())
+	if estimate.GetLaunches() == 1 {
+		return timeLeft(estimate) + ", going by 1 earlier launch"
 	}
-	return timeLeft(estimate) + ", going by " + basis
+	return fmt.Sprintf("%s, going by %d earlier launches", timeLeft(estimate), estimate.GetLaunches())
 }
 
 func slowness(slow *musterv1.Slow) string {
-	return fmt.Sprintf("%s has taken %s, and usually takes %s", word(slow.GetStage()), elapsed(slow.GetSpent().AsDuration()), elapsed(slow.GetUsual().AsDuration()))
+	return fmt.Sprintf("%s has taken %s, and usually takes %s", text.Word(slow.GetStage()), elapsed(slow.GetSpent().AsDuration()), elapsed(slow.GetUsual().AsDuration()))
 }
 
 func (f fields) activity(activity *musterv1.Activity) {

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/text"
 )
 
@@ -25,13 +26,13 @@ type dashboard struct {
 
 func (d dashboard) rows() []row {
 	rows := []row{{bold, d.headline()}}
-	for stage := musterv1.Stage_STAGE_CREATING; stage <= musterv1.Stage_STAGE_SETUP; stage++ {
+	for _, stage := range fold.Stages {
 		rows = append(rows, d.stageRow(stage))
 	}
 	const barCells = 20
 	filled := int(d.cluster.GetReady() * barCells / max(d.cluster.GetDesired(), 1))
 	bar := strings.Repeat("█", filled) + strings.Repeat("░", max(barCells-filled, 0))
-	rows = append(rows, row{plain, "  " + bar + "  " + cmp.Or(text.Line(d.progress.GetSummary()), readiness(d.cluster)+" ready")})
+	rows = append(rows, row{plain, "  " + bar + "  " + cmp.Or(text.Line(d.progress.GetSummary()), Readiness(d.cluster)+" ready")})
 
 	problem := d.cluster.GetDiagnosis()
 	if problem == nil {
@@ -48,7 +49,7 @@ func (d dashboard) rows() []row {
 }
 
 func (d dashboard) headline() string {
-	parts := []string{word(d.cluster.GetState())}
+	parts := []string{text.Word(d.cluster.GetState())}
 	if d.progress != nil && d.launching() {
 		parts = append(parts, elapsed(d.progress.GetElapsed().AsDuration()+d.since)+" elapsed")
 	}
@@ -80,10 +81,10 @@ func (d dashboard) stageRow(stage musterv1.Stage) row {
 		if slow := d.progress.GetSlow(); slow != nil {
 			paint, note = yellow, "  far longer than the usual "+elapsed(slow.GetUsual().AsDuration())
 		}
-	case stage < d.cluster.GetStage():
+	case fold.StageBefore(stage, d.cluster.GetStage()):
 		mark, paint = '✓', green
 	}
-	line := fmt.Sprintf("  %c %-12s", mark, strings.ToLower(word(stage)))
+	line := fmt.Sprintf("  %c %-12s", mark, lower(stage))
 	if spent > 0 {
 		line += fmt.Sprintf(" %8s", elapsed(spent))
 	}

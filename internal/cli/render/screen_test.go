@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"strings"
@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/text"
 )
 
 func TestAScreenNeverWrapsScrollsOrObeysItsText(t *testing.T) {
@@ -16,7 +17,7 @@ func TestAScreenNeverWrapsScrollsOrObeysItsText(t *testing.T) {
 	s := &screen{w: &out, coloured: true, size: func() (int, int) { return 10, 4 }}
 	s.draw([]row{{red, "\x1b[2J"}, {plain, "漢字漢字漢字"}, {plain, "123456789"}, {plain, "no room"}})
 	s.draw([]row{{plain, "a"}})
-	say(s.above(&out), "news")
+	text.Say(s.above(&out), "news")
 	assert.Equal(t, "\x1b[31m\\x1b[2J\x1b[0m\x1b[K\n漢字漢字…\x1b[K\n123456789\x1b[K\n"+
 		"\r\x1b[3Aa\x1b[K\n\x1b[J"+
 		"\r\x1b[1A\x1b[Jnews\n", out.String())

@@ -1,4 +1,5 @@
-package cli
+// Package render turns statuses and diagnoses into what the command line prints: text, documents and the live view.
+package render
 
 import (
 	"fmt"
@@ -6,39 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/text"
 )
 
-func key(c *musterv1.Cluster) string { return c.GetNamespace() + "/" + c.GetName() }
-
-// word drops an enum's prefix. A value from a newer server shows as its number.
-func word(enum fmt.Stringer) string {
-	if _, name, ok := strings.Cut(enum.String(), "_"); ok {
-		return name
-	}
-	return enum.String()
-}
-
-func readiness(c *musterv1.Cluster) string { return fmt.Sprintf("%d/%d", c.GetReady(), c.GetDesired()) }
-
-func age(t *timestamppb.Timestamp, now time.Time) string {
-	if t == nil {
-		return "-"
-	}
-	return duration.HumanDuration(max(0, now.Sub(t.AsTime()))) // The server's clock may be ahead.
-}
-
-func moment(t *timestamppb.Timestamp, now time.Time) string {
-	at := t.AsTime().In(now.Location()).Format(time.RFC3339)
-	if left := t.AsTime().Sub(now); left >= time.Second {
-		return at + " (in " + duration.HumanDuration(left) + ")"
-	}
-	return at + " (" + age(t, now) + " ago)"
-}
+// Readiness is the ready and the desired pods.
+func Readiness(c *musterv1.Cluster) string { return fmt.Sprintf("%d/%d", c.GetReady(), c.GetDesired()) }
 
 // fields prints "Label:  value" lines.
 type fields struct {
@@ -51,7 +25,7 @@ func (f fields) add(label, value string) {
 	const labelWidth = 11
 	if value = strings.TrimRight(text.Printable(value), " \t\n"); value != "" {
 		margin := "\n" + f.indent + strings.Repeat(" ", labelWidth)
-		say(f.w, "%s%-*s%s", f.indent, labelWidth, label+":", strings.ReplaceAll(value, "\n", margin))
+		text.Say(f.w, "%s%-*s%s", f.indent, labelWidth, label+":", strings.ReplaceAll(value, "\n", margin))
 	}
 }
 
@@ -70,9 +44,9 @@ func (f fields) diagnosis(d *musterv1.Diagnosis, now time.Time) {
 
 func cause(d *musterv1.Diagnosis) string {
 	if d.GetClass() == musterv1.Class_CLASS_UNSPECIFIED {
-		return word(d.GetCause())
+		return text.Word(d.GetCause())
 	}
-	return word(d.GetCause()) + " (" + strings.ToLower(word(d.GetClass())) + ")"
+	return text.Word(d.GetCause()) + " (" + lower(d.GetClass()) + ")"
 }
 
 func where(d *musterv1.Diagnosis) string {
@@ -94,7 +68,26 @@ func giveUp(d *musterv1.Diagnosis, now time.Time) string {
 	}
 	retried := d.GetClass() == musterv1.Class_CLASS_BLOCKED || d.GetClass() == musterv1.Class_CLASS_TRANSIENT
 	if retried && d.GetPod() != "" {
-		return "at the first failed retry after " + moment(d.GetGiveUpTime(), now)
+		return "at the first failed retry after " + text.Moment(d.GetGiveUpTime().AsTime(), now)
 	}
-	return "at " + moment(d.GetGiveUpTime(), now)
+	return "at " + text.Moment(d.GetGiveUpTime().AsTime(), now)
+}
+
+// SomeOf lists the first few names, and counts the rest.
+func SomeOf(names []string) string {
+	const podsListed = 8
+	listed := text.Line(strings.Join(names[:min(len(names), podsListed)], ", "))
+	if len(names) > podsListed {
+		return fmt.Sprintf("%s and %d more", listed, len(names)-podsListed)
+	}
+	return listed
+}
+
+// lower is an enum's word within a sentence.
+func lower(enum fmt.Stringer) string { return strings.ToLower(text.Word(enum)) }
+
+// Doing prints what the slowest pod is doing.
+func Doing(w io.Writer, activity *musterv1.Activity) {
+	fields{w: w}.add("Doing", activity.GetDescription())
+	fields{w: w}.add("Output", activity.GetLine())
 }

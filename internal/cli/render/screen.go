@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"fmt"
@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
-	"golang.org/x/text/width"
 
 	"github.com/podmuster/muster/internal/text"
 )
@@ -47,8 +47,8 @@ type screen struct {
 
 // screenOn returns nil unless w is a terminal that can move its cursor.
 func screenOn(w io.Writer) *screen {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+	file := AsTerminal(w)
+	if file == nil || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
 	return &screen{w: w, coloured: os.Getenv("NO_COLOR") == "", size: func() (int, int) {
@@ -70,7 +70,7 @@ func (s *screen) draw(rows []row) {
 		fmt.Fprintf(&out, "\r\x1b[%dA", s.drawn)
 	}
 	for _, r := range rows {
-		line := clip(text.Printable(r.text), columns-1)
+		line := runewidth.Truncate(text.Printable(r.text), columns-1, "…")
 		if s.coloured && r.colour != plain {
 			line = "\x1b[" + string(r.colour) + "m" + line + "\x1b[0m"
 		}
@@ -102,53 +102,27 @@ func (s scrolling) Write(data []byte) (int, error) {
 	return s.w.Write(data)
 }
 
-// cells errs on the wide side, since a row that is too short does no harm.
-func cells(r rune) int {
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth || r > 0xffff {
-		return 2
-	}
-	return 1
-}
-
-func cellsOf(line string) (count int) {
-	for _, r := range line {
-		count += cells(r)
-	}
-	return count
-}
-
-// split returns as much of a line as fits, and the rest.
-func split(line string, columns int) (head, rest string) {
-	for i, r := range line {
-		if columns -= cells(r); columns < 0 {
-			return line[:i], line[i:]
-		}
-	}
-	return line, ""
-}
-
-func clip(line string, columns int) string {
-	if cellsOf(line) <= columns {
-		return line
-	}
-	head, _ := split(line, columns-1)
-	return head + "…"
-}
-
 // wrap breaks a text at spaces into at most `limit` lines. What does not fit goes from the middle,
 // because a chain of errors ends with its cause.
 func wrap(words string, columns, limit int) (lines []string) {
 	words = text.Line(words)
-	for len(lines) < limit-1 && cellsOf(words) > columns {
-		head, _ := split(words, columns)
+	for len(lines) < limit-1 && runewidth.StringWidth(words) > columns {
+		head := runewidth.Truncate(words, columns, "")
 		if space := strings.LastIndex(words[:len(head)+1], " "); space > 0 {
 			head = words[:space]
 		}
 		lines, words = append(lines, head), strings.TrimPrefix(words[len(head):], " ")
 	}
-	if excess := cellsOf(words) - columns; excess > 0 {
-		_, rest := split(words, excess+2)
-		words = "…" + rest
+	if excess := runewidth.StringWidth(words) - columns; excess > 0 {
+		words = runewidth.TruncateLeft(words, excess+2, "…")
 	}
 	return append(lines, words)
+}
+
+// AsTerminal returns nil for a stream that is not one.
+func AsTerminal(stream any) *os.File {
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return file
+	}
+	return nil
 }

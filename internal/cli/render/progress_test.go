@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"strings"
@@ -82,4 +82,18 @@ func TestASilentLaunchSaysWhatItIsDoingEverMoreSeldom(t *testing.T) {
 	assert.Equal(t, "   0.0s  SETUP         0/2 ready\n"+
 		"  10.0s  Waiting: 0 of 2 ready\n"+doing+"  30.0s  Waiting: 0 of 2 ready\n"+doing+
 		"  35.0s  Slow: SETUP has taken 35.0s, and usually takes 1.0s\n"+doing+"  1m15s  Waiting: 0 of 2 ready\n"+doing, out.String())
+}
+
+func train(revision uint64, state musterv1.State) *musterv1.Cluster {
+	c := &musterv1.Cluster{Namespace: "ml", Name: "train", Uid: "u1", Revision: revision, State: state, Desired: 2}
+	if state == musterv1.State_STATE_UP {
+		c.Ready = 2
+	}
+	return c
+}
+
+func starting(revision uint64, stage musterv1.Stage, d *musterv1.Diagnosis) *musterv1.Cluster {
+	c := train(revision, musterv1.State_STATE_INIT)
+	c.Stage, c.Diagnosis = stage, d
+	return c
 }

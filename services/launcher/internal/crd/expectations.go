@@ -7,8 +7,8 @@ import (
 	"github.com/podmuster/muster/internal/fold"
 )
 
-// note is what the controller remembers about a name. Losing it costs only repeated calls, or an Event.
-type note struct {
+// expectations are what the controller remembers about a name. Losing them costs only repeated calls, or an Event.
+type expectations struct {
 	// written is the answer to our last write, until the cache has it.
 	written object
 	// changes are the statuses with a new state or cause that the resource has yet to show.
@@ -19,29 +19,29 @@ type note struct {
 
 func keyOf(o object) fold.Key { return fold.Key{Namespace: o.GetNamespace(), Name: o.GetName()} }
 
-// edit changes the note on a name, and drops it when it is empty.
-func (c *Controller) edit(key fold.Key, change func(*note)) {
+// edit changes the expectations of a name, and drops them when they are empty.
+func (c *Controller) edit(key fold.Key, change func(*expectations)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	n := c.notes[key]
-	if n == nil {
-		n = &note{}
+	e := c.expected[key]
+	if e == nil {
+		e = &expectations{}
 	}
-	change(n)
-	if c.notes[key] = n; n.written == nil && len(n.changes) == 0 && n.dismissed == "" {
-		delete(c.notes, key)
+	change(e)
+	if c.expected[key] = e; e.written == nil && len(e.changes) == 0 && e.dismissed == "" {
+		delete(c.expected, key)
 	}
 }
 
 func (c *Controller) resourceChanged(_, o object) {
 	var own bool
-	c.edit(keyOf(o), func(n *note) {
-		if n.written != nil && !isOlder(o, n.written) {
-			own, n.written = o.GetResourceVersion() == n.written.GetResourceVersion(), nil
+	c.edit(keyOf(o), func(e *expectations) {
+		if e.written != nil && !isOlder(o, e.written) {
+			own, e.written = o.GetResourceVersion() == e.written.GetResourceVersion(), nil
 		}
 		// A standby learns here what the acting launcher has shown.
 		if shown, err := statusIn(o); err == nil {
-			n.dropChanges(shown.revision(shown.Epoch))
+			e.dropChanges(shown.revision(shown.Epoch))
 		}
 	})
 	if !own {
@@ -50,12 +50,12 @@ func (c *Controller) resourceChanged(_, o object) {
 }
 
 func (c *Controller) resourceRemoved(o object, _ bool) {
-	c.edit(keyOf(o), func(n *note) {
-		if n.written != nil && n.written.GetUID() == o.GetUID() {
-			n.written = nil
+	c.edit(keyOf(o), func(e *expectations) {
+		if e.written != nil && e.written.GetUID() == o.GetUID() {
+			e.written = nil
 		}
 		if shown, err := statusIn(o); err == nil && isMirror(o) {
-			n.dismissed = shown.ClusterUID
+			e.dismissed = shown.ClusterUID
 		}
 	})
 	c.queue.Add(keyOf(o).String())
@@ -66,8 +66,8 @@ func isOlder(a, b object) bool {
 	return err == nil && order < 0
 }
 
-func (n *note) dropChanges(through uint64) {
-	for len(n.changes) > 0 && n.changes[0].GetRevision() <= through {
-		n.changes = n.changes[1:]
+func (e *expectations) dropChanges(through uint64) {
+	for len(e.changes) > 0 && e.changes[0].GetRevision() <= through {
+		e.changes = e.changes[1:]
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"bytes"
@@ -16,22 +16,24 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/text"
 )
 
-// format is the value of -o.
-type format string
+// Format is the value of -o.
+type Format string
 
+// The formats.
 const (
-	formatText format = ""
-	formatJSON format = "json"
-	formatYAML format = "yaml"
+	Text Format = ""
+	JSON Format = "json"
+	YAML Format = "yaml"
 )
 
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
+func (f *Format) String() string { return string(*f) }
+func (f *Format) Type() string   { return "format" }
 
-func (f *format) Set(value string) error {
-	if *f = format(strings.ToLower(value)); *f != formatJSON && *f != formatYAML {
+func (f *Format) Set(value string) error {
+	if *f = Format(strings.ToLower(value)); *f != JSON && *f != YAML {
 		return errors.New("use json or yaml")
 	}
 	return nil
@@ -50,13 +52,31 @@ func messages[M proto.Message](all []M) []message {
 	return list
 }
 
-func clusterList(clusters []*musterv1.Cluster) any {
-	return map[string]any{"clusters": messages(clusters)}
+// Clusters prints a list, or else the first cluster, if there is one.
+func (f Format) Clusters(w io.Writer, asList bool, clusters ...*musterv1.Cluster) error {
+	switch {
+	case asList:
+		return f.Write(w, map[string]any{"clusters": messages(clusters)})
+	case len(clusters) > 0:
+		return f.Write(w, message{clusters[0]})
+	}
+	return nil
 }
 
-// write prints one document. A character that a terminal would obey is written as an escape, so a
-// parser still reads the exact text.
-func (f format) write(w io.Writer, document any) error {
+// writeNext prints a document of a stream.
+func (f Format) writeNext(w io.Writer, document any) error {
+	if f == YAML {
+		text.Say(w, "---")
+	}
+	return f.Write(w, document)
+}
+
+// write prints one document, or nothing if the format is Text. A character that a terminal would obey
+// is written as an escape, so a parser still reads the exact text.
+func (f Format) Write(w io.Writer, document any) error {
+	if f == Text {
+		return nil
+	}
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
@@ -64,7 +84,7 @@ func (f format) write(w io.Writer, document any) error {
 	if err := encoder.Encode(document); err != nil {
 		return err
 	}
-	if f == formatYAML {
+	if f == YAML {
 		return writeYAML(w, out.Bytes())
 	}
 	return writeEscaped(w, out.String(), func(r rune) (escape string) {

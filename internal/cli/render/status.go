@@ -1,0 +1,169 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/text"
+)
+
+// columns holds their widths. Unlike a tabwriter, it keeps them from one batch of rows to the next.
+type columns map[int]int
+
+func (c columns) fit(rows ...[]string) {
+	for _, row := range rows {
+		for i, cell := range row[:len(row)-1] {
+			c[i] = max(c[i], utf8.RuneCountInString(text.Line(cell)))
+		}
+	}
+}
+
+func (c columns) print(w io.Writer, indent string, gap int, rows [][]string) {
+	c.fit(rows...)
+	for _, row := range rows {
+		line := indent
+		for i, cell := range row {
+			line += fmt.Sprintf("%-*s", c[i]+gap, text.Line(cell))
+		}
+		text.Say(w, "%s", strings.TrimRight(line, " "))
+	}
+}
+
+// Table prints clusters, a row for each.
+type Table struct {
+	w io.Writer
+	// wide adds the namespace, the owner and the resources.
+	wide, started bool
+	widths        columns
+	// shown is the problem that Changes printed last.
+	shown *musterv1.Diagnosis
+}
+
+// NewTable makes room for later rows if it is for a watch, so that they line up.
+func NewTable(w io.Writer, wide, watch bool) *Table {
+	t := &Table{w: w, wide: wide, widths: columns{}}
+	if watch {
+		t.widths.fit(t.row("", "", "TERMINATING", "100/100", "CONTAINER_START_FAILED", "", "", ""))
+	}
+	return t
+}
+
+func (t *Table) row(cells ...string) []string {
+	if t.wide {
+		return cells
+	}
+	return cells[1 : len(cells)-2]
+}
+
+// Print puts the header above the first row.
+func (t *Table) Print(clusters ...*musterv1.Cluster) {
+	var rows [][]string
+	if !t.started && len(clusters) > 0 {
+		t.started, rows = true, append(rows, t.row("NAMESPACE", "NAME", "STATE", "READY", "STAGE/CAUSE", "AGE", "OWNER", "RESOURCES"))
+	}
+	for _, c := range clusters {
+		age := "-"
+		if c.GetCreateTime() != nil {
+			age = duration.HumanDuration(max(0, time.Since(c.GetCreateTime().AsTime()))) // The server's clock may be ahead.
+		}
+		rows = append(rows, t.row(c.GetNamespace(), c.GetName(), text.Word(c.GetState()), Readiness(c), stageOrCause(c), age,
+			cmp.Or(text.Line(c.GetOwner()), "-"), cmp.Or(held(c), "-")))
+	}
+	t.widths.print(t.w, "", 3, rows)
+}
+
+// Changes prints the clusters of a watch: as documents, or as rows and, if asked, each new problem.
+func (t *Table) Changes(f Format, problems bool, clusters ...*musterv1.Cluster) (err error) {
+	if f != Text {
+		for _, cluster := range clusters {
+			err = cmp.Or(err, f.writeNext(t.w, message{cluster}))
+		}
+		return err
+	}
+	if t.Print(clusters...); problems && !diagnose.Same(clusters[0].GetDiagnosis(), t.shown) {
+		t.shown = clusters[0].GetDiagnosis()
+		fields{w: t.w, indent: "  "}.diagnosis(t.shown, time.Now())
+	}
+	return nil
+}
+
+// Owner prints who launched a cluster, if that is known.
+func Owner(w io.Writer, cluster *musterv1.Cluster) {
+	if cluster.GetOwner() != "" {
+		text.Say(w, "")
+		fields{w: w}.add("Owner", cluster.GetOwner())
+	}
+}
+
+func stageOrCause(c *musterv1.Cluster) string {
+	switch {
+	case c.GetDiagnosis() != nil:
+		return text.Word(c.GetDiagnosis().GetCause())
+	case c.GetStage() != musterv1.Stage_STAGE_UNSPECIFIED:
+		return text.Word(c.GetStage())
+	default:
+		return "-"
+	}
+}
+
+// held is empty once a cluster has given its resources back, so that a list shows who has the GPUs.
+func held(c *musterv1.Cluster) string {
+	if c.GetState() == musterv1.State_STATE_SUCCEEDED || c.GetEndTime() != nil && c.GetCurrent() == 0 {
+		return ""
+	}
+	return resources(c)
+}
+
+func resources(c *musterv1.Cluster) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(c.GetResources())) {
+		parts = append(parts, name+"="+c.GetResources()[name])
+	}
+	return text.Line(strings.Join(parts, ","))
+}
+
+// printAttempts leaves the details of the last failure to Diagnosis.
+func printAttempts(w io.Writer, cluster *musterv1.Cluster) {
+	var lines []string
+	for i, attempt := range cluster.GetAttempts() {
+		outcome := "in use"
+		switch d := attempt.GetDiagnosis(); {
+		case d != nil && i == len(cluster.GetAttempts())-1:
+			outcome = text.Word(d.GetCause())
+		case d != nil:
+			outcome = text.Word(d.GetCause()) + ". " + text.Line(d.GetMessage())
+		case cluster.GetUpTime() != nil:
+			outcome = "came up"
+		case attempt.GetEndTime() != nil:
+			outcome = lower(cluster.GetState())
+		}
+		lines = append(lines, attempt.GetName()+": "+outcome)
+	}
+	if len(lines) > 0 {
+		text.Say(w, "")
+		fields{w: w}.add("Attempts", strings.Join(lines, "\n"))
+	}
+}
+
+// Diagnosis prints a cluster's attempts and its leading problem, if it has any.
+func Diagnosis(w io.Writer, cluster *musterv1.Cluster) {
+	printAttempts(w, cluster)
+	if cluster.GetDiagnosis() == nil {
+		return
+	}
+	text.Say(w, "")
+	if cluster.GetStage() != musterv1.Stage_STAGE_UNSPECIFIED {
+		fields{w: w}.add("Stage", text.Word(cluster.GetStage()))
+	}
+	fields{w: w}.diagnosis(cluster.GetDiagnosis(), time.Now())
+}

@@ -1,0 +1,27 @@
+package client
+
+import musterv1 "github.com/podmuster/muster/gen/muster/v1"
+
+// Succeeded reports whether every pod has completed.
+func Succeeded(c *musterv1.Cluster) bool { return c.GetState() == musterv1.State_STATE_SUCCEEDED }
+
+// Terminated reports whether a cluster was stopped, and its pods are gone.
+func Terminated(c *musterv1.Cluster) bool { return c.GetState() == musterv1.State_STATE_TERMINATED }
+
+// Launched reports whether a launch has reached its goal.
+func Launched(c *musterv1.Cluster) bool {
+	return c.GetState() == musterv1.State_STATE_UP || Succeeded(c)
+}
+
+// Abandoned reports whether a launch will never reach its goal.
+func Abandoned(c *musterv1.Cluster) bool {
+	return c.GetState() == musterv1.State_STATE_FAILED || c.GetState() == musterv1.State_STATE_TERMINATING || Terminated(c)
+}
+
+// Ended reports whether a cluster has succeeded, failed or been terminated.
+func Ended(c *musterv1.Cluster) bool {
+	return Succeeded(c) || c.GetState() == musterv1.State_STATE_FAILED || Terminated(c)
+}
+
+// IsReceipt reports whether the server left out the status, as it does for a caller who may not read it.
+func IsReceipt(c *musterv1.Cluster) bool { return c.GetRevision() == 0 }

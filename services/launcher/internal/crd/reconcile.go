@@ -1,0 +1,150 @@
+package crd
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/store/projection"
+)
+
+// reconciler brings the resource and the cluster of one name into step, once.
+type reconciler struct {
+	*Controller
+	fleet    *projection.Projection
+	requests Requests
+	key      fold.Key
+
+	// resource is nil if there is none, and shown is its status.
+	resource object
+	shown    status
+
+	// latest is the last cluster of the name, or nil.
+	latest                    *musterv1.Cluster
+	live, releasing, released bool
+	epoch                     string
+	sequence                  uint64
+	// foreign is set if the resource shows a cluster of another log: another Muster's, or one that was lost.
+	foreign bool
+}
+
+func (r *reconciler) reconcile(ctx context.Context, resources *kube.Cache[object]) error {
+	r.edit(r.key, func(e *expectations) {
+		r.resource, _ = resources.Get(r.key.Namespace, r.key.Name)
+		if e.written != nil && (r.resource == nil || isOlder(r.resource, e.written)) {
+			r.resource = e.written
+		}
+	})
+	if r.resource != nil {
+		var err error
+		if r.shown, err = statusIn(r.resource); err != nil {
+			return err
+		}
+	}
+	r.readFleet()
+	err := r.sync(ctx)
+	// Someone else wrote first, and the watch will bring their version.
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+		r.edit(r.key, func(e *expectations) { e.written = nil })
+		return nil
+	}
+	return err
+}
+
+func (r *reconciler) readFleet() {
+	r.fleet.View(func(fleet *fold.Fleet) {
+		r.epoch, r.sequence, r.latest = fleet.Epoch(), fleet.Sequence(), nil
+		r.foreign = r.shown.Epoch != "" && r.shown.Epoch != r.epoch && fleet.ByUID(r.shown.ClusterUID) == nil
+		if record := fleet.Latest(r.key); record != nil {
+			r.latest, r.live, r.releasing, r.released = record.Status(), record.Live(), record.Releasing(), record.Released()
+		}
+	})
+}
+
+func (r *reconciler) sync(ctx context.Context) error {
+	if err := r.stopIfAbandoned(ctx); err != nil {
+		return err
+	}
+	switch {
+	case r.resource == nil:
+		return r.createMirror(ctx)
+	case r.resource.GetDeletionTimestamp() != nil:
+		return r.finalize(ctx)
+	case isMirror(r.resource) && !hasSpec(r.resource):
+		return r.updateMirror(ctx)
+	}
+	next, err := r.reconcileSpec(ctx)
+	// After its own cluster, a resource shows any that takes the name, as every other view does.
+	if launchedBy(r.resource, r.latest) || r.isNewer() && meta.IsStatusConditionTrue(next.Conditions, accepted) {
+		next = next.withCluster(r.latest, r.epoch)
+	}
+	return errors.Join(err, r.updateStatus(ctx, next))
+}
+
+// isNewer reports whether the name's last cluster is, or came after, the one that the resource shows.
+func (r *reconciler) isNewer() bool {
+	return r.latest != nil && (!r.foreign || r.shown.CreateTime.Before(stored(r.latest.GetCreateTime())))
+}
+
+func (r *reconciler) api() dynamic.ResourceInterface {
+	return r.Client.Dynamic.Resource(musterClusters).Namespace(r.key.Namespace)
+}
+
+// write makes a call that returns the resource, and remembers the answer so that its echo wakes nobody.
+func (r *reconciler) write(ctx context.Context, call func(context.Context) (object, error)) error {
+	written, err := kube.Call(ctx, call)
+	if err != nil {
+		return err
+	}
+	r.resource = written
+	r.edit(r.key, func(e *expectations) {
+		resources := r.resources.Load()
+		if resources == nil {
+			return
+		}
+		// The echo may have come first. A write that removed the last finalizer has none.
+		cached, ok := resources.Get(r.key.Namespace, r.key.Name)
+		if e.written = nil; (!ok || isOlder(cached, written)) && written.GetDeletionTimestamp() == nil {
+			e.written = written
+		}
+	})
+	return nil
+}
+
+func (r *reconciler) update(ctx context.Context, change func(object)) error {
+	changed := r.resource.DeepCopy()
+	change(changed)
+	return r.write(ctx, func(ctx context.Context) (object, error) { return r.api().Update(ctx, changed, metav1.UpdateOptions{}) })
+}
+
+// updateStatus writes a status if it differs, after the Events that lead up to it.
+func (r *reconciler) updateStatus(ctx context.Context, next status) error {
+	// Another launcher, further on in the log, may have written last.
+	if equality.Semantic.DeepEqual(next, r.shown) || next.revision(r.epoch) < r.shown.revision(r.epoch) {
+		return nil
+	}
+	var changes []*musterv1.Cluster
+	r.edit(r.key, func(e *expectations) { changes = slices.Clone(e.changes) })
+	for _, e := range eventsBetween(r.shown, next, changes, r.latest, r.epoch) {
+		r.recordEvent(ctx, e)
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&next)
+	if err != nil {
+		return err
+	}
+	changed := r.resource.DeepCopy()
+	changed.Object["status"] = content
+	return r.write(ctx, func(ctx context.Context) (object, error) {
+		return r.api().UpdateStatus(ctx, changed, metav1.UpdateOptions{})
+	})
+}
