@@ -17,7 +17,9 @@ const (
 	setupStage   = v1.Stage_STAGE_SETUP
 )
 
-func (s *story) progress() *v1.Progress { return s.record().Progress(s.fleet.Precedents(s.record()), s.now) }
+func (s *story) progress() *v1.Progress {
+	return s.record().Progress(s.fleet.Precedents(s.record()), s.now)
+}
 
 func (s *story) pods() []*v1.Pod { return slices.Collect(s.record().Pods(0, false, s.now)) }
 

@@ -89,7 +89,8 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 	case *musterv1.Event_Created:
 		applied = current && r.created(at, kind.Created, &change)
 	case *musterv1.Event_Refused:
-		applied = current && r.refused(at, kind.Refused.GetDiagnosis())
+		// It may come late, from a launcher that no longer acts. Only a new try can clear it.
+		applied, change.Work = current && r.refused(at, kind.Refused.GetDiagnosis()), true
 	case *musterv1.Event_Rollback:
 		applied, change.Work = current && r.rollback(at), true
 	case *musterv1.Event_Resolved:

@@ -47,6 +47,8 @@ type Plan struct {
 	Spec     []byte
 	Timeouts *musterv1.Timeouts
 	Slots    []Slot
+	// Ranks holds the recorded pods, by UID.
+	Ranks map[string]int32
 	// Digests holds the pinned images.
 	Digests map[string]string
 	// These are as for a Record.
@@ -61,13 +63,15 @@ type Plan struct {
 // Plan takes the fleet's sequence. It decodes every slot, so call it on a Copy.
 func (r *Record) Plan(sequence uint64) *Plan {
 	stored := r.stored
-	slots := make([]Slot, len(stored.Slots))
-	for rank := range slots {
-		slots[rank], _ = r.Slot(int32(rank))
+	slots, ranks := make([]Slot, len(stored.Slots)), make(map[string]int32, len(stored.Slots))
+	for rank := range int32(len(slots)) {
+		slots[rank], _ = r.Slot(rank)
+		ranks[slots[rank].UID] = rank
 	}
+	delete(ranks, "")
 	return &Plan{
 		Sequence: sequence, Status: r.Status(), Run: r.Run(),
-		Spec: stored.Spec, Timeouts: stored.Timeouts, Slots: slots, Digests: stored.Digests,
+		Spec: stored.Spec, Timeouts: stored.Timeouts, Slots: slots, Ranks: ranks, Digests: stored.Digests,
 		Live: r.Live(), Active: r.Active(), Releasing: r.Releasing(), Released: r.Released(),
 		ReleaseTime: time.Unix(0, stored.ReleaseTime), Relabelled: stored.RelabelSequence != 0,
 		Refusal: stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), problemLimit(stored.Timeouts, stored.Refusal)),

@@ -7,7 +7,6 @@ import (
 	"context"
 	"time"
 
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
@@ -21,13 +20,13 @@ import (
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher/internal/crd"
+	"github.com/podmuster/muster/services/launcher/internal/reconcile"
+	"github.com/podmuster/muster/services/launcher/internal/requests"
+	"github.com/podmuster/muster/services/launcher/internal/site"
 )
 
 // Name is the service's name in logs, metrics and readiness.
 const Name = "launcher"
-
-// clustersAtOnce bounds the clusters that are worked on at the same time.
-const clustersAtOnce = 16
 
 // Config configures a launcher.
 type Config struct {
@@ -59,7 +58,10 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	site, err := newSite(config.Site, client)
+	if config.Site.ClusterRanges == nil {
+		config.Site.ClusterRanges = DefaultClusterRanges()
+	}
+	settings, err := site.New(site.Config(config.Site), client)
 	if err != nil {
 		return err
 	}
@@ -67,52 +69,49 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	r, err := newReconciler(client, site, config.Namespaces, cmp.Or(config.Retention, DefaultRetention), env.Logger)
+	reconciler, err := reconcile.New(reconcile.Config{
+		Client: client, Site: settings, Namespaces: config.Namespaces, Retention: cmp.Or(config.Retention, DefaultRetention), Logger: env.Logger,
+	})
 	if err != nil {
 		return err
 	}
-	defer r.queue.ShutDown()
+	defer reconciler.Close()
 	resources, err := crd.New(crd.Config{
 		Client: client, Namespaces: config.Namespaces, Policy: config.AdmissionPolicy, Logger: env.Logger,
 	})
 	if err != nil {
 		return err
 	}
-	both := listeners{r, resources}
-	r.fleet = projection.New(js, env.MaxLogBytes, env.Logger, both)
-	trouble := func() error { return cmp.Or(r.fleet.Current(), r.pods.Current(), r.services.Current()) }
-	r.lease = lease.New(js, Name, env.Logger, trouble, func() { r.fleet.View(both.Reset) })
-	desk := &desk{
-		fleet: r.fleet, client: client, site: site, logger: env.Logger,
-		namespaces: config.Namespaces, timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()),
+	both := listeners{reconciler, resources}
+	fleet := projection.New(js, env.MaxLogBytes, env.Logger, both)
+	trouble := func() error { return cmp.Or(fleet.Current(), reconciler.Current()) }
+	acting := lease.New(js, Name, env.Logger, trouble, func() { fleet.View(both.Reset) })
+	handler := &requests.Handler{
+		Fleet: fleet, Client: client, Site: settings, Logger: env.Logger,
+		Namespaces: config.Namespaces, Timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()),
 	}
 	// A standby takes requests too, and the caches need not be ready: a launch during an outage is
 	// accepted, and its status says why it waits.
-	requests, err := intake.Listen(env.NATS, desk, r.fleet.Current, env.Logger)
+	server, err := intake.Listen(env.NATS, handler, fleet.Current, env.Logger)
 	if err != nil {
 		return err
 	}
 	env.Monitor.SetReadiness(Name, trouble)
 	metrics := env.Monitor.Metrics(Name)
-	r.fleet.Register(metrics)
-	r.lease.Register(metrics)
-	r.registerOrphans(metrics)
+	fleet.Register(metrics)
+	acting.Register(metrics)
+	reconciler.Register(metrics, fleet)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{r.pods.Run, r.services.Run, r.quotas.Run, r.lease.Run} {
-		group.Go(func() error { return run(ctx) })
-	}
-	group.Go(func() error {
-		r.queue.Run(ctx, clustersAtOnce, env.Logger, r.reconcile)
-		return nil
-	})
-	group.Go(func() error { return resources.Run(ctx, r.fleet, desk, r.lease.Term) })
-	// The projection outlives the desk, so that the requests in hand still get their verdicts.
+	group.Go(func() error { return acting.Run(ctx) })
+	group.Go(func() error { return reconciler.Run(ctx, fleet, acting) })
+	group.Go(func() error { return resources.Run(ctx, fleet, handler, acting) })
+	// The projection outlives the server, so that the requests in hand still get their verdicts.
 	folding, stopFolding := context.WithCancel(context.WithoutCancel(ctx))
-	group.Go(func() error { return r.fleet.Run(folding) })
+	group.Go(func() error { return fleet.Run(folding) })
 	group.Go(func() error {
 		defer stopFolding()
-		return requests.Serve(ctx)
+		return server.Serve(ctx)
 	})
 	return group.Wait()
 }
@@ -130,5 +129,3 @@ func (all listeners) Changed(change fold.Change) {
 		listener.Changed(change)
 	}
 }
-
-func named(status *musterv1.Cluster) zap.Field { return zap.Stringer("cluster", fold.KeyOf(status)) }

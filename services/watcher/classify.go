@@ -17,23 +17,23 @@ import (
 // maxStep bounds the one field of a state that a user's text sets and diagnose does not bound.
 const maxStep = 512
 
-// sighting is a pod as Kubernetes shows it. One that is gone has its last state, if that was seen.
-type sighting struct {
+// evidence is a pod as Kubernetes shows it. One that is gone has its last state, if that was seen.
+type evidence struct {
 	pod    *corev1.Pod
 	events []*corev1.Event
 	gone   bool
 }
 
-// finding is a sighting, classified.
+// finding is evidence, classified.
 type finding struct {
-	sighting
+	evidence
 	slot   fold.Slot
 	report diagnose.Report
 	state  *musterv1.PodState
 }
 
-func classify(slot fold.Slot, seen sighting, now time.Time) finding {
-	f := finding{sighting: seen, slot: slot}
+func classify(slot fold.Slot, seen evidence, now time.Time) finding {
+	f := finding{evidence: seen, slot: slot}
 	known := slot.State
 	if seen.pod != nil && !known.GetCompleted() && !known.GetEnded() {
 		f.report = diagnose.Pod(seen.pod, seen.events, now)

@@ -39,8 +39,8 @@ func TestGivingUpWaitsForTheKubeletsRetry(t *testing.T) {
 	}
 }
 
-func waitingPod(reason, message string) sighting {
-	return sighting{pod: &corev1.Pod{
+func waitingPod(reason, message string) evidence {
+	return evidence{pod: &corev1.Pod{
 		Spec: corev1.PodSpec{NodeName: "n", Containers: []corev1.Container{{Name: "main", Image: "registry.invalid/app:1"}}},
 		Status: corev1.PodStatus{Phase: corev1.PodPending, ContainerStatuses: []corev1.ContainerStatus{{
 			Name: "main", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},
@@ -61,11 +61,11 @@ func TestARetryThatFailsTheSameWayIsNoNews(t *testing.T) {
 }
 
 func TestAPodThatVanished(t *testing.T) {
-	lost := classify(fold.Slot{Name: "p", State: &v1.PodState{Ready: true, Up: true}}, sighting{gone: true}, start).state
+	lost := classify(fold.Slot{Name: "p", State: &v1.PodState{Ready: true, Up: true}}, evidence{gone: true}, start).state
 	assert.True(t, lost.Ended && lost.Gone && !lost.Up && !lost.Ready)
 	assert.Equal(t, v1.Cause_CAUSE_POD_DELETED, lost.GetDiagnosis().GetCause())
 
-	done := classify(fold.Slot{State: &v1.PodState{Completed: true, Up: true}}, sighting{gone: true}, start).state
+	done := classify(fold.Slot{State: &v1.PodState{Completed: true, Up: true}}, evidence{gone: true}, start).state
 	assert.True(t, done.Gone && done.Completed && done.Up && !done.Ended)
 }
 

@@ -15,26 +15,26 @@ import (
 // show a pod as it was when the outage began.
 const recoveryTime = 30 * time.Second
 
-// giveUp logs a deadline, if a live look bears it out.
-func (r *round) giveUp(ctx context.Context, slot fold.Slot) error {
-	if err := r.sighted(); err != nil {
+// giveUp logs a deadline, if a live read bears it out.
+func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
+	if err := b.cachesCurrent(); err != nil {
 		return err
 	}
-	seen, err := r.seeLive(ctx, slot)
+	seen, err := b.readLive(ctx, slot)
 	if err != nil {
 		return err
 	}
 	now := time.Now()
 	f := classify(slot, seen, now)
-	if r.holdBack(&f, now) {
+	if b.holdBack(&f, now) {
 		return nil
 	}
 	if f.isNews() {
-		return r.tell(ctx, []finding{f})
+		return b.publish(ctx, []finding{f})
 	}
 	wait, _ := f.overdue(now)
-	if trusted := trustedFrom(wait, *r.started.Load(), r.pods.Recovered()); !wait.Over(now) || now.Before(trusted) {
-		r.lookAgain(slot, now.Add(max(trusted.Sub(now), cacheLag)))
+	if trusted := trustedFrom(wait, *b.started.Load(), b.pods.Recovered()); !wait.Over(now) || now.Before(trusted) {
+		b.requeue(slot, now.Add(max(trusted.Sub(now), cacheLag)))
 		return nil
 	}
 
@@ -42,12 +42,12 @@ func (r *round) giveUp(ctx context.Context, slot fold.Slot) error {
 	if !f.report.Vague {
 		diagnosis = diagnose.Timeout(seen.pod, seen.events, now, wait.Limit)
 	}
-	event := fold.NewEvent(r.status, r.attempt, r.basedOn)
+	event := fold.NewEvent(b.status, b.run, b.basedOn)
 	event.Kind = &musterv1.Event_Deadline{Deadline: &musterv1.Deadline{
-		Rank: slot.Rank, PodUid: slot.UID, Diagnosis: r.withLogTail(ctx, seen.pod, diagnosis),
+		Rank: slot.Rank, PodUid: slot.UID, Diagnosis: b.withLogTail(ctx, seen.pod, diagnosis),
 	}}
-	r.logger.Info("out of time", zap.Stringer("cluster", fold.KeyOf(r.status)), zap.Stringer("cause", diagnosis.GetCause()))
-	return r.fleet.Commit(ctx, event)
+	b.logger.Info("out of time", zap.Stringer("cluster", fold.KeyOf(b.status)), zap.Stringer("cause", diagnosis.GetCause()))
+	return b.fleet.Commit(ctx, event)
 }
 
 // trustedFrom is when what Kubernetes shows may be held against a pod.

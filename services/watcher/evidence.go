@@ -15,37 +15,37 @@ import (
 	"github.com/podmuster/muster/internal/kube"
 )
 
-// tailsPerRound bounds the logs read when many pods fail together. The one that leads is among them.
-const tailsPerRound = 3
+// tailsPerBatch bounds the logs read when many pods fail together. The one that leads is among them.
+const tailsPerBatch = 3
 
-// seeLive reads a pod and its Events from the API server, past the cache.
-func (r *round) seeLive(ctx context.Context, slot fold.Slot) (sighting, error) {
-	namespace := r.status.GetNamespace()
+// readLive reads a pod and its Events from the API server, past the cache.
+func (b *batch) readLive(ctx context.Context, slot fold.Slot) (evidence, error) {
+	namespace := b.status.GetNamespace()
 	pod, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
-		return r.client.CoreV1().Pods(namespace).Get(ctx, slot.Name, metav1.GetOptions{})
+		return b.client.CoreV1().Pods(namespace).Get(ctx, slot.Name, metav1.GetOptions{})
 	})
 	if apierrors.IsNotFound(err) || err == nil && string(pod.UID) != slot.UID {
-		return sighting{gone: true}, nil
+		return evidence{gone: true}, nil
 	}
 	if err != nil {
-		return sighting{}, err
+		return evidence{}, err
 	}
 	events, err := kube.Call(ctx, func(ctx context.Context) (*corev1.EventList, error) {
-		return r.client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + slot.UID})
+		return b.client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + slot.UID})
 	})
 	if err != nil {
-		return sighting{}, err
+		return evidence{}, err
 	}
 	// It must classify as the cached pod does.
 	trimPod(pod)
-	return sighting{pod: pod, events: kube.Pointers(events.Items)}, nil
+	return evidence{pod: pod, events: kube.Pointers(events.Items)}, nil
 }
 
 // addLogTails reads the logs behind the first few new diagnoses.
-func (r *round) addLogTails(ctx context.Context, news []finding) {
+func (b *batch) addLogTails(ctx context.Context, news []finding) {
 	var reading sync.WaitGroup
 	defer reading.Wait()
-	left := tailsPerRound
+	left := tailsPerBatch
 	for _, f := range news {
 		diagnosis := f.state.Diagnosis
 		if left == 0 || f.gone || diagnosis == nil || diagnosis == f.slot.State.GetDiagnosis() {
@@ -53,20 +53,20 @@ func (r *round) addLogTails(ctx context.Context, news []finding) {
 		}
 		if _, ok := diagnose.LogSource(f.pod, diagnosis); ok {
 			left--
-			reading.Go(func() { f.state.Diagnosis = r.withLogTail(ctx, f.pod, diagnosis) })
+			reading.Go(func() { f.state.Diagnosis = b.withLogTail(ctx, f.pod, diagnosis) })
 		}
 	}
 }
 
 // withLogTail does without a log that cannot be read: an unreachable node must not delay the verdict.
-func (r *round) withLogTail(ctx context.Context, pod *corev1.Pod, diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
+func (b *batch) withLogTail(ctx context.Context, pod *corev1.Pod, diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
 	previous, ok := diagnose.LogSource(pod, diagnosis)
 	if !ok {
 		return diagnosis
 	}
-	output, err := kube.LogTail(ctx, r.client, pod, diagnosis.GetContainer(), previous)
+	output, err := kube.LogTail(ctx, b.client, pod, diagnosis.GetContainer(), previous)
 	if err != nil {
-		r.logger.Warn("cannot read a log", zap.String("pod", pod.Namespace+"/"+pod.Name), zap.Error(err))
+		b.logger.Warn("cannot read a log", zap.String("pod", pod.Namespace+"/"+pod.Name), zap.Error(err))
 	}
 	return diagnose.WithPodLog(pod, diagnosis, output)
 }

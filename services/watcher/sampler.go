@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// sampleEvery is the pause between two looks at one cluster, and before the first.
+	// sampleEvery is the pause between two samples of one cluster, and before the first.
 	sampleEvery = 2 * time.Second
 	// logsPerSecond bounds the reads of all clusters together, which then take turns.
 	logsPerSecond = 10
@@ -52,16 +52,11 @@ func (s *sampler) consider(status *musterv1.Cluster) {
 }
 
 func (s *sampler) run(ctx context.Context) error {
-	s.queue.Run(ctx, samplesAtOnce, s.logger, s.sample)
+	s.queue.Run(ctx, samplesAtOnce, s.logger, s.lease.Guard(s.sample, nil))
 	return nil
 }
 
-// sample does nothing on a standby, whose first term considers every cluster.
-func (s *sampler) sample(_ context.Context, uid string) error {
-	term, acting := s.lease.Term()
-	if !acting {
-		return nil
-	}
+func (s *sampler) sample(ctx context.Context, uid string) error {
 	record, _ := s.fleet.Record(uid)
 	if record == nil || !runsCode(record.Status()) {
 		return nil
@@ -74,8 +69,8 @@ func (s *sampler) sample(_ context.Context, uid string) error {
 	}
 	activity := diagnose.Doing(pod, s.events.Group(slot.UID), time.Now())
 	sample := &storev1.Sample{ClusterUid: uid, PodUid: slot.UID, Container: activity.Container, Awaited: activity.Awaited, Time: timestamppb.Now()}
-	if activity.Running && s.pace.Wait(term) == nil {
-		output, err := kube.LastLines(term, s.client, pod, activity.Container, sampleLines)
+	if activity.Running && s.pace.Wait(ctx) == nil {
+		output, err := kube.LastLines(ctx, s.client, pod, activity.Container, sampleLines)
 		if err != nil {
 			s.logger.Debug("cannot sample a log", zap.String("pod", pod.Namespace+"/"+pod.Name), zap.Error(err))
 		}

@@ -28,7 +28,7 @@ import (
 // Name is the service's name in logs, metrics and readiness.
 const Name = "watcher"
 
-// clustersAtOnce bounds the clusters that are looked at at the same time.
+// clustersAtOnce bounds the clusters that are reconciled at the same time.
 const clustersAtOnce = 32
 
 // Config configures a watcher.
@@ -46,12 +46,12 @@ type watcher struct {
 	logger  *zap.Logger
 	pods    *kube.Cache[*corev1.Pod]
 	events  *kube.Cache[*corev1.Event]
-	agenda  *agenda
+	queue   *podQueue
 	sampler *sampler
 	lease   *lease.Lease
 	// started is when the present term began.
 	started atomic.Pointer[time.Time]
-	// firstSeen holds the start of each short wait; see round.waited.
+	// firstSeen holds the start of each short wait; see batch.waited.
 	firstSeen sync.Map
 }
 
@@ -66,8 +66,8 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	w := &watcher{client: client, logger: env.Logger, agenda: newAgenda()}
-	defer w.agenda.close()
+	w := &watcher{client: client, logger: env.Logger, queue: newPodQueue()}
+	defer w.queue.close()
 	w.sampler = newSampler(w, env.NATS)
 	defer w.sampler.queue.ShutDown()
 	if err := w.watch(config.Namespaces); err != nil {
@@ -75,7 +75,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	w.fleet = projection.New(js, env.MaxLogBytes, env.Logger, w)
 	// statusd reads the trouble from the lease, and tells its clients.
-	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.sighted(), w.fleet.Current()) }, func() {
+	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.cachesCurrent(), w.fleet.Current()) }, func() {
 		w.started.Store(new(time.Now()))
 		w.fleet.View(w.Reset)
 	})
@@ -86,33 +86,23 @@ func Run(ctx context.Context, config Config) error {
 	w.lease.Register(metrics)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.runEvents, w.agenda.runTimers, w.sampler.run, w.lease.Run} {
+	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.runEvents, w.queue.runTimers, w.sampler.run, w.lease.Run} {
 		group.Go(func() error { return run(ctx) })
 	}
-	w.agenda.queue.Run(ctx, clustersAtOnce, env.Logger, w.act)
+	w.queue.clusters.Run(ctx, clustersAtOnce, env.Logger, w.lease.Guard(w.reconcile, w.skip))
 	return group.Wait()
 }
 
-// sighted says why the watcher cannot see the pods, or returns nil.
-func (w *watcher) sighted() error { return cmp.Or(w.pods.Current(), w.events.Current()) }
+// cachesCurrent says why the watcher cannot see the pods, or returns nil.
+func (w *watcher) cachesCurrent() error { return cmp.Or(w.pods.Current(), w.events.Current()) }
 
-// act does nothing on a standby, whose first term begins with a look at everything.
-func (w *watcher) act(_ context.Context, uid string) error {
-	term, acting := w.lease.Term()
-	// An outdated cache must not be written over what another watcher saw since.
-	if acting && poll(term, w.sighted) == nil && w.fleet.AwaitCurrent(term) == nil {
-		if err := w.review(term, uid); term.Err() == nil {
-			return err
-		}
-	}
-	due := w.agenda.take(uid)
-	// A new term may have put them there meanwhile.
-	if _, acting := w.lease.Term(); acting {
+// skip drops what was queued for a cluster, unless a new term may have queued it meanwhile.
+func (w *watcher) skip(uid string) {
+	if due := w.queue.take(uid); w.lease.Held() {
 		for rank, deleted := range due {
-			w.agenda.add(place{uid, rank}, deleted)
+			w.queue.add(place{uid, rank}, deleted)
 		}
 	}
-	return nil
 }
 
 // poll waits until a check of what is in memory passes.
@@ -124,7 +114,7 @@ func poll(ctx context.Context, check func() error) error {
 func (w *watcher) Reset(fleet *fold.Fleet) {
 	for record := range fleet.Launches() {
 		if !record.Released() {
-			w.agenda.addAll(record.Status())
+			w.queue.addAll(record.Status())
 			w.sampler.consider(record.Status())
 		}
 	}
@@ -136,7 +126,7 @@ func (w *watcher) Changed(change fold.Change) {
 		w.sampler.consider(change.Record.Status())
 	}
 	for _, rank := range change.Ranks {
-		w.agenda.add(place{change.Record.UID(), rank}, nil)
+		w.queue.add(place{change.Record.UID(), rank}, nil)
 	}
 }
 
@@ -198,13 +188,13 @@ func (w *watcher) mayBeOurs(event *corev1.Event) (ours bool) {
 func (w *watcher) podChanged(pod, deleted *corev1.Pod) {
 	uid := podmeta.ClusterUID(pod)
 	if at, ok := podmeta.PlaceOf(pod); ok {
-		w.agenda.add(place{uid, at.Rank}, deleted)
+		w.queue.add(place{uid, at.Rank}, deleted)
 		return
 	}
 	// Someone removed the annotation, so any rank may be the pod's.
 	w.fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.ByUID(uid); record != nil {
-			w.agenda.addAll(record.Status())
+			w.queue.addAll(record.Status())
 		}
 	})
 }

@@ -69,7 +69,7 @@ func TestStoredClustersAreDescribedAsTheyWereThen(t *testing.T) {
 					// Its clocks still run, and only the fold can be asked about another moment.
 					fleet.View(func(fleet *fold.Fleet) {
 						record := fleet.ByUID(status.Uid)
-						got.Progress = fleet.Progress(record, want.Progress.Time.AsTime())
+						got.Progress = record.Progress(fleet.Precedents(record), want.Progress.Time.AsTime())
 						pods = slices.Collect(record.Pods(0, false, endOfTimelines(wantPods)))
 					})
 				}

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/store/storev1"
 	"github.com/podmuster/muster/internal/text"
 )
@@ -57,11 +58,33 @@ func New(client *streams.Client, role string, logger *zap.Logger, trouble func()
 	}
 }
 
-// Term returns a context that lasts as long as this process may act, and false if it may not.
-func (l *Lease) Term() (context.Context, bool) {
+// Guard makes a job run only while this process holds the lease, with a context that ends with the term.
+// A key whose job did not run to its end goes to skipped, if that is set. It is not retried, since a term
+// begins with every key.
+func (l *Lease) Guard(job work.Job, skipped func(key string)) work.Job {
+	return func(_ context.Context, key string) error {
+		if term := l.presentTerm(); term != nil {
+			if err := job(term, key); term.Err() == nil {
+				return err
+			}
+		}
+		if skipped != nil {
+			skipped(key)
+		}
+		return nil
+	}
+}
+
+// Held reports whether this process may act.
+func (l *Lease) Held() bool { return l.presentTerm() != nil }
+
+func (l *Lease) presentTerm() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.term, l.term != nil && l.term.Err() == nil
+	if l.term == nil || l.term.Err() != nil {
+		return nil
+	}
+	return l.term
 }
 
 // Reported is the trouble as of the last look at the lease.
@@ -75,7 +98,7 @@ func (l *Lease) Reported() error {
 func (l *Lease) Register(registry prometheus.Registerer) {
 	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "muster_acting", Help: "1 if this process acts, and 0 if it stands by."},
 		func() float64 {
-			if _, acting := l.Term(); acting {
+			if l.Held() {
 				return 1
 			}
 			return 0

@@ -10,10 +10,13 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// Queue holds the keys that need a look. A key that is added again while it waits is looked at once.
+// Queue holds the keys to reconcile. A key that is added again while it waits is reconciled once.
 type Queue struct {
 	workqueue.TypedRateLimitingInterface[string]
 }
+
+// Job reconciles what a key names.
+type Job func(ctx context.Context, key string) error
 
 // NewQueue returns a queue that retries failed jobs with back-off.
 func NewQueue() Queue {
@@ -29,7 +32,7 @@ func (q Queue) AddAt(key string, at time.Time) {
 }
 
 // Run does the job for each key until the context ends, and then shuts the queue down.
-func (q Queue) Run(ctx context.Context, workers int, logger *zap.Logger, job func(ctx context.Context, key string) error) {
+func (q Queue) Run(ctx context.Context, workers int, logger *zap.Logger, job Job) {
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {

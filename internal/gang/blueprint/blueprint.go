@@ -166,6 +166,13 @@ func Service(cluster *musterv1.Cluster) *corev1.Service {
 	}
 }
 
+// Serves reports whether a Service is the cluster's, and still does its job.
+func Serves(service *corev1.Service, cluster *musterv1.Cluster) bool {
+	wanted := Service(cluster)
+	return service.Namespace == wanted.Namespace && service.Name == wanted.Name && podmeta.ClusterUID(service) == cluster.GetUid() &&
+		service.Spec.PublishNotReadyAddresses && maps.Equal(service.Spec.Selector, wanted.Spec.Selector)
+}
+
 // ServiceName has a prefix because users often have a Service with the cluster's own name.
 func ServiceName(cluster *musterv1.Cluster) string { return "muster-" + cluster.GetName() }
 

@@ -8,19 +8,19 @@ import (
 
 // Place says which try at which rank of its gang a pod is.
 type Place struct {
-	Attempt    uint32
+	Run        uint32
 	Rank       int32
 	Generation uint32
 }
 
 const placeFormat = "%d/%d/%d"
 
-func (p Place) String() string { return fmt.Sprintf(placeFormat, p.Attempt, p.Rank, p.Generation) }
+func (p Place) String() string { return fmt.Sprintf(placeFormat, p.Run, p.Rank, p.Generation) }
 
 // PlaceOf reads a pod's AnnotationPlace.
 func PlaceOf(pod metav1.Object) (Place, bool) {
 	var p Place
-	_, err := fmt.Sscanf(pod.GetAnnotations()[AnnotationPlace], placeFormat, &p.Attempt, &p.Rank, &p.Generation)
+	_, err := fmt.Sscanf(pod.GetAnnotations()[AnnotationPlace], placeFormat, &p.Run, &p.Rank, &p.Generation)
 	return p, err == nil && p.Rank >= 0
 }
 

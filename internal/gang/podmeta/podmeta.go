@@ -14,7 +14,7 @@ const (
 
 // Annotations.
 const (
-	// AnnotationPlace holds "<attempt>/<rank>/<generation>".
+	// AnnotationPlace holds "<run>/<rank>/<generation>".
 	AnnotationPlace = Prefix + "place"
 	// AnnotationContainers lists the template's containers, separated by commas, which tells them
 	// from those that a webhook injects.

@@ -63,7 +63,7 @@ func TestEachBreachIsFound(t *testing.T) {
 			breach: func(h *History) { h.Launches[web].State = musterv1.State_STATE_TERMINATED }, broken: []Invariant{Outcome}, pending: true,
 		},
 		"pod starts before its peer exists": {breach: func(h *History) { h.Pods[1].Created = 11 }, broken: []Invariant{WholeGang}},
-		"peer is of another attempt":        {breach: func(h *History) { h.Pods[1].Place.Attempt = 1 }, broken: []Invariant{WholeGang}},
+		"peer is of another attempt":        {breach: func(h *History) { h.Pods[1].Place.Run = 1 }, broken: []Invariant{WholeGang}},
 		"replacement starts beside the pod": {
 			breach: func(h *History) { h.Launches[web].Replaces, h.Launches[web].Deleted = true, 1; again(h, 1, 20) },
 			broken: []Invariant{NotDoubled},

@@ -17,7 +17,7 @@ func (a *auditor) checkStarts(launch Launch, pods []Pod) {
 		existed := map[int32]bool{}
 		var beside, before []string
 		for _, other := range pods {
-			if other.Place.Attempt == pod.Place.Attempt && other.Created <= pod.Started {
+			if other.Place.Run == pod.Place.Run && other.Created <= pod.Started {
 				existed[other.Place.Rank] = true
 			}
 			if other.Place.Rank != pod.Place.Rank || other.Started == 0 || other.Started >= pod.Started {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/bus/lease"
 	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube"
@@ -80,8 +81,8 @@ func (c *Controller) watchOne(resource schema.GroupVersionResource, name string)
 	})
 }
 
-// Run works, whenever term says that this launcher acts, until the context ends.
-func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, requests Requests, term func() (context.Context, bool)) error {
+// Run works, while this launcher holds the lease, until the context ends.
+func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, requests Requests, acting *lease.Lease) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, watched := range []*kube.Cache[object]{c.definition, c.policy.rules, c.policy.binding} {
 		if watched != nil {
@@ -96,16 +97,15 @@ func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, requ
 		}
 		return nil
 	})
-	c.queue.Run(ctx, resourcesAtOnce, c.Logger, func(_ context.Context, key string) error {
-		ctx, acting := term()
+	c.queue.Run(ctx, resourcesAtOnce, c.Logger, acting.Guard(func(ctx context.Context, key string) error {
 		resources := c.resources.Load()
-		if !acting || resources == nil || fleet.AwaitCurrent(ctx) != nil {
+		if resources == nil || fleet.AwaitCurrent(ctx) != nil {
 			return nil
 		}
 		namespace, name, _ := strings.Cut(key, "/")
 		r := &reconciler{Controller: c, fleet: fleet, requests: requests, key: fold.Key{Namespace: namespace, Name: name}}
 		return r.reconcile(ctx, resources)
-	})
+	}, nil))
 	return group.Wait()
 }
 

@@ -108,4 +108,3 @@ func (s *snapshotter) save(ctx context.Context, epoch string, head *snapshot.Hea
 	}
 	return err
 }
-

@@ -1,4 +1,4 @@
-package launcher
+package requests
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/podmuster/muster/diagnose"
 	"github.com/podmuster/muster/internal/kube"
@@ -53,7 +52,7 @@ func newLookups(ctx context.Context, client *kube.Client, namespace string) *loo
 }
 
 func readKeys(ctx context.Context, client *kube.Client, namespace, kind, name string) ([]string, error) {
-	if !isObjectName(name) {
+	if !kube.IsObjectName(name) {
 		return nil, notFound(kind, name)
 	}
 	switch core := client.CoreV1(); kind {
@@ -102,8 +101,5 @@ func (l *lookups) check(pod *corev1.PodSpec, found *findings) {
 		}
 	}
 }
-
-// isObjectName is false for a name that client-go would refuse to send, with an error that looks like an outage.
-func isObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 func notFound(kind, name string) error { return apierrors.NewNotFound(corev1.Resource(kind), name) }

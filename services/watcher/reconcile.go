@@ -28,49 +28,53 @@ const (
 	maxEventBytes = 512 << 10
 )
 
-// round is one look at those of a cluster's pods that are on the agenda.
-type round struct {
+// batch is one reconcile of those of a cluster's pods that are queued.
+type batch struct {
 	*watcher
 	status  *musterv1.Cluster
-	attempt uint32
+	run     uint32
 	basedOn uint64
 	live    bool
-	// told counts the pods that it has logged.
-	told int
+	// published counts the pods that it has logged.
+	published int
 }
 
-func (w *watcher) review(ctx context.Context, uid string) error {
-	due := w.agenda.take(uid)
-	r := &round{watcher: w}
+func (w *watcher) reconcile(ctx context.Context, uid string) error {
+	// An outdated cache must not be written over what another watcher saw since.
+	if err := cmp.Or(poll(ctx, w.cachesCurrent), w.fleet.AwaitCurrent(ctx)); err != nil {
+		return err
+	}
+	due := w.queue.take(uid)
+	b := &batch{watcher: w}
 	var slots []fold.Slot
 	w.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(uid)
 		if record == nil {
 			return
 		}
-		r.status, r.attempt, r.basedOn, r.live = record.Status(), record.Run().Number, fleet.Sequence(), record.Live()
+		b.status, b.run, b.basedOn, b.live = record.Status(), record.Run().Number, fleet.Sequence(), record.Live()
 		for _, rank := range slices.Sorted(maps.Keys(due)) {
 			if slot, ok := record.Slot(rank); ok && slot.UID != "" && !slot.State.GetGone() {
 				slots = append(slots, slot)
 			}
 		}
 	})
-	err := r.run(ctx, slots, due)
+	err := b.process(ctx, slots, due)
 	if err != nil {
 		for rank, deleted := range due {
-			w.agenda.note(place{uid, rank}, deleted)
+			w.queue.note(place{uid, rank}, deleted)
 		}
 	}
-	if r.told > 1 && w.agenda.queue.Len() == 0 {
-		time.Sleep(min(time.Duration(r.told)*pausePerPod, maxPause))
+	if b.published > 1 && w.queue.clusters.Len() == 0 {
+		time.Sleep(min(time.Duration(b.published)*pausePerPod, maxPause))
 	}
 	return err
 }
 
-func (r *round) run(ctx context.Context, slots []fold.Slot, deleted map[int32]*corev1.Pod) error {
+func (b *batch) process(ctx context.Context, slots []fold.Slot, deleted map[int32]*corev1.Pod) error {
 	var news, overdue []finding
 	for _, slot := range slots {
-		seen, ok, err := r.see(ctx, slot, deleted[slot.Rank])
+		seen, ok, err := b.read(ctx, slot, deleted[slot.Rank])
 		if err != nil {
 			return err
 		}
@@ -79,50 +83,50 @@ func (r *round) run(ctx context.Context, slots []fold.Slot, deleted map[int32]*c
 		}
 		now := time.Now()
 		f := classify(slot, seen, now)
-		r.lookAgain(slot, f.report.RecheckAt)
-		held := r.holdBack(&f, now)
+		b.requeue(slot, f.report.RecheckAt)
+		held := b.holdBack(&f, now)
 		if f.isNews() {
 			news = append(news, f)
 		} else if wait, next := f.overdue(now); wait.Over(now) && !held {
 			overdue = append(overdue, f)
 		} else {
-			r.lookAgain(slot, next)
+			b.requeue(slot, next)
 		}
 	}
-	if err := r.tell(ctx, news); err != nil || len(overdue) == 0 {
+	if err := b.publish(ctx, news); err != nil || len(overdue) == 0 {
 		return err
 	}
 	// One deadline ends the cluster. If this one does not hold, the others get their turn.
 	slices.SortStableFunc(overdue, byUrgency)
 	for _, f := range overdue[1:] {
-		r.lookAgain(f.slot, time.Now().Add(cacheLag))
+		b.requeue(f.slot, time.Now().Add(cacheLag))
 	}
-	return r.giveUp(ctx, overdue[0].slot)
+	return b.giveUp(ctx, overdue[0].slot)
 }
 
-func (r *round) lookAgain(slot fold.Slot, when time.Time) {
-	r.agenda.addAt(place{r.status.GetUid(), slot.Rank}, when)
+func (b *batch) requeue(slot fold.Slot, when time.Time) {
+	b.queue.addAt(place{b.status.GetUid(), slot.Rank}, when)
 }
 
 func byUrgency(a, b finding) int {
 	return cmp.Compare(fold.Urgency(a.state.GetDiagnosis()), fold.Urgency(b.state.GetDiagnosis()))
 }
 
-// see reports false if it is too early to tell.
-func (r *round) see(ctx context.Context, slot fold.Slot, deleted *corev1.Pod) (sighting, bool, error) {
+// read reports false if it is too early to tell.
+func (b *batch) read(ctx context.Context, slot fold.Slot, deleted *corev1.Pod) (evidence, bool, error) {
 	if deleted != nil && string(deleted.UID) == slot.UID {
-		return sighting{pod: deleted, events: r.events.Group(slot.UID), gone: true}, true, nil
+		return evidence{pod: deleted, events: b.events.Group(slot.UID), gone: true}, true, nil
 	}
-	if pod, ok := r.pods.Get(r.status.GetNamespace(), slot.Name); ok && string(pod.UID) == slot.UID && !isBehind(pod, slot) {
-		return sighting{pod: pod, events: r.events.Group(slot.UID)}, true, nil
+	if pod, ok := b.pods.Get(b.status.GetNamespace(), slot.Name); ok && string(pod.UID) == slot.UID && !isBehind(pod, slot) {
+		return evidence{pod: pod, events: b.events.Group(slot.UID)}, true, nil
 	}
-	if slot.State == nil && !r.waited(slot, "missing", cacheLag, time.Now()) {
-		return sighting{}, false, nil
+	if slot.State == nil && !b.waited(slot, "missing", cacheLag, time.Now()) {
+		return evidence{}, false, nil
 	}
-	seen, err := r.seeLive(ctx, slot)
+	seen, err := b.readLive(ctx, slot)
 	if err == nil && !seen.gone {
 		// The watch may not cover it.
-		r.lookAgain(slot, time.Now().Add(5*cacheLag))
+		b.requeue(slot, time.Now().Add(5*cacheLag))
 	}
 	return seen, true, err
 }
@@ -134,12 +138,12 @@ func isBehind(pod *corev1.Pod, slot fold.Slot) bool {
 }
 
 // holdBack hides a fatal exit for settleTime, and reports whether it is doing so.
-func (r *round) holdBack(f *finding, now time.Time) bool {
+func (b *batch) holdBack(f *finding, now time.Time) bool {
 	fatalExit := f.state.Ended && !f.slot.Replaceable && fold.IsExit(f.state.Diagnosis.GetCause())
-	if !fatalExit || !r.live || f.gone || r.status.GetDesired() == 1 || r.waited(f.slot, "exit", settleTime, now) {
+	if !fatalExit || !b.live || f.gone || b.status.GetDesired() == 1 || b.waited(f.slot, "exit", settleTime, now) {
 		return false
 	}
-	if f.slot.State.GetUp() && r.status.GetState() != musterv1.State_STATE_UP {
+	if f.slot.State.GetUp() && b.status.GetState() != musterv1.State_STATE_UP {
 		// Meanwhile the pod must not help to make the cluster UP.
 		f.state.Ended, f.state.Diagnosis, f.state.EndTime = false, nil, nil
 	} else {
@@ -148,30 +152,30 @@ func (r *round) holdBack(f *finding, now time.Time) bool {
 	return true
 }
 
-// waited reports whether a time has passed since it was first asked about a matter, and arranges a look for then.
-func (r *round) waited(slot fold.Slot, matter string, limit time.Duration, now time.Time) bool {
+// waited reports whether a time has passed since it was first asked about a matter, and requeues the pod for then.
+func (b *batch) waited(slot fold.Slot, matter string, limit time.Duration, now time.Time) bool {
 	key := slot.UID + "/" + matter
-	first, known := r.firstSeen.LoadOrStore(key, now)
+	first, known := b.firstSeen.LoadOrStore(key, now)
 	if !known {
-		// Long enough for any retry of the look that ends the wait.
-		time.AfterFunc(time.Minute, func() { r.firstSeen.Delete(key) })
+		// Long enough for any retry of the reconcile that ends the wait.
+		time.AfterFunc(time.Minute, func() { b.firstSeen.Delete(key) })
 	}
 	until := first.(time.Time).Add(limit)
 	if now.Before(until) {
-		r.lookAgain(slot, until)
+		b.requeue(slot, until)
 	}
 	return !now.Before(until)
 }
 
-// tell logs what is new, the most urgent first. Folding it puts the pods back on the agenda.
-func (r *round) tell(ctx context.Context, news []finding) error {
-	r.fleet.View(func(fleet *fold.Fleet) {
-		record := fleet.ByUID(r.status.GetUid())
+// publish logs what is new, the most urgent first. Folding it puts the pods back in the queue.
+func (b *batch) publish(ctx context.Context, news []finding) error {
+	b.fleet.View(func(fleet *fold.Fleet) {
+		record := fleet.ByUID(b.status.GetUid())
 		news = slices.DeleteFunc(news, func(f finding) bool { return record == nil || !record.Accepts(f.slot.Rank, f.state) })
 	})
 	slices.SortStableFunc(news, byUrgency)
-	r.addLogTails(ctx, news)
-	r.told += len(news)
+	b.addLogTails(ctx, news)
+	b.published += len(news)
 	for len(news) > 0 {
 		observed := &musterv1.Observed{}
 		for size := 0; len(news) > 0 && size < maxEventBytes; news = news[1:] {
@@ -182,9 +186,9 @@ func (r *round) tell(ctx context.Context, news []finding) error {
 			observed.Pods = append(observed.Pods, pod)
 			size += proto.Size(pod)
 		}
-		event := fold.NewEvent(r.status, r.attempt, r.basedOn)
+		event := fold.NewEvent(b.status, b.run, b.basedOn)
 		event.Kind = &musterv1.Event_Observed{Observed: observed}
-		if err := r.fleet.Commit(ctx, event); err != nil {
+		if err := b.fleet.Commit(ctx, event); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package launcher
+package requests
 
 import (
 	"cmp"
@@ -25,6 +25,7 @@ import (
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/text"
+	"github.com/podmuster/muster/services/launcher/internal/site"
 )
 
 const (
@@ -37,10 +38,10 @@ const (
 
 // dryRun checks a launch against Kubernetes and the registries, and changes nothing.
 type dryRun struct {
-	*desk
+	*Handler
 	launch   *musterv1.Launch
 	status   *musterv1.Cluster
-	settings settings
+	settings site.Settings
 	objects  *lookups
 	// holder is the UID of the cluster that has the name, if one does.
 	holder string
@@ -76,18 +77,19 @@ func (f *findings) unread(what string, err error) {
 	}
 }
 
-func (d *desk) DryRun(ctx context.Context, request *musterv1.LaunchClusterRequest) ([]*musterv1.Check, error) {
-	if err := d.validate(request); err != nil {
+// DryRun returns a check for each option of the spec.
+func (h *Handler) DryRun(ctx context.Context, request *musterv1.LaunchClusterRequest) ([]*musterv1.Check, error) {
+	if err := h.validate(request); err != nil {
 		return nil, err
 	}
-	defer d.dryRuns.Add(-1)
-	if d.dryRuns.Add(1) > dryRunsAtOnce {
+	defer h.dryRuns.Add(-1)
+	if h.dryRuns.Add(1) > dryRunsAtOnce {
 		return nil, &intake.Failure{Code: connect.CodeUnavailable, Err: errors.New("the launcher is busy with other dry runs; try again")}
 	}
-	if _, err := d.fleet.Sync(ctx); err != nil {
+	if _, err := h.Fleet.Sync(ctx); err != nil {
 		return nil, err
 	}
-	r := &dryRun{desk: d, launch: d.intent(request), objects: newLookups(ctx, d.client, request.GetNamespace())}
+	r := &dryRun{Handler: h, launch: h.intent(request), objects: newLookups(ctx, h.Client, request.GetNamespace())}
 	r.status = &musterv1.Cluster{
 		Namespace: request.GetNamespace(), Name: request.GetName(), Uid: string(uuid.NewUUID()),
 		Labels: r.launch.GetLabels(), Annotations: r.launch.GetAnnotations(),
@@ -99,13 +101,13 @@ func (d *desk) DryRun(ctx context.Context, request *musterv1.LaunchClusterReques
 	if repeats := r.checkName(); repeats {
 		return []*musterv1.Check{r.report(names[0], &findings{}, nil)}, nil
 	}
-	var err error
-	if r.settings, err = d.site.settings(ctx, request.GetSpec().GetProxy()); err != nil {
-		r.shared.add(diagnosisIn(err))
+	var refusal *musterv1.Diagnosis
+	if r.settings, refusal = h.Site.Settings(ctx, request.GetSpec().GetProxy()); refusal != nil {
+		r.shared.add(refusal)
 	}
 	r.checkService(ctx)
 	checks := make([]*musterv1.Check, len(names))
-	return checks, inParallel(names, func(option int, name string) error {
+	return checks, kube.InParallel(names, func(option int, name string) error {
 		checks[option] = r.check(ctx, option, name)
 		return nil
 	})
@@ -114,7 +116,7 @@ func (d *desk) DryRun(ctx context.Context, request *musterv1.LaunchClusterReques
 // checkName reports whether the launch would only return a cluster that exists.
 func (r *dryRun) checkName() (repeats bool) {
 	key := fold.KeyOf(r.status)
-	r.fleet.View(func(fleet *fold.Fleet) {
+	r.Fleet.View(func(fleet *fold.Fleet) {
 		switch verdict, holder := fleet.Admit(key, r.launch); verdict {
 		case fold.Answered, fold.Joins:
 			repeats = true
@@ -133,7 +135,7 @@ func (r *dryRun) checkName() (repeats bool) {
 
 func (r *dryRun) checkService(ctx context.Context) {
 	wanted := blueprint.Service(r.status)
-	services := r.client.CoreV1().Services(wanted.Namespace)
+	services := r.Client.CoreV1().Services(wanted.Namespace)
 	err := kube.Do(ctx, func(ctx context.Context) error {
 		if held, err := services.Get(ctx, wanted.Name, metav1.GetOptions{}); err == nil && r.isHolders(held) {
 			return nil
@@ -153,17 +155,17 @@ func (r *dryRun) isHolders(object metav1.Object) bool {
 
 func (r *dryRun) check(ctx context.Context, option int, name string) *musterv1.Check {
 	launch := blueprint.Launch{Cluster: r.status, Spec: r.launch.GetSpec(), Timeouts: r.launch.GetTimeouts(), Option: option}
-	plans, err := blueprint.New(launch, r.settings.Site)
+	plans, refusal := r.settings.Blueprint(launch)
 	found := &findings{}
-	if err != nil {
-		found.add(unmergeable())
+	if refusal != nil {
+		found.add(refusal)
 		return r.report(name, found, nil)
 	}
 	// A policy may insist on digests, so admission sees the pods as they would be created.
 	digests := r.checkImages(ctx, plans, found)
 	plans = plans.Pinned(digests)
 	demand := make([]quota.Demand, len(plans.Groups()))
-	_ = inParallel(plans.Groups(), func(i int, group blueprint.Group) error {
+	_ = kube.InParallel(plans.Groups(), func(i int, group blueprint.Group) error {
 		pod := r.admit(ctx, plans.Pod(podmeta.Place{Rank: group.FirstRank}), found)
 		demand[i] = quota.Demand{Pod: pod, Missing: int64(group.Replicas)}
 		r.objects.check(&pod.Spec, found)
@@ -175,12 +177,12 @@ func (r *dryRun) check(ctx context.Context, option int, name string) *musterv1.C
 }
 
 func (r *dryRun) checkImages(ctx context.Context, plans *blueprint.Blueprint, found *findings) map[string]string {
-	if r.site.resolver == nil {
+	if !r.Site.ResolveDigests {
 		found.note("Not checked: images, because the launcher runs without --resolve-digests.")
 		return nil
 	}
 	images := slices.DeleteFunc(plans.Unpinned(), func(image blueprint.Image) bool {
-		why := r.site.resolver.Skips(image.Name)
+		why := r.Site.Skips(image)
 		if why != "" {
 			found.note("Not checked: image %q, because %s.", image.Name, why)
 		}
@@ -189,19 +191,18 @@ func (r *dryRun) checkImages(ctx context.Context, plans *blueprint.Blueprint, fo
 	// A registry that hangs must leave time for the other checks.
 	ctx, cancel := context.WithTimeout(ctx, intake.DryRunTimeout*2/3)
 	defer cancel()
-	result := r.site.resolve(ctx, r.settings, r.status.GetNamespace(), images)
-	found.add(result.failures...)
-	return result.digests
+	result := r.Site.Resolve(ctx, r.settings, r.status.GetNamespace(), images)
+	found.add(result.Failures...)
+	return result.Digests
 }
 
 // admit returns the pod as the API server would store it, or else as near to that as is known.
 func (r *dryRun) admit(ctx context.Context, wanted *corev1.Pod, found *findings) *corev1.Pod {
-	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-	admitted, err := createPod(ctx, r.client, wanted, options)
+	admitted, err := r.Client.CreatePod(ctx, wanted, metav1.DryRunAll)
 	if apierrors.IsAlreadyExists(err) {
 		// checkPodNames reports that. Another name shows what admission adds.
 		wanted.Name += "-dry-run"
-		admitted, err = createPod(ctx, r.client, wanted, options)
+		admitted, err = r.Client.CreatePod(ctx, wanted, metav1.DryRunAll)
 	}
 	if err == nil {
 		return admitted
@@ -246,7 +247,7 @@ func (r *dryRun) checkPodNames(plans *blueprint.Blueprint, found *findings) {
 func (r *dryRun) report(name string, found *findings, digests map[string]string) *musterv1.Check {
 	problems, notes := slices.Concat(r.shared.problems, found.problems), slices.Concat(r.shared.notes, found.notes)
 	slices.SortFunc(problems, func(a, b *musterv1.Diagnosis) int {
-		return cmp.Or(byUrgency(a, b), cmp.Compare(a.GetCause(), b.GetCause()), cmp.Compare(a.GetMessage(), b.GetMessage()))
+		return cmp.Or(fold.ByUrgency(a, b), cmp.Compare(a.GetCause(), b.GetCause()), cmp.Compare(a.GetMessage(), b.GetMessage()))
 	})
 	problems = slices.CompactFunc(problems, func(a, b *musterv1.Diagnosis) bool { return proto.Equal(a, b) })
 	slices.Sort(notes)

@@ -1,4 +1,5 @@
-package launcher
+// Package requests validates what callers ask of the launcher, logs it, and answers.
+package requests
 
 import (
 	"context"
@@ -21,6 +22,7 @@ import (
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/services/launcher/internal/site"
 )
 
 // releaseWait covers the moment between a cluster's last pod going and the log saying so.
@@ -29,53 +31,57 @@ const releaseWait = 2 * time.Second
 // launchesUpTo is how full the log may be for a launch. The rest is for stopping clusters and for their status.
 const launchesUpTo = 0.5
 
-// desk turns requests into intents. It answers from the fold's verdict, since another launcher may be racing it.
-type desk struct {
-	fleet      *projection.Projection
-	client     *kube.Client
-	site       *site
-	dryRuns    atomic.Int32
-	timeouts   *musterv1.Timeouts
-	namespaces []string
-	logger     *zap.Logger
+// Handler turns requests into intents. It answers from the fold's verdict, since another launcher may be racing it.
+type Handler struct {
+	Fleet  *projection.Projection
+	Client *kube.Client
+	Site   *site.Site
+	// Timeouts are the operator's defaults, all set.
+	Timeouts *musterv1.Timeouts
+	// Namespaces is empty if all are served.
+	Namespaces []string
+	Logger     *zap.Logger
+
+	dryRuns atomic.Int32
 }
 
-func (d *desk) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string) (*musterv1.Cluster, error) {
-	return d.launch(ctx, request, owner, nil)
+// Launch logs the intent to start a cluster, unless the log has it already.
+func (h *Handler) Launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string) (*musterv1.Cluster, error) {
+	return h.launch(ctx, request, owner, nil)
 }
 
 // LaunchResource launches on behalf of a MusterCluster.
-func (d *desk) LaunchResource(ctx context.Context, request *musterv1.LaunchClusterRequest, resource *musterv1.Resource) (*musterv1.Cluster, error) {
-	return d.launch(ctx, request, "", resource)
+func (h *Handler) LaunchResource(ctx context.Context, request *musterv1.LaunchClusterRequest, resource *musterv1.Resource) (*musterv1.Cluster, error) {
+	return h.launch(ctx, request, "", resource)
 }
 
-func (d *desk) validate(request *musterv1.LaunchClusterRequest) error {
+func (h *Handler) validate(request *musterv1.LaunchClusterRequest) error {
 	if err := spec.ValidateLaunch(request); err != nil {
 		return &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
-	if len(d.namespaces) > 0 && !slices.Contains(d.namespaces, request.GetNamespace()) {
+	if len(h.Namespaces) > 0 && !slices.Contains(h.Namespaces, request.GetNamespace()) {
 		return &intake.Failure{Code: connect.CodeFailedPrecondition, Err: fmt.Errorf(
 			"this Muster does not serve namespace %s; ask its operator to add it to --namespaces", request.GetNamespace())}
 	}
 	return nil
 }
 
-func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string, resource *musterv1.Resource) (*musterv1.Cluster, error) {
-	if err := d.validate(request); err != nil {
+func (h *Handler) launch(ctx context.Context, request *musterv1.LaunchClusterRequest, owner string, resource *musterv1.Resource) (*musterv1.Cluster, error) {
+	if err := h.validate(request); err != nil {
 		return nil, err
 	}
-	launch := d.intent(request)
+	launch := h.intent(request)
 	launch.Owner, launch.Resource = owner, resource
 	var err error
 	if launch.Profiles, err = spec.Profiles(launch.GetSpec()); err != nil {
 		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
 	key := fold.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
-	extent, err := d.fleet.Sync(ctx)
+	extent, err := h.Fleet.Sync(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d.awaitRelease(ctx, key, launch)
+	h.awaitRelease(ctx, key, launch)
 
 	event := &musterv1.Event{
 		Namespace: key.Namespace, Name: key.Name, ClusterUid: string(uuid.NewUUID()),
@@ -85,12 +91,12 @@ func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterReques
 	for tries := 0; ; tries++ {
 		var status *musterv1.Cluster
 		var err error
-		d.fleet.View(func(fleet *fold.Fleet) {
+		h.Fleet.View(func(fleet *fold.Fleet) {
 			event.BasedOn = fleet.Sequence()
 			status, err = answer(fleet, key, event)
 		})
 		if status.GetUid() == event.ClusterUid {
-			d.logger.Info("launched", named(status), zap.Int32("pods", status.GetDesired()))
+			h.Logger.Info("launched", zap.Stringer("cluster", key), zap.Int32("pods", status.GetDesired()))
 		}
 		if status != nil || err != nil {
 			return status, err
@@ -103,28 +109,28 @@ func (d *desk) launch(ctx context.Context, request *musterv1.LaunchClusterReques
 		if tries == 3 {
 			return nil, &intake.Failure{Code: connect.CodeAborted, Err: fmt.Errorf("other launches keep taking the name %s; try again", key)}
 		}
-		if err := d.fleet.Commit(ctx, event); err != nil {
+		if err := h.Fleet.Commit(ctx, event); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (d *desk) intent(request *musterv1.LaunchClusterRequest) *musterv1.Launch {
+func (h *Handler) intent(request *musterv1.LaunchClusterRequest) *musterv1.Launch {
 	clusterSpec := spec.WithDefaults(request.GetSpec())
 	annotations := maps.Clone(request.GetAnnotations())
 	// It holds a copy of the spec, and annotations are part of the status that everyone may read.
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	return &musterv1.Launch{
-		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.Timeouts(clusterSpec.GetTimeouts(), d.timeouts),
+		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.Timeouts(clusterSpec.GetTimeouts(), h.Timeouts),
 		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(),
 	}
 }
 
-func (d *desk) awaitRelease(ctx context.Context, key fold.Key, launch *musterv1.Launch) {
+func (h *Handler) awaitRelease(ctx context.Context, key fold.Key, launch *musterv1.Launch) {
 	ctx, cancel := context.WithTimeout(ctx, releaseWait)
 	defer cancel()
 	// If the time runs out, the verdict says that the name is still in use.
-	_ = d.fleet.Until(ctx, func(fleet *fold.Fleet) bool {
+	_ = h.Fleet.Until(ctx, func(fleet *fold.Fleet) bool {
 		verdict, holder := fleet.Admit(key, launch)
 		return verdict != fold.Taken || holder.Live()
 	})
@@ -165,15 +171,16 @@ func whyRefused(verdict fold.Verdict, holder *fold.Record) string {
 	}
 }
 
-func (d *desk) Terminate(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error) {
+// Terminate logs the intent to stop a cluster.
+func (h *Handler) Terminate(ctx context.Context, request *musterv1.TerminateClusterRequest) (*musterv1.Cluster, error) {
 	if err := spec.ValidateKey(request.GetNamespace(), request.GetName()); err != nil {
 		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
-	if _, err := d.fleet.Sync(ctx); err != nil {
+	if _, err := h.Fleet.Sync(ctx); err != nil {
 		return nil, err
 	}
 	key := fold.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
-	status, sequence := d.latest(key)
+	status, sequence := h.latest(key)
 	switch {
 	case status == nil:
 		return nil, &intake.Failure{Code: connect.CodeNotFound, Err: fmt.Errorf("cluster %s not found", key)}
@@ -184,18 +191,18 @@ func (d *desk) Terminate(ctx context.Context, request *musterv1.TerminateCluster
 	}
 	event := fold.NewEvent(status, 0, sequence)
 	event.Kind = &musterv1.Event_Terminate{Terminate: &musterv1.Terminate{}}
-	if err := d.fleet.Commit(ctx, event); err != nil {
+	if err := h.Fleet.Commit(ctx, event); err != nil {
 		return nil, err
 	}
-	d.logger.Info("asked to stop", named(status))
-	if status, _ = d.latest(key); status.GetUid() != event.GetClusterUid() {
+	h.Logger.Info("asked to stop", zap.Stringer("cluster", key))
+	if status, _ = h.latest(key); status.GetUid() != event.GetClusterUid() {
 		return nil, &intake.Failure{Code: connect.CodeAborted, Err: errors.New("the cluster has ended, and a new one has taken its name")}
 	}
 	return status, nil
 }
 
-func (d *desk) latest(key fold.Key) (status *musterv1.Cluster, sequence uint64) {
-	d.fleet.View(func(fleet *fold.Fleet) {
+func (h *Handler) latest(key fold.Key) (status *musterv1.Cluster, sequence uint64) {
+	h.Fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.Latest(key); record != nil {
 			status, sequence = record.Status(), fleet.Sequence()
 		}

@@ -1,4 +1,4 @@
-package launcher
+package reconcile
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
@@ -6,11 +6,12 @@ import (
 
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/store/projection"
 )
 
 // reportOrphans logs, once, the pods of a cluster that the log does not know. They are never deleted:
 // they may be another Muster's, or running work from before the log was lost.
-func (r *reconciler) reportOrphans(uid string) {
+func (r *Reconciler) reportOrphans(uid string) {
 	pods := r.pods.Group(uid)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -20,20 +21,21 @@ func (r *reconciler) reportOrphans(uid string) {
 	}
 	if !r.reported[uid] {
 		r.reported[uid] = true
-		r.logger.Warn("orphan pods belong to no cluster in this log, and are left alone",
+		r.Logger.Warn("orphan pods belong to no cluster in this log, and are left alone",
 			zap.String("namespace", pods[0].Namespace), zap.String("selector", podmeta.LabelClusterUID+"="+uid),
 			zap.String("name", pods[0].Labels[podmeta.LabelCluster]))
 	}
 }
 
-func (r *reconciler) registerOrphans(registry prometheus.Registerer) {
+// Register adds the metric of orphans.
+func (r *Reconciler) Register(registry prometheus.Registerer, projected *projection.Projection) {
 	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "muster_orphan_pods", Help: "Pods with Muster's label that belong to no cluster in the log.",
 	}, func() (count float64) {
-		if r.fleet.Ready() != nil {
+		if projected.Ready() != nil {
 			return 0
 		}
-		r.fleet.View(func(fleet *fold.Fleet) {
+		projected.View(func(fleet *fold.Fleet) {
 			for _, uid := range r.pods.Groups() {
 				if fleet.ByUID(uid) == nil {
 					count += float64(len(r.pods.Group(uid)))

@@ -1,0 +1,176 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/podmuster/muster/diagnose"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/services/launcher/internal/site"
+)
+
+// actor carries out the actions for one cluster. It decides nothing.
+type actor struct {
+	*Reconciler
+	state
+	uid, namespace string
+	namesSince     uint32
+	// resolving gets the answer of the registries, if they are being asked.
+	resolving chan site.Resolution
+	// endTurn is set while the cluster has its namespace's turn to create.
+	endTurn func()
+}
+
+// errPending means that a change must come first, and will bring another reconcile.
+var errPending = errors.New("waiting for a change")
+
+func resultOf(err error) result {
+	if errors.Is(err, errPending) {
+		return result{pending: true}
+	}
+	return result{refusal: diagnose.Refusal(err)}
+}
+
+// act returns an error only for what the status cannot show.
+func (a *actor) act(ctx context.Context, next *action) (outcome result, err error) {
+	switch next.verb {
+	case reclaimPods:
+		outcome = resultOf(a.reclaim(ctx, next.pods))
+	case deleteStrays, deletePods:
+		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.deletePod(ctx, pod) }))
+	case relabelPods, resolveImages, measureDemand, createPods:
+		outcome, err = a.actOnSpec(ctx, next)
+	case listPods:
+		outcome = a.listPods(ctx)
+	case ensureService:
+		outcome = resultOf(kube.Do(ctx, a.ensureService))
+	case liftGates:
+		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.liftGate(ctx, pod) }))
+	case deleteService:
+		outcome = resultOf(kube.UnlessGone(kube.Do(ctx, a.deleteService)))
+	default:
+		for i := 0; i < len(next.events) && err == nil; i++ {
+			err = a.fleet.Commit(ctx, next.events[i])
+		}
+	}
+	if refusal := outcome.refusal; refusal != nil && ctx.Err() == nil && !diagnose.Same(refusal, a.plan.Refusal) {
+		a.Logger.Info("refused", zap.Stringer("cluster", fold.KeyOf(a.plan.Status)), zap.Stringer("cause", refusal.GetCause()))
+	}
+	return outcome, err
+}
+
+// finish keeps only the memo for the next reconcile, and of that only the writes that the cache has yet to show.
+func (a *actor) finish() {
+	if a.endTurn != nil {
+		a.endTurn()
+	}
+	for _, pod := range a.cached {
+		if pod.DeletionTimestamp != nil || a.memo.written[pod.UID] == liftGates && !isGated(pod) {
+			delete(a.memo.written, pod.UID)
+		}
+	}
+	if !a.plan.Active || !slices.ContainsFunc(a.plan.Slots, func(slot fold.Slot) bool { return slot.UID == "" }) {
+		a.line.leave(a.namespace, a.uid)
+	}
+	if a.plan.Released && len(a.cached) == 0 {
+		a.forget(a.uid)
+	}
+	a.state, a.endTurn = state{memo: a.memo}, nil
+}
+
+// unlessOutdated lets a long run of calls stop as soon as the plan is out of date.
+func (a *actor) unlessOutdated() (err error) {
+	a.fleet.View(func(fleet *fold.Fleet) {
+		if record := fleet.ByUID(a.uid); record == nil || !record.Active() || record.Run().Number != a.plan.Run.Number {
+			err = errPending
+		}
+	})
+	return err
+}
+
+func (a *actor) podAPI() typedcorev1.PodInterface { return a.Client.CoreV1().Pods(a.namespace) }
+
+func (a *actor) listPods(ctx context.Context) result {
+	list, err := kube.Call(ctx, func(ctx context.Context) (*corev1.PodList, error) {
+		return a.podAPI().List(ctx, metav1.ListOptions{LabelSelector: podmeta.LabelClusterUID + "=" + a.uid})
+	})
+	if err != nil {
+		return resultOf(err)
+	}
+	return result{pods: kube.Pointers(list.Items)}
+}
+
+// patch succeeds if the pod is gone. The patch must name the pod's UID, so that it fails on a namesake.
+func (a *actor) patch(ctx context.Context, pod *corev1.Pod, patch string) error {
+	_, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
+		return a.podAPI().Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+	})
+	if apierrors.IsConflict(err) {
+		return err
+	}
+	return kube.UnlessGone(err)
+}
+
+func (a *actor) liftGate(ctx context.Context, pod *corev1.Pod) error {
+	if err := a.unlessOutdated(); err != nil {
+		return err
+	}
+	return a.patch(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, pod.UID, podmeta.Gate))
+}
+
+func (a *actor) reclaim(ctx context.Context, pods []*corev1.Pod) error {
+	err := kube.InParallel(pods, func(_ int, pod *corev1.Pod) error {
+		return a.patch(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"labels":{%q:%q}}}`, pod.UID, podmeta.LabelClusterUID, a.uid))
+	})
+	if err == nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.Reconciler.unlabelled[a.uid] = a.Reconciler.unlabelled[a.uid][len(pods):]
+	}
+	return err
+}
+
+func (a *actor) deletePod(ctx context.Context, pod *corev1.Pod) error {
+	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+	if pod.DeletionTimestamp != nil {
+		options.GracePeriodSeconds = new(int64)
+	}
+	return kube.UnlessGone(kube.Do(ctx, func(ctx context.Context) error { return a.podAPI().Delete(ctx, pod.Name, *options) }))
+}
+
+func (a *actor) ensureService(ctx context.Context) error {
+	wanted, services := blueprint.Service(a.plan.Status), a.Client.CoreV1().Services(a.namespace)
+	service, err := services.Get(ctx, wanted.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		_, err = services.Create(ctx, wanted, metav1.CreateOptions{})
+	case err != nil, blueprint.Serves(service, a.plan.Status):
+	case podmeta.ClusterUID(service) != a.uid:
+		err = apierrors.NewAlreadyExists(corev1.Resource("services"), wanted.Name)
+	default:
+		service.Spec.Selector, service.Spec.PublishNotReadyAddresses = wanted.Spec.Selector, true
+		_, err = services.Update(ctx, service, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+func (a *actor) deleteService(ctx context.Context) error {
+	services := a.Client.CoreV1().Services(a.namespace)
+	service, err := services.Get(ctx, blueprint.ServiceName(a.plan.Status), metav1.GetOptions{})
+	if err != nil || podmeta.ClusterUID(service) != a.uid {
+		return err
+	}
+	return services.Delete(ctx, service.Name, *metav1.NewPreconditionDeleteOptions(string(service.UID)))
+}

@@ -1,0 +1,165 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/services/launcher/internal/site"
+)
+
+// actOnSpec carries out the actions that need the gang's blueprint.
+func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
+	if next.verb == resolveImages && a.resolving != nil {
+		return a.resolution(), nil
+	}
+	launch := blueprint.Launch{Cluster: a.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: a.plan.Timeouts, Option: a.plan.Run.Option, Digests: a.plan.Digests}
+	if err := proto.Unmarshal(a.plan.Spec, launch.Spec); err != nil {
+		return result{}, fmt.Errorf("read the stored spec: %w", err)
+	}
+	settings := site.Settings{Site: blueprint.Site{PodConfig: a.Site.PodConfig}}
+	var refusal *musterv1.Diagnosis
+	// Labels do not depend on the proxy, whose Secret it would take a call to read.
+	if next.verb != relabelPods {
+		settings, refusal = a.Site.Settings(ctx, launch.Spec.GetProxy())
+	}
+	plans, unmergeable := settings.Blueprint(launch)
+	switch refusal = cmp.Or(refusal, unmergeable); {
+	case refusal != nil:
+		return result{refusal: refusal}, nil
+	case next.verb == relabelPods:
+		return resultOf(a.relabel(ctx, plans)), nil
+	case next.verb == resolveImages:
+		return a.resolve(ctx, settings, plans), nil
+	case next.verb == measureDemand:
+		return a.measure(ctx, plans, next.places), nil
+	default:
+		return a.create(ctx, plans, next.places), nil
+	}
+}
+
+// relabel passes the cluster's changed labels and annotations on to its pods.
+func (a *actor) relabel(ctx context.Context, plans *blueprint.Blueprint) error {
+	return kube.InParallel(where(a.cached, a.isRecorded), func(_ int, pod *corev1.Pod) error {
+		if patch := plans.Relabel(pod, a.plan.Ranks[string(pod.UID)]); patch != "" {
+			return a.patch(ctx, pod, patch)
+		}
+		return nil
+	})
+}
+
+// resolve asks the registries in the background, so that one that hangs holds up neither another cluster
+// nor a request to stop this one.
+func (a *actor) resolve(ctx context.Context, settings site.Settings, plans *blueprint.Blueprint) result {
+	images := slices.DeleteFunc(plans.Unpinned(), func(image blueprint.Image) bool { return a.Site.Skips(image) != "" })
+	if len(images) == 0 {
+		return result{}
+	}
+	done := make(chan site.Resolution, 1)
+	a.resolving = done
+	go func() {
+		done <- a.Site.Resolve(ctx, settings, a.namespace, images)
+		a.queue.Add(a.uid)
+	}()
+	return result{pending: true}
+}
+
+func (a *actor) resolution() result {
+	select {
+	case resolved := <-a.resolving:
+		a.resolving = nil
+		return result{digests: resolved.Digests, refusal: cmp.Or(resolved.Failures...)}
+	default:
+		return result{pending: true}
+	}
+}
+
+// measure reads the quotas live, and finds what the missing pods would be charged.
+func (a *actor) measure(ctx context.Context, plans *blueprint.Blueprint, missing []podmeta.Place) (outcome result) {
+	a.endTurn = a.line.takeTurn(a.namespace)
+	a.line.join(a.namespace, a.uid)
+	list, err := kube.Call(ctx, func(ctx context.Context) (*corev1.ResourceQuotaList, error) {
+		return a.Client.CoreV1().ResourceQuotas(a.namespace).List(ctx, metav1.ListOptions{})
+	})
+	// Without the right to read quotas, creating the pods finds them out.
+	if apierrors.IsForbidden(err) || err == nil && len(list.Items) == 0 {
+		return result{}
+	}
+	if err != nil {
+		return resultOf(err)
+	}
+	outcome.quotas = kube.Pointers(list.Items)
+	for _, group := range plans.Groups() {
+		places := slices.DeleteFunc(slices.Clone(missing), func(place podmeta.Place) bool { return !group.Has(place.Rank) })
+		pod := plans.Pod(podmeta.Place{Rank: group.FirstRank})
+		quota.DefaultRequests(pod)
+		// A dry run shows the pod as it will be charged, after LimitRanges and webhooks.
+		if len(places) > 0 {
+			switch tried := a.createPod(ctx, plans.Pod(places[0]), metav1.DryRunAll); {
+			case len(tried.pods) > 0:
+				pod = tried.pods[0]
+			case tried.refusal.GetClass() == musterv1.Class_CLASS_WAITING:
+				outcome.refusal = cmp.Or(outcome.refusal, tried.refusal)
+			default:
+				return tried
+			}
+		}
+		outcome.demand = append(outcome.demand, quota.Demand{Pod: pod, Existing: int64(int(group.Replicas) - len(places)), Missing: int64(len(places))})
+	}
+	return outcome
+}
+
+// create sends the first pod alone, so that a refusal of them all costs one call.
+func (a *actor) create(ctx context.Context, plans *blueprint.Blueprint, places []podmeta.Place) (all result) {
+	for _, batch := range [][]podmeta.Place{places[:1], places[1:]} {
+		each := make([]result, len(batch))
+		err := kube.InParallel(batch, func(i int, place podmeta.Place) error {
+			if each[i] = resultOf(a.unlessOutdated()); !each[i].pending {
+				each[i] = a.createPod(ctx, plans.Pod(place))
+			}
+			if len(each[i].pods) == 0 {
+				return errPending
+			}
+			trimPod(each[i].pods[0])
+			return nil
+		})
+		for _, one := range each {
+			all.pods, all.refusal, all.pending = append(all.pods, one.pods...), cmp.Or(all.refusal, one.refusal), all.pending || one.pending
+		}
+		if err != nil {
+			break
+		}
+	}
+	return all
+}
+
+func (a *actor) createPod(ctx context.Context, wanted *corev1.Pod, dryRun ...string) result {
+	pod, err := a.Client.CreatePod(ctx, wanted, dryRun...)
+	if err == nil {
+		return result{pods: []*corev1.Pod{pod}}
+	}
+	refusal := diagnose.Refusal(err)
+	if apierrors.IsAlreadyExists(err) {
+		holder, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
+			return a.podAPI().Get(ctx, wanted.Name, metav1.GetOptions{})
+		})
+		if err == nil && podmeta.ClusterUID(holder) == a.uid {
+			// Another launcher made it just now. The next reconcile adopts it.
+			return result{pending: true}
+		}
+		refusal.Pod = wanted.Name
+	}
+	return result{refusal: refusal}
+}

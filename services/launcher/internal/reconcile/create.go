@@ -1,0 +1,137 @@
+package reconcile
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
+)
+
+// podsPerEvent keeps an event well within a NATS message.
+const podsPerEvent = 2000
+
+// create makes the pods that the gang lacks, behind the gate.
+func (d *decision) create() *action {
+	if d.backsOff() || d.refusal != nil || d.pending || len(d.vacancies()) == 0 {
+		return nil
+	}
+	// Pinning only the replacements of a gang that started unpinned would gain nothing.
+	pins := d.pinsImages && (!d.plan.Run.Started || len(d.plan.Digests) > 0)
+	_, missing := d.adopt()
+	switch {
+	case !d.tried(listPods) && d.stillOverQuota():
+		d.reached(d.plan.RefusalWait.Until)
+		d.pending = true
+	case pins && !d.tried(resolveImages):
+		return &action{verb: resolveImages}
+	case !d.tried(listPods):
+		// An earlier create may have worked without our hearing of it, and even a refused duplicate is charged to the quota.
+		return &action{verb: listPods}
+	case d.namesAreHeld():
+		d.pending = true
+	case len(missing) == 0:
+	case !d.tried(measureDemand) && (!d.quotasCurrent || len(d.quotas) > 0):
+		return &action{verb: measureDemand, places: missing}
+	default:
+		return &action{verb: createPods, places: missing}
+	}
+	return nil
+}
+
+func (d *decision) logDigests() *action {
+	if len(d.digests) == 0 {
+		return nil
+	}
+	return d.log(logDigests, &musterv1.Event{Kind: &musterv1.Event_Resolved{Resolved: &musterv1.Resolved{Digests: d.digests}}})
+}
+
+// vacancies returns the places that may be filled now.
+func (d *decision) vacancies() (places []podmeta.Place) {
+	for _, slot := range d.plan.Slots {
+		if slot.UID == "" && d.reached(slot.ReplaceTime) {
+			places = append(places, podmeta.Place{Run: d.plan.Run.Number, Rank: slot.Rank, Generation: slot.Generation})
+		}
+	}
+	return places
+}
+
+// adopt splits the vacancies into those whose pod exists, and the rest.
+func (d *decision) adopt() (found []*musterv1.CreatedPod, missing []podmeta.Place) {
+	byPlace := map[podmeta.Place]*corev1.Pod{}
+	for _, pod := range d.live {
+		if place, ok := podmeta.PlaceOf(pod); ok {
+			byPlace[place] = pod
+		}
+	}
+	for _, place := range d.vacancies() {
+		if pod := byPlace[place]; pod != nil {
+			found = append(found, &musterv1.CreatedPod{Rank: place.Rank, Generation: place.Generation, Name: pod.Name, Uid: string(pod.UID)})
+		} else {
+			missing = append(missing, place)
+		}
+	}
+	return found, missing
+}
+
+// hasOurNames is false for a pod of an earlier option, which is stuck and in nobody's way.
+func (d *decision) hasOurNames(pod *corev1.Pod) bool {
+	place, _ := podmeta.PlaceOf(pod)
+	return place.Run >= d.plan.Run.NamesSince
+}
+
+// namesAreHeld reports whether pods that were rolled back have yet to go.
+func (d *decision) namesAreHeld() bool {
+	return !d.plan.Run.Started && slices.ContainsFunc(d.live, func(pod *corev1.Pod) bool { return d.hasOurNames(pod) && d.isStray(pod) })
+}
+
+// stillOverQuota answers from the cache alone, so that a gang that waits makes no calls.
+// Giving up needs a fresh refusal, so it reports false once the wait is over.
+func (d *decision) stillOverQuota() bool {
+	if d.plan.Refusal == nil || !slices.Equal(d.memo.measured, d.vacancies()) || !d.quotasCurrent || d.plan.RefusalWait.Over(d.now) ||
+		!d.plan.Run.Started && slices.ContainsFunc(d.cached, d.hasOurNames) {
+		return false
+	}
+	return diagnose.Same(quota.Check(d.quotas, d.memo.demand), d.plan.Refusal)
+}
+
+func (d *decision) record() *action {
+	if !d.succeeded[listPods] || d.namesAreHeld() || d.plan.RollsBack(d.refusal) {
+		return nil
+	}
+	found, _ := d.adopt()
+	var all *action
+	for chunk := range slices.Chunk(found, podsPerEvent) {
+		next := d.log(logCreated, &musterv1.Event{Kind: &musterv1.Event_Created{Created: &musterv1.Created{Pods: chunk}}})
+		if all != nil {
+			next.events = append(all.events, next.events...)
+		}
+		all = next
+	}
+	return all
+}
+
+func (d *decision) rollBack() *action {
+	if !d.plan.RollsBack(d.refusal) || !slices.ContainsFunc(d.live, d.hasOurNames) {
+		return nil
+	}
+	return d.log(logRollback, &musterv1.Event{Kind: &musterv1.Event_Rollback{Rollback: &musterv1.Rollback{}}})
+}
+
+// start lets the recorded pods of a whole gang run, once they have their DNS names.
+func (d *decision) start() *action {
+	if !d.plan.Run.Started || d.backsOff() {
+		return nil
+	}
+	intact := func(service *corev1.Service) bool { return blueprint.Serves(service, d.plan.Status) }
+	if !d.succeeded[ensureService] && !slices.ContainsFunc(d.services, intact) {
+		return &action{verb: ensureService}
+	}
+	return onPods(liftGates, where(d.cached, func(pod *corev1.Pod) bool {
+		return isGated(pod) && d.memo.written[pod.UID] != liftGates && d.isRecorded(pod)
+	}))
+}

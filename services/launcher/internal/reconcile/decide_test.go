@@ -1,0 +1,160 @@
+package reconcile
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+)
+
+// reconcile returns the verbs of one whole reconcile, on fresh caches.
+func (p *process) reconcile(uid string) (verbs []verb) {
+	p.readLog()
+	p.readCaches()
+	for p.begin(uid); p.present != nil; {
+		p.readCaches()
+		if next, _ := p.step(false); next != nil {
+			verbs = append(verbs, next.verb)
+		}
+	}
+	return verbs
+}
+
+func withFallback(launch *v1.Launch) { launch.Spec.Fallbacks = []*v1.Fallback{{Name: "other"}} }
+
+func TestWhatAReconcileDoes(t *testing.T) {
+	up := func(w *world, p *process, policy string, edits ...func(*v1.Launch)) string {
+		uid := w.launch("train", 2, policy, edits...)
+		w.settle(p, time.Second)
+		return uid
+	}
+	observe := func(w *world) {
+		for _, event := range w.observe() {
+			w.commit(event)
+		}
+	}
+	for name, tc := range map[string]struct {
+		arrange func(*world, *process) string
+		want    []verb
+	}{
+		"a new gang is recorded before it starts": {
+			func(w *world, _ *process) string { return w.launch("train", 2, "Never") },
+			[]verb{listPods, createPods, logCreated, ensureService, liftGates},
+		},
+		"pods from before a crash are adopted": {
+			func(w *world, _ *process) string {
+				uid := w.launch("train", 1, "Never")
+				w.create(w.truth.ByUID(uid).Plan(0), podmeta.Place{})
+				return uid
+			},
+			[]verb{listPods, logCreated, ensureService, liftGates},
+		},
+		"a gang that is up needs no call": {func(w *world, p *process) string { return up(w, p, "Never") }, nil},
+		"a deleted Service comes back": {
+			func(w *world, p *process) string {
+				defer func() { w.services = nil }()
+				return up(w, p, "Never")
+			},
+			[]verb{ensureService},
+		},
+		"a gang that does not fit makes no pod": {
+			func(w *world, p *process) string {
+				w.podQuota = 3
+				up(w, p, "Never")
+				return w.launch("second", 2, "Never")
+			},
+			[]verb{listPods, measureDemand, logRefusal},
+		},
+		"and waits with no calls": {
+			func(w *world, p *process) string {
+				w.podQuota = 3
+				up(w, p, "Never")
+				defer w.settle(p, time.Minute)
+				return w.launch("second", 2, "Never")
+			},
+			nil,
+		},
+		"a quota that was not foreseen rolls the gang back": {
+			func(w *world, _ *process) string {
+				w.podQuota, w.quotaHidden = 1, true
+				return w.launch("train", 2, "Never")
+			},
+			[]verb{listPods, measureDemand, createPods, logRefusal, logRollback},
+		},
+		"a lost pod is replaced": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Always")
+				w.remove(w.pods[0].UID)
+				observe(w)
+				return uid
+			},
+			[]verb{listPods, createPods, logCreated, liftGates},
+		},
+		"a stop deletes the pods": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never")
+				w.terminate(uid)
+				return uid
+			},
+			[]verb{deletePods},
+		},
+		"only a live read frees the name": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never")
+				w.terminate(uid)
+				w.pods = nil
+				return uid
+			},
+			[]verb{listPods, deleteService, logEnd},
+		},
+		"a failure keeps its pods if asked to": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never", func(launch *v1.Launch) { launch.Spec.KeepOnFailure = true })
+				w.remove(w.pods[0].UID)
+				observe(w)
+				return uid
+			},
+			nil,
+		},
+		"a stuck pod holds a fallback up only so long": {
+			func(w *world, p *process) string {
+				uid := w.launch("train", 1, "Never", withFallback)
+				p.reconcile(uid)
+				w.advance(w.pods[0])
+				w.evict(w.pods[0].UID)
+				observe(w)
+				w.edit(w.pods[0].UID, func(pod *corev1.Pod) { pod.DeletionGracePeriodSeconds = new(int64) })
+				assert.Empty(t, p.reconcile(uid))
+				w.now = p.due[uid]
+				return uid
+			},
+			[]verb{listPods, logEnd},
+		},
+	} {
+		w := newWorld(t, 1)
+		p := w.start()
+		assert.Equal(t, tc.want, p.reconcile(tc.arrange(w, p)), name)
+	}
+}
+
+func TestRetriesBackOff(t *testing.T) {
+	w := newWorld(t, 1)
+	w.podQuota, w.quotaHidden = 1, true
+	p := w.start()
+	w.launch("first", 1, "Never")
+	w.settle(p, time.Second)
+	uid := w.launch("second", 1, "Never")
+	for _, seconds := range []time.Duration{1, 2, 4, 8, 10, 10} {
+		assert.Contains(t, p.reconcile(uid), createPods)
+		assert.Empty(t, p.reconcile(uid), "it is too early")
+		assert.Equal(t, seconds*time.Second, p.due[uid].Sub(w.now))
+		w.now = p.due[uid]
+	}
+	w.now = w.now.Add(time.Hour)
+	p.reconcile(uid)
+	assert.Equal(t, v1.State_STATE_FAILED, w.truth.ByUID(uid).Status().State)
+}

@@ -1,0 +1,170 @@
+package reconcile
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/blueprint"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
+)
+
+// process is a launcher in a world. Its fleet and caches move on only when told to, and like the real one it
+// reconciles a cluster only after a change or at a time that decide asked for.
+type process struct {
+	w        *world
+	fleet    *fold.Fleet
+	pods     []*corev1.Pod
+	services []*corev1.Service
+	quotas   []*corev1.ResourceQuota
+	memos    map[string]*memo
+	due      map[string]time.Time
+	// present is the reconcile that is under way.
+	present *state
+}
+
+func (w *world) start() *process {
+	p := &process{w: w, fleet: fold.NewFleet(), memos: map[string]*memo{}, due: map[string]time.Time{}}
+	p.readLog()
+	p.readCaches()
+	return p
+}
+
+func (p *process) queue(uid string, at time.Time) {
+	if !at.IsZero() {
+		p.due[uid] = work.Sooner(p.due[uid], at)
+	}
+}
+
+func (p *process) readLog() {
+	for _, event := range p.w.log[p.fleet.Sequence():] {
+		if change, _ := p.fleet.Apply(p.fleet.Sequence()+1, event); change.Work {
+			p.queue(event.ClusterUid, p.w.now)
+		}
+	}
+}
+
+func (p *process) readCaches() {
+	w := p.w
+	for _, pod := range slices.Concat(p.pods, w.pods) {
+		if before, after := find(p.pods, pod.UID), find(w.pods, pod.UID); before != after && (after == nil || mayBringWork(before, after)) {
+			p.queue(podmeta.ClusterUID(pod), w.now)
+		}
+	}
+	for _, service := range slices.Concat(p.services, w.services) {
+		if slices.Contains(p.services, service) != slices.Contains(w.services, service) {
+			p.queue(podmeta.ClusterUID(service), w.now)
+		}
+	}
+	if !slices.Equal(p.pods, w.pods) && w.quotas() != nil {
+		for uid, memo := range p.memos {
+			if memo.demand != nil {
+				p.queue(uid, w.now)
+			}
+		}
+	}
+	p.pods, p.services, p.quotas = slices.Clone(w.pods), slices.Clone(w.services), w.quotas()
+}
+
+func (p *process) begin(uid string) {
+	delete(p.due, uid)
+	if record := p.fleet.ByUID(uid); record != nil {
+		if p.memos[uid] == nil {
+			p.memos[uid] = &memo{written: map[types.UID]verb{}}
+		}
+		p.present = &state{plan: record.Plan(p.fleet.Sequence()), memo: p.memos[uid], succeeded: map[verb]bool{}}
+	}
+}
+
+// step takes one action, which fails if `faulty` is set. It reports false if nothing is due.
+func (p *process) step(faulty bool) (*action, bool) {
+	w := p.w
+	if p.present == nil {
+		due := slices.DeleteFunc(slices.Sorted(maps.Keys(p.due)), func(uid string) bool { return p.due[uid].After(w.now) })
+		if len(due) == 0 {
+			return nil, false
+		}
+		p.begin(due[w.dice.IntN(len(due))])
+		return nil, true
+	}
+	s, uid := p.present, p.present.plan.Status.Uid
+	s.view = view{
+		now: w.now, retention: 1000 * time.Hour, cached: of(p.pods, uid), services: of(p.services, uid), quotas: p.quotas,
+		podsCurrent: true, quotasCurrent: !w.quotaHidden,
+	}
+	next, wake := decide(*s)
+	switch {
+	case next == nil:
+		p.queue(uid, wake)
+		p.present = nil
+	case faulty && len(next.events) > 0:
+		// The log did not answer, and may take the event later.
+		next.events[0].Time = timestamppb.New(w.now)
+		w.delayed = append(w.delayed, next.events[:w.dice.IntN(2)]...)
+		p.queue(uid, w.now)
+		p.present = nil
+	case faulty:
+		// Part of it was done, and no answer came.
+		part := *next
+		part.pods, part.places = next.pods[:w.dice.IntN(len(next.pods)+1)], next.places[:w.dice.IntN(len(next.places)+1)]
+		p.act(&part)
+		if s.learn(next, result{refusal: outage}); next.verb.isChore() {
+			p.queue(uid, w.now)
+		}
+	default:
+		if s.learn(next, p.act(next)); len(next.events) > 0 {
+			p.readLog()
+			if record := p.fleet.ByUID(uid); record == nil || !s.follow(record.Plan(p.fleet.Sequence())) {
+				p.present = nil
+			}
+		}
+	}
+	return next, true
+}
+
+func (p *process) act(next *action) (outcome result) {
+	w, plan := p.w, p.present.plan
+	uid := plan.Status.Uid
+	switch next.verb {
+	case listPods:
+		outcome.pods = of(w.pods, uid)
+	case measureDemand:
+		if outcome.quotas = w.quotas(); outcome.quotas != nil {
+			outcome.demand = []quota.Demand{{Pod: &corev1.Pod{}, Existing: int64(len(plan.Slots) - len(next.places)), Missing: int64(len(next.places))}}
+		}
+	case createPods:
+		for _, place := range next.places {
+			made := w.create(plan, place)
+			if made.pods = append(outcome.pods, made.pods...); made.refusal != nil || made.pending {
+				return made
+			}
+			outcome = made
+		}
+	case ensureService:
+		if len(of(w.services, uid)) == 0 {
+			w.services = append(w.services, blueprint.Service(plan.Status))
+		}
+	case deleteService:
+		w.services = slices.DeleteFunc(w.services, func(service *corev1.Service) bool { return podmeta.ClusterUID(service) == uid })
+	case liftGates:
+		for _, pod := range next.pods {
+			w.liftGate(pod.UID)
+		}
+	case deletePods, deleteStrays:
+		for _, pod := range next.pods {
+			w.delete(pod)
+		}
+	default:
+		for _, event := range next.events {
+			w.commit(event)
+		}
+	}
+	return outcome
+}

@@ -1,0 +1,208 @@
+// Package reconcile makes Kubernetes match the projection. decide, which is pure, picks each action,
+// and an actor carries it out.
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podmuster/muster/internal/bus/lease"
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/services/launcher/internal/site"
+)
+
+const (
+	// gather lets the changes to a gang's pods share a reconcile, which reads them all.
+	gather         = 25 * time.Millisecond
+	clustersAtOnce = 16
+)
+
+// Config is as for a launcher.
+type Config struct {
+	Client     *kube.Client
+	Site       *site.Site
+	Namespaces []string
+	Retention  time.Duration
+	Logger     *zap.Logger
+}
+
+// Reconciler has a queue of cluster UIDs.
+type Reconciler struct {
+	Config
+	fleet    *projection.Projection
+	queue    work.Queue
+	pods     *kube.Cache[*corev1.Pod]
+	services *kube.Cache[*corev1.Service]
+	quotas   *kube.Cache[*corev1.ResourceQuota]
+	line     quotaLine
+
+	// The maps are by cluster UID.
+	mu         sync.Mutex
+	actors     map[string]*actor
+	unlabelled map[string][]*corev1.Pod
+	// reported holds the unknown clusters whose pods have been logged.
+	reported map[string]bool
+}
+
+// New does no I/O.
+func New(config Config) (r *Reconciler, err error) {
+	queue, core := work.NewQueue(), config.Client.CoreV1()
+	r = &Reconciler{Config: config, queue: queue, actors: map[string]*actor{}, unlabelled: map[string][]*corev1.Pod{}, reported: map[string]bool{}}
+	if r.pods, err = kube.NewCache(core.Pods, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
+		Resource: "pods", Namespaces: r.Namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
+		Group:   func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
+		Changed: r.podChanged, Removed: r.podRemoved,
+	}); err != nil {
+		return nil, err
+	}
+	if r.services, err = kube.NewCache(core.Services, &corev1.Service{}, kube.Watch[*corev1.Service]{
+		Resource: "services", Namespaces: r.Namespaces, LabelSelector: podmeta.LabelClusterUID,
+		Group:   func(service *corev1.Service) string { return podmeta.ClusterUID(service) },
+		Changed: func(_, service *corev1.Service) { queue.Add(podmeta.ClusterUID(service)) },
+		Removed: func(service *corev1.Service, _ bool) { queue.Add(podmeta.ClusterUID(service)) },
+	}); err != nil {
+		return nil, err
+	}
+	r.quotas, err = kube.NewCache(core.ResourceQuotas, &corev1.ResourceQuota{}, kube.Watch[*corev1.ResourceQuota]{
+		Resource: "resourcequotas", Namespaces: r.Namespaces,
+		Group:   func(quota *corev1.ResourceQuota) string { return quota.Namespace },
+		Changed: func(_, quota *corev1.ResourceQuota) { r.line.wake(quota.Namespace, queue) },
+		Removed: func(quota *corev1.ResourceQuota, _ bool) { r.line.wake(quota.Namespace, queue) },
+	})
+	return r, err
+}
+
+// Close frees a reconciler that was never run.
+func (r *Reconciler) Close() { r.queue.ShutDown() }
+
+// Current says why the reconciler cannot see Kubernetes, or returns nil.
+func (r *Reconciler) Current() error { return cmp.Or(r.pods.Current(), r.services.Current()) }
+
+// Run works, while this launcher holds the lease, until the context ends.
+func (r *Reconciler) Run(ctx context.Context, fleet *projection.Projection, acting *lease.Lease) error {
+	r.fleet = fleet
+	group, ctx := errgroup.WithContext(ctx)
+	for _, run := range []func(context.Context) error{r.pods.Run, r.services.Run, r.quotas.Run} {
+		group.Go(func() error { return run(ctx) })
+	}
+	r.queue.Run(ctx, clustersAtOnce, r.Logger, acting.Guard(r.reconcile, r.forget))
+	return group.Wait()
+}
+
+func (r *Reconciler) podChanged(before, after *corev1.Pod) {
+	if mayBringWork(before, after) {
+		r.queue.AddAfter(podmeta.ClusterUID(after), gather)
+	}
+}
+
+func (r *Reconciler) podRemoved(pod *corev1.Pod, _ bool) {
+	uid := podmeta.ClusterUID(pod)
+	if pod.DeletionTimestamp == nil {
+		r.mu.Lock()
+		r.unlabelled[uid] = append(r.unlabelled[uid], pod)
+		r.mu.Unlock()
+	}
+	r.queue.AddAfter(uid, gather)
+}
+
+// Reset implements projection.Listener.
+func (r *Reconciler) Reset(fleet *fold.Fleet) {
+	for record := range fleet.Launches() {
+		r.queue.Add(record.UID())
+	}
+	for _, uid := range r.pods.Groups() {
+		r.queue.Add(uid)
+	}
+}
+
+// Changed implements projection.Listener.
+func (r *Reconciler) Changed(change fold.Change) {
+	if change.Work {
+		r.queue.Add(change.Record.UID())
+	}
+}
+
+// reconcile decides and acts, in turn, until there is nothing left to do for a cluster.
+func (r *Reconciler) reconcile(ctx context.Context, uid string) (chores error) {
+	if err := r.fleet.AwaitCurrent(ctx); err != nil {
+		return err
+	}
+	record, sequence := r.fleet.Record(uid)
+	if record == nil {
+		r.forget(uid)
+		r.reportOrphans(uid)
+		return nil
+	}
+	a := r.actorFor(record.Plan(sequence))
+	defer a.finish()
+	for {
+		a.view = r.viewOf(a.plan)
+		next, wake := decide(a.state)
+		if next == nil {
+			r.queue.AddAt(uid, wake)
+			return chores
+		}
+		outcome, err := a.act(ctx, next)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if outcome.refusal != nil && next.verb.isChore() {
+			chores = errors.New(outcome.refusal.GetMessage())
+		}
+		a.now = time.Now()
+		a.learn(next, outcome)
+		if len(next.events) > 0 {
+			if record, sequence = r.fleet.Record(uid); record == nil || !a.follow(record.Plan(sequence)) {
+				return chores
+			}
+		}
+	}
+}
+
+func (r *Reconciler) viewOf(plan *fold.Plan) view {
+	uid, namespace := plan.Status.GetUid(), plan.Status.GetNamespace()
+	r.mu.Lock()
+	unlabelled := r.unlabelled[uid]
+	r.mu.Unlock()
+	return view{
+		now: time.Now(), retention: r.Retention, pinsImages: r.Site.ResolveDigests, unlabelled: unlabelled,
+		// Whoever made copies in other namespaces, they are not the cluster's.
+		cached:   slices.DeleteFunc(r.pods.Group(uid), func(pod *corev1.Pod) bool { return pod.Namespace != namespace }),
+		services: r.services.Group(uid), quotas: r.quotas.Group(namespace),
+		podsCurrent: r.pods.Current() == nil, quotasCurrent: r.quotas.Current() == nil,
+	}
+}
+
+// actorFor keeps what is known of a cluster for as long as its pods have the same names.
+func (r *Reconciler) actorFor(plan *fold.Plan) *actor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	uid := plan.Status.GetUid()
+	a := r.actors[uid]
+	if a == nil || a.namesSince != plan.Run.NamesSince {
+		a = &actor{Reconciler: r, uid: uid, namespace: plan.Status.GetNamespace(), namesSince: plan.Run.NamesSince}
+		a.memo, r.actors[uid] = &memo{written: map[types.UID]verb{}}, a
+	}
+	a.plan, a.succeeded = plan, map[verb]bool{}
+	return a
+}
+
+func (r *Reconciler) forget(uid string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.actors, uid)
+	delete(r.unlabelled, uid)
+}

@@ -1,0 +1,129 @@
+package reconcile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness/seed"
+)
+
+func TestMain(m *testing.M) { seed.Main(m, 200) }
+
+// simulate runs two launchers at once, as after a pause, through random faults, and then lets the world settle.
+func simulate(t require.TestingT, seed uint64) (w *world, faults int) {
+	w = newWorld(t, seed)
+	w.podQuota, w.quotaHidden = []int{0, 4, 6}[w.dice.IntN(3)], w.oneIn(3)
+	launchers := []*process{w.start(), w.start()}
+	for range 600 {
+		i := w.dice.IntN(len(launchers))
+		switch roll := w.dice.IntN(100); {
+		case roll < 45:
+			launchers[i].step(false)
+		case roll < 53:
+			launchers[i].readLog()
+		case roll < 61:
+			launchers[i].readCaches()
+		case roll < 73 && len(w.pods) > 0:
+			w.advance(w.pods[w.dice.IntN(len(w.pods))])
+		case roll < 80:
+			w.delayed = append(w.delayed, w.observe()...)
+		case roll < 88 && len(w.delayed) > 0:
+			late := w.dice.IntN(len(w.delayed))
+			w.commit(w.delayed[late])
+			w.delayed = slices.Delete(w.delayed, late, late+1)
+		case roll < 92:
+			w.now = w.now.Add(time.Duration(w.dice.IntN(20)) * time.Second)
+		case roll < 94:
+			w.askAnything()
+		case roll < 97:
+			faults++
+			launchers[i].step(true)
+		case roll < 99:
+			faults++
+			launchers[i] = w.start()
+		case len(w.pods) > 0:
+			faults++
+			w.evict(w.pods[w.dice.IntN(len(w.pods))].UID)
+		}
+	}
+	w.settle(launchers[0], 6*time.Minute)
+	w.checkSettled()
+	return w, faults
+}
+
+func (w *world) askAnything() {
+	if all := slices.Collect(w.truth.Launches()); len(all) > 0 && w.oneIn(4) {
+		w.terminate(all[w.dice.IntN(len(all))].UID())
+		return
+	}
+	w.launch(fmt.Sprint("gang", w.dice.IntN(4)), 1+w.dice.Int32N(4), []string{"Never", "Always"}[w.dice.IntN(2)], func(launch *v1.Launch) {
+		launch.SpecDigest = fmt.Sprint(w.dice.Int())
+		launch.Spec.Fallbacks = []*v1.Fallback{{Name: "a"}, {Name: "b"}}[:w.dice.IntN(3)]
+	})
+}
+
+// settle runs everything, with no faults, for a time.
+func (w *world) settle(p *process, span time.Duration) {
+	for end, steps := w.now.Add(span), 0; w.now.Before(end); steps++ {
+		require.Less(w.t, steps, 100_000, "the world never comes to rest")
+		p.readLog()
+		p.readCaches()
+		if _, busy := p.step(false); busy || slices.ContainsFunc(slices.Clone(w.pods), w.advance) {
+			continue
+		}
+		events := append(w.delayed, w.observe()...)
+		w.delayed = nil
+		for _, event := range events {
+			w.commit(event)
+		}
+		if len(events) == 0 {
+			w.now = slices.MinFunc(append(slices.Collect(maps.Values(p.due)), end), time.Time.Compare)
+		}
+	}
+}
+
+func (w *world) checkSettled() {
+	for record := range w.truth.Launches() {
+		status, pods, plan := record.Status(), of(w.pods, record.UID()), record.Plan(0)
+		switch {
+		case !record.Live():
+			require.True(w.t, record.Released(), "%s still has its name", status.Uid)
+			require.Empty(w.t, pods, "%s leaked pods", status.Uid)
+			require.Empty(w.t, of(w.services, status.Uid), "%s leaked its Service", status.Uid)
+		case status.State == v1.State_STATE_UP:
+			require.Len(w.t, pods, int(status.Desired), status.Uid)
+			require.Len(w.t, of(w.services, status.Uid), 1, status.Uid)
+		default:
+			require.Equal(w.t, v1.Cause_CAUSE_QUOTA_EXCEEDED, status.GetDiagnosis().GetCause(), "%s is stuck: %v", status.Uid, status)
+			require.Greater(w.t, len(w.pods)+len(plan.Slots)-len(plan.Ranks), w.podQuota, "%s waits although it fits", status.Uid)
+			require.True(w.t, plan.Run.Started || len(pods) == 0, "%s holds pods while it waits", status.Uid)
+		}
+	}
+}
+
+func TestTheInvariantsHoldThroughCrashesLossesAndDelays(t *testing.T) {
+	total := 0
+	rapid.Check(t, func(t *rapid.T) {
+		_, faults := simulate(t, rapid.Uint64().Draw(t, "world"))
+		total += faults
+	})
+	t.Logf("%d faults", total)
+}
+
+// The seeds are fixed, since a few random worlds can miss a reason.
+func TestTheSimulationBeginsRunsForEveryReason(t *testing.T) {
+	reasons := map[v1.RunReason]int{v1.RunReason_RUN_REASON_UNSPECIFIED: 1, v1.RunReason_RUN_REASON_LAUNCH: 1}
+	for seed := range uint64(30) {
+		w, _ := simulate(t, seed)
+		maps.Copy(reasons, w.reasons)
+	}
+	assert.Len(t, reasons, len(v1.RunReason_name))
+}

@@ -1,0 +1,136 @@
+package reconcile
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
+)
+
+// state is all that decide knows of a cluster, in one reconcile.
+type state struct {
+	view
+	plan *fold.Plan
+	memo *memo
+	// succeeded has each verb that has been tried.
+	succeeded map[verb]bool
+	// live holds the pods of a live read, and those created since.
+	live    []*corev1.Pod
+	digests map[string]string
+	// refusal is the last in this reconcile.
+	refusal *musterv1.Diagnosis
+	// pending is set if a change must come first, which will bring another reconcile.
+	pending bool
+}
+
+// view is the clock, the settings and the caches, which may lag.
+type view struct {
+	now        time.Time
+	retention  time.Duration
+	pinsImages bool
+	cached     []*corev1.Pod
+	// unlabelled holds pods that left the watch without being deleted.
+	unlabelled []*corev1.Pod
+	services   []*corev1.Service
+	quotas     []*corev1.ResourceQuota
+	// These are set if the cache is in touch with the API server.
+	podsCurrent, quotasCurrent bool
+}
+
+// memo is what one reconcile leaves for the next. Losing it costs only repeated calls.
+type memo struct {
+	// refusedAt and refusals pace the retries.
+	refusedAt time.Time
+	refusals  int
+	// foreseen is set if the last refusal came from our own sums over the quotas, which need no pacing.
+	foreseen bool
+	// demand is what the places in measured were found to need from quotas.
+	demand   []quota.Demand
+	measured []podmeta.Place
+	// written hides the cache's lag behind our own writes.
+	written map[types.UID]verb
+}
+
+// verb is a kind of action. A reconcile tries each at most once, so it ends.
+type verb int
+
+const (
+	reclaimPods verb = iota
+	deleteStrays
+	relabelPods
+	resolveImages
+	listPods
+	measureDemand
+	createPods
+	ensureService
+	liftGates
+	deletePods
+	deleteService
+	logDigests
+	logCreated
+	logRefusal
+	logRollback
+	logEnd
+)
+
+// action is one step for the edge to carry out.
+type action struct {
+	verb   verb
+	pods   []*corev1.Pod
+	places []podmeta.Place
+	events []*musterv1.Event
+}
+
+// result is how an action went. One that failed may still have done part of its work.
+type result struct {
+	refusal *musterv1.Diagnosis
+	pending bool
+	pods    []*corev1.Pod
+	digests map[string]string
+	demand  []quota.Demand
+	quotas  []*corev1.ResourceQuota
+}
+
+// isChore reports whether a verb's failure must neither hold up the gang nor fail it.
+func (v verb) isChore() bool { return v == reclaimPods || v == deleteStrays || v == relabelPods }
+
+// learn adds an action's result to the state.
+func (s *state) learn(done *action, r result) {
+	refusal, foreseen := r.refusal, false
+	if r.demand != nil {
+		s.memo.demand, s.memo.measured = r.demand, done.places
+		if overQuota := quota.Check(r.quotas, r.demand); overQuota != nil {
+			refusal, foreseen = overQuota, true
+		}
+	}
+	s.succeeded[done.verb] = refusal == nil && !r.pending
+	s.live, s.pending = append(s.live, r.pods...), s.pending || r.pending
+	if done.verb == resolveImages {
+		s.digests = r.digests
+	}
+	switch {
+	case s.succeeded[done.verb] && done.verb != reclaimPods:
+		for _, pod := range done.pods {
+			s.memo.written[pod.UID] = done.verb
+		}
+	case refusal != nil && !done.verb.isChore():
+		if foreseen || s.now.Sub(s.memo.refusedAt) > 2*maxRetryDelay {
+			s.memo.refusals = 0
+		}
+		s.refusal, s.memo.refusedAt, s.memo.foreseen = refusal, s.now, foreseen
+		s.memo.refusals++
+	}
+}
+
+// follow takes the plan after an event. It reports false if the reconcile must end, because what it has
+// learned is of another run or phase. Such an event brings a new reconcile.
+func (s *state) follow(plan *fold.Plan) bool {
+	old := s.plan
+	s.plan = plan
+	return plan.Run.Number == old.Run.Number && plan.Active == old.Active && plan.Live == old.Live && plan.Released == old.Released
+}

@@ -1,0 +1,241 @@
+package reconcile
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+)
+
+var (
+	outage    = &v1.Diagnosis{Cause: v1.Cause_CAUSE_API_UNAVAILABLE, Class: v1.Class_CLASS_TRANSIENT}
+	quotaFull = &v1.Diagnosis{Cause: v1.Cause_CAUSE_QUOTA_EXCEEDED, Class: v1.Class_CLASS_WAITING}
+	nameTaken = &v1.Diagnosis{Cause: v1.Cause_CAUSE_NAME_CONFLICT, Class: v1.Class_CLASS_BLOCKED}
+	lost      = &v1.Diagnosis{Cause: v1.Cause_CAUSE_POD_DELETED, Class: v1.Class_CLASS_TRANSIENT}
+)
+
+// world is the log, a watcher and one namespace of Kubernetes, in memory. It checks the invariants at each write.
+type world struct {
+	t    require.TestingT
+	dice *rand.Rand
+	now  time.Time
+
+	log   []*v1.Event
+	truth *fold.Fleet
+	// delayed holds events that are on their way to the log.
+	delayed []*v1.Event
+
+	// Objects are replaced whole, so a cache is a copy of the list.
+	pods     []*corev1.Pod
+	services []*corev1.Service
+	// podQuota is 0 for none.
+	podQuota int
+	// quotaHidden is set if the launcher may not read quotas.
+	quotaHidden bool
+	made        int
+
+	// mayStart holds the pods that were ever recorded with their whole gang, and ran the places whose pod has started.
+	mayStart map[string]bool
+	ran      map[string]types.UID
+	// reasons counts the runs that began.
+	reasons map[v1.RunReason]int
+}
+
+func newWorld(t require.TestingT, seed uint64) *world {
+	return &world{
+		t: t, dice: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), truth: fold.NewFleet(),
+		mayStart: map[string]bool{}, ran: map[string]types.UID{}, reasons: map[v1.RunReason]int{},
+	}
+}
+
+func (w *world) oneIn(n int) bool { return w.dice.IntN(n) == 0 }
+
+func (w *world) commit(event *v1.Event) {
+	if event = proto.CloneOf(event); event.Time == nil {
+		event.Time = timestamppb.New(w.now)
+	}
+	event.FoldVersion = uint32(w.truth.RulesFor(event.ClusterUid))
+	w.log = append(w.log, event)
+	change, applied := w.truth.Apply(uint64(len(w.log)), event)
+	if !applied {
+		return
+	}
+	run := change.Record.Run()
+	if event.GetFailover() != nil || event.GetRollback() != nil {
+		w.reasons[run.Reason]++
+	}
+	if event.GetCreated() != nil && run.Started {
+		for uid := range change.Record.Plan(0).Ranks {
+			w.mayStart[uid] = true
+		}
+	}
+}
+
+func (w *world) launch(name string, pods int32, policy string, edits ...func(*v1.Launch)) string {
+	template, err := structpb.NewStruct(map[string]any{"spec": map[string]any{"restartPolicy": policy}})
+	require.NoError(w.t, err)
+	launch := &v1.Launch{
+		Spec:     &v1.ClusterSpec{Groups: []*v1.Group{{Name: "w", Replicas: &pods, Template: template}}},
+		Timeouts: &v1.Timeouts{Blocked: durationpb.New(time.Minute), Transient: durationpb.New(time.Hour), Schedule: durationpb.New(time.Hour)},
+	}
+	for _, edit := range edits {
+		edit(launch)
+	}
+	uid := fmt.Sprint(name, "-", len(w.log))
+	w.commit(&v1.Event{Namespace: "ml", Name: name, ClusterUid: uid, BasedOn: w.truth.Sequence(), Kind: &v1.Event_Launch{Launch: launch}})
+	return uid
+}
+
+func (w *world) event(uid string, kind *v1.Event) *v1.Event {
+	record := w.truth.ByUID(uid)
+	event := fold.NewEvent(record.Status(), record.Run().Number, w.truth.Sequence())
+	event.Kind, event.Time = kind.Kind, timestamppb.New(w.now)
+	return event
+}
+
+func (w *world) terminate(uid string) {
+	w.commit(w.event(uid, &v1.Event{Kind: &v1.Event_Terminate{Terminate: &v1.Terminate{}}}))
+}
+
+func of[T metav1.Object](objects []T, uid string) []T {
+	return slices.DeleteFunc(slices.Clone(objects), func(object T) bool { return podmeta.ClusterUID(object) != uid })
+}
+
+func find(pods []*corev1.Pod, uid types.UID) *corev1.Pod {
+	if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid }); i >= 0 {
+		return pods[i]
+	}
+	return nil
+}
+
+func (w *world) quotas() []*corev1.ResourceQuota {
+	if w.podQuota == 0 || w.quotaHidden {
+		return nil
+	}
+	count := func(n int) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(n), resource.DecimalSI)}
+	}
+	return []*corev1.ResourceQuota{{
+		ObjectMeta: metav1.ObjectMeta{Name: "team"}, Status: corev1.ResourceQuotaStatus{Hard: count(w.podQuota), Used: count(len(w.pods))},
+	}}
+}
+
+func (w *world) create(plan *fold.Plan, place podmeta.Place) result {
+	name := fmt.Sprint(plan.Status.Name, "-", place.Rank, "-", plan.Run.NamesSince, "-", place.Generation)
+	if i := slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool { return pod.Name == name }); i >= 0 {
+		if podmeta.ClusterUID(w.pods[i]) == plan.Status.Uid {
+			return result{pending: true}
+		}
+		return result{refusal: nameTaken}
+	}
+	if w.podQuota > 0 && len(w.pods) >= w.podQuota {
+		return result{refusal: quotaFull}
+	}
+	w.made++
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "ml", Name: name, UID: types.UID(fmt.Sprint("pod-", w.made)),
+			Labels: map[string]string{podmeta.LabelClusterUID: plan.Status.Uid}, Annotations: map[string]string{podmeta.AnnotationPlace: place.String()},
+		},
+		Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: podmeta.Gate}}},
+	}
+	w.pods = append(w.pods, pod)
+	return result{pods: []*corev1.Pod{pod}}
+}
+
+func (w *world) edit(uid types.UID, change func(*corev1.Pod)) {
+	if i := slices.Index(w.pods, find(w.pods, uid)); i >= 0 {
+		w.pods[i] = w.pods[i].DeepCopy()
+		change(w.pods[i])
+	}
+}
+
+func (w *world) liftGate(uid types.UID) {
+	require.True(w.t, w.mayStart[string(uid)], "%s started before its whole gang was recorded", uid)
+	w.edit(uid, func(pod *corev1.Pod) {
+		place := podmeta.ClusterUID(pod) + "/" + pod.Annotations[podmeta.AnnotationPlace]
+		require.Contains(w.t, []types.UID{"", uid}, w.ran[place], "%s ran twice", place)
+		pod.Spec.SchedulingGates, w.ran[place] = nil, uid
+	})
+}
+
+// delete is the launcher's, and evict anybody else's.
+func (w *world) delete(pod *corev1.Pod) {
+	if record := w.truth.ByUID(podmeta.ClusterUID(pod)); record != nil && record.Active() {
+		require.NotContains(w.t, record.Plan(0).Ranks, string(pod.UID), "a pod that is wanted was deleted")
+	}
+	if pod.DeletionTimestamp != nil {
+		w.remove(pod.UID)
+	}
+	w.evict(pod.UID)
+}
+
+func (w *world) evict(uid types.UID) {
+	w.edit(uid, func(pod *corev1.Pod) {
+		if pod.DeletionTimestamp == nil {
+			pod.DeletionTimestamp = &metav1.Time{Time: w.now.Add(30 * time.Second)}
+		}
+	})
+}
+
+func (w *world) remove(uid types.UID) {
+	w.pods = slices.DeleteFunc(w.pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
+}
+
+// advance is the scheduler and the kubelet. It reports whether the pod changed.
+func (w *world) advance(pod *corev1.Pod) bool {
+	switch {
+	case pod.DeletionTimestamp != nil:
+		w.remove(pod.UID)
+	case isGated(pod) || hasRunningContainer(pod):
+		return false
+	default:
+		w.edit(pod.UID, func(pod *corev1.Pod) {
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+		})
+	}
+	return true
+}
+
+func (w *world) stateOf(pod *corev1.Pod) *v1.PodState {
+	switch {
+	case pod == nil || pod.DeletionTimestamp != nil:
+		return &v1.PodState{Stage: v1.Stage_STAGE_SETUP, Ended: true, Gone: pod == nil, Diagnosis: lost}
+	case isGated(pod):
+		return &v1.PodState{Stage: v1.Stage_STAGE_CREATING}
+	case hasRunningContainer(pod):
+		return &v1.PodState{Progress: 9, Initialized: true, Ready: true, Up: true}
+	default:
+		return &v1.PodState{Stage: v1.Stage_STAGE_SCHEDULING}
+	}
+}
+
+// observe is the watcher. It returns what the log lacks.
+func (w *world) observe() (events []*v1.Event) {
+	for record := range w.truth.Launches() {
+		observed := &v1.Observed{}
+		for _, slot := range record.Plan(0).Slots {
+			if state := w.stateOf(find(w.pods, types.UID(slot.UID))); slot.UID != "" && !proto.Equal(state, slot.State) && record.Accepts(slot.Rank, state) {
+				observed.Pods = append(observed.Pods, &v1.PodObservation{Rank: slot.Rank, Uid: slot.UID, State: state})
+			}
+		}
+		if len(observed.Pods) > 0 {
+			events = append(events, w.event(record.UID(), &v1.Event{Kind: &v1.Event_Observed{Observed: observed}}))
+		}
+	}
+	return events
+}
