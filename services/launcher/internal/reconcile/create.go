@@ -17,6 +17,10 @@ const podsPerEvent = 2000
 
 // create makes the pods that the gang lacks, behind the gate.
 func (d *decision) create() *action {
+	if d.pending && d.tried(listPods) {
+		// It waits for pods that the cache may never have seen, and so might not tell of.
+		d.reached(d.now.Add(maxRetryDelay))
+	}
 	if d.backsOff() || d.refusal != nil || d.pending || len(d.vacancies()) == 0 {
 		return nil
 	}
@@ -33,7 +37,7 @@ func (d *decision) create() *action {
 		// An earlier create may have worked without our hearing of it, and even a refused duplicate is charged to the quota.
 		return &action{verb: listPods}
 	case d.namesAreHeld():
-		d.pending = true
+		d.pending = !d.reached(d.now.Add(maxRetryDelay))
 	case len(missing) == 0:
 	case !d.tried(measureDemand) && (!d.quotasCurrent || len(d.quotas) > 0):
 		return &action{verb: measureDemand, places: missing}
