@@ -100,7 +100,7 @@ func (p *podChoice) among(pods []*corev1.Pod) (chosen []*corev1.Pod) {
 	}
 	slices.SortFunc(chosen, func(x, y *corev1.Pod) int {
 		a, b := places[x], places[y]
-		return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Generation, b.Generation))
+		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Generation, b.Generation))
 	})
 	return chosen
 }
