@@ -19,7 +19,7 @@ const podsPerEvent = 2000
 func (d *decision) create() *action {
 	if d.pending && d.tried(listPods) {
 		// It waits for pods that the cache may never have seen, and so might not tell of.
-		d.reached(d.now.Add(maxRetryDelay))
+		d.wakeAt(d.now.Add(maxRetryDelay))
 	}
 	if d.backsOff() || d.refusal != nil || d.pending || len(d.vacancies()) == 0 {
 		return nil
@@ -29,7 +29,7 @@ func (d *decision) create() *action {
 	_, missing := d.adopt()
 	switch {
 	case !d.tried(listPods) && d.stillOverQuota():
-		d.reached(d.plan.RefusalWait.Until)
+		d.wakeAt(d.plan.RefusalWait.Until)
 		d.pending = true
 	case pins && !d.tried(resolveImages):
 		return &action{verb: resolveImages}
@@ -37,7 +37,8 @@ func (d *decision) create() *action {
 		// An earlier create may have worked without our hearing of it, and even a refused duplicate is charged to the quota.
 		return &action{verb: listPods}
 	case d.namesAreHeld():
-		d.pending = !d.reached(d.now.Add(maxRetryDelay))
+		d.wakeAt(d.now.Add(maxRetryDelay))
+		d.pending = true
 	case len(missing) == 0:
 	case !d.tried(measureDemand) && (!d.quotasCurrent || len(d.quotas) > 0):
 		return &action{verb: measureDemand, places: missing}

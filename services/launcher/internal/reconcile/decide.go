@@ -44,10 +44,13 @@ func (s *state) tried(v verb) bool {
 // reached reports whether a time has come, and otherwise asks for a reconcile then.
 func (d *decision) reached(at time.Time) bool {
 	if d.now.Before(at) {
-		d.wake = work.Sooner(d.wake, at)
+		d.wakeAt(at)
 	}
 	return !d.now.Before(at)
 }
+
+// wakeAt asks for another reconcile, at once if the time has passed during this one.
+func (d *decision) wakeAt(at time.Time) { d.wake = work.Sooner(d.wake, at) }
 
 // log is the action that commits one event, based on the plan.
 func (d *decision) log(v verb, kind *musterv1.Event) *action {
@@ -69,7 +72,7 @@ func (d *decision) relabel() *action {
 // report logs how the calls to Kubernetes went, if that is news, and gives up if the wait is over.
 func (d *decision) report() *action {
 	if d.refusal != nil {
-		d.reached(d.retryTime())
+		d.wakeAt(d.retryTime())
 	}
 	// Once the cluster has ended, only someone who is waiting for the pods to go needs to hear why they do not.
 	switch heard := d.plan.Live || d.plan.Status.GetState() == musterv1.State_STATE_TERMINATING; {

@@ -27,7 +27,7 @@ func (d *decision) release() *action {
 		}
 		if pods = where(d.live, d.isInTheWay); len(pods) > 0 {
 			// The cache has not seen these, so it might not tell of their going.
-			d.reached(d.now.Add(maxRetryDelay))
+			d.wakeAt(d.now.Add(maxRetryDelay))
 		}
 	}
 	switch {
