@@ -92,6 +92,15 @@ spec:
                     pull: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
                     init: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
                     setup: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    placement: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                queue:
+                  description: The Kueue queue that admits the gang.
+                  type: object
+                  required: [name]
+                  properties:
+                    name: {description: A LocalQueue in this namespace., type: string}
+                    priorityClass: {description: A WorkloadPriorityClass., type: string}
+                startTogether: {description: No pod's run script or command begins until every pod has finished setup., type: boolean}
                 keepOnFailure: {description: Keep a failed cluster's pods until the resource is deleted., type: boolean}
                 fallbacks:
                   description: What to try next, in order, when an attempt is given up before the cluster was ever UP.

@@ -79,11 +79,8 @@ func (f *launcherFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.admissionPolicy, "admission-policy", "",
 		"launch MusterCluster resources only while the ValidatingAdmissionPolicy and binding of this name are in force")
 	f.timeouts, f.retention = spec.DefaultTimeouts(), durationpb.New(launcher.DefaultRetention)
-	for name, value := range map[string]*durationpb.Duration{
-		"blocked": f.timeouts.Blocked, "transient": f.timeouts.Transient, "schedule": f.timeouts.Schedule,
-		"pull": f.timeouts.Pull, "init": f.timeouts.Init, "setup": f.timeouts.Setup,
-	} {
-		flags.Var(durationValue{value, 0}, "timeout-"+name, fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", name))
+	for field, value := range spec.EachTimeout(f.timeouts) {
+		flags.Var(durationValue{value, 0}, "timeout-"+string(field.Name()), fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", field.JSONName()))
 	}
 	flags.Var(durationValue{f.retention, time.Second}, "retention", "how long a cluster is remembered after its pods are gone")
 }

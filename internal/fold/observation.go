@@ -48,6 +48,7 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 		ending = succeed
 	}
 	r.endRun(at, ending, fatal.GetDiagnosis(), stageOf(fatal))
+	change.Work = r.notePeers() || change.Work
 	return len(change.Ranks) > 0
 }
 

@@ -21,7 +21,7 @@ func (r *Record) Progress(precedents Precedents, now time.Time) *musterv1.Progre
 		Time: timestamppb.New(now), Elapsed: durationpb.New(times.total()), StageTimes: times.list(),
 		Problems: r.problems(), Activity: r.activity(),
 	}
-	progress.Summary = summarize(r.Status(), progress.Problems)
+	progress.Summary = summarize(r.Status(), progress.Problems) + r.waitingForPeers(progress.Activity)
 	progress.Estimate, progress.Slow = r.forecast(precedents, now.UnixNano())
 	// Pulls that failed were not slow, and pre-pulling would not mend them.
 	pulling := timesOf(r.stored.Timeline, 0)[musterv1.Stage_STAGE_PULLING]
@@ -47,6 +47,8 @@ var doing = map[musterv1.Stage]string{
 	musterv1.Stage_STAGE_PULLING:      "is pulling",
 	musterv1.Stage_STAGE_INITIALIZING: "is running its init containers",
 	musterv1.Stage_STAGE_SETUP:        "is not ready yet",
+
+	musterv1.Stage_STAGE_WAITING_FOR_PEERS: "is waiting for its peers",
 }
 
 func (r *Record) activity() *musterv1.Activity {

@@ -9,13 +9,15 @@ type Rules uint32
 
 const (
 	// FoldVersion is the version that this release gives a new launch.
-	FoldVersion = 2
+	FoldVersion = 3
 	// oldestRules also serve version 1, to which they only add fallbacks, pinned images and timelines.
 	oldestRules Rules = 2
+	// placingRules add queues, give-backs, the quota's line and startTogether.
+	placingRules Rules = 3
 )
 
 // causesSince holds each cause that the oldest rules lack, with the first rules that have it.
-var causesSince = map[musterv1.Cause]Rules{}
+var causesSince = map[musterv1.Cause]Rules{musterv1.Cause_CAUSE_QUEUE_UNAVAILABLE: placingRules}
 
 // cause is a diagnosis' cause as far as these rules know it, so that a build that has more causes folds the same.
 func (rules Rules) cause(diagnosis *musterv1.Diagnosis) musterv1.Cause {

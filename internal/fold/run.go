@@ -17,6 +17,10 @@ type Run struct {
 	NamesSince uint32
 	// Started is set once the whole gang is recorded, so that its pods may start.
 	Started bool
+	// PeersReady is set, with startTogether, once every pod has finished setup.
+	PeersReady bool
+	// Renames counts the runs before it whose pods had other names for the same option.
+	Renames uint32
 	// Next is why another run follows. It is set once this one has ended, while its pods make way.
 	Next musterv1.RunReason
 }
@@ -26,6 +30,7 @@ func (r *Record) Run() Run {
 	return Run{
 		Number: r.stored.Run, Option: max(len(r.Status().Attempts)-1, 0), Reason: r.stored.RunReason,
 		NamesSince: r.stored.NamesSince, Started: r.stored.Started, Next: r.stored.NextReason,
+		PeersReady: r.stored.PeersReady, Renames: r.stored.Renames,
 	}
 }
 
@@ -75,6 +80,7 @@ func (r *Record) beginNextRun(at moment) bool {
 	stored.Run++
 	stored.RunReason, stored.NextReason = stored.NextReason, musterv1.RunReason_RUN_REASON_UNSPECIFIED
 	stored.Started, stored.RunEnd, stored.HaltTime, stored.CreationSequence = false, nil, 0, at.sequence
+	stored.PeersReady = false
 	for rank, slot := range r.slots() {
 		stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence})
 	}

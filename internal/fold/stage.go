@@ -15,6 +15,7 @@ var stageOrder = [...]musterv1.Stage{
 	musterv1.Stage_STAGE_PULLING,
 	musterv1.Stage_STAGE_INITIALIZING,
 	musterv1.Stage_STAGE_SETUP,
+	musterv1.Stage_STAGE_WAITING_FOR_PEERS,
 }
 
 // Stages are those of a pod that is not up, in order.

@@ -101,7 +101,7 @@ func shallowCopy(status *musterv1.Cluster) *musterv1.Cluster {
 		CreateTime: status.CreateTime, UpTime: status.UpTime, EndTime: status.EndTime,
 		Diagnosis: status.Diagnosis, Conditions: status.Conditions, Attempts: status.Attempts,
 		Labels: status.Labels, Annotations: status.Annotations, Owner: status.Owner, Resource: status.Resource,
-		Resources: status.Resources,
+		Resources: status.Resources, Queue: status.Queue,
 	}
 }
 

@@ -46,6 +46,7 @@ type Plan struct {
 	// Spec is an encoded musterv1.ClusterSpec.
 	Spec     []byte
 	Timeouts *musterv1.Timeouts
+	Queue    *musterv1.Queue
 	Slots    []Slot
 	// Ranks holds the recorded pods, by UID.
 	Ranks map[string]int32
@@ -71,7 +72,7 @@ func (r *Record) Plan(sequence uint64) *Plan {
 	delete(ranks, "")
 	return &Plan{
 		Sequence: sequence, Status: r.Status(), Run: r.Run(),
-		Spec: stored.Spec, Timeouts: stored.Timeouts, Slots: slots, Ranks: ranks, Digests: stored.Digests,
+		Spec: stored.Spec, Timeouts: stored.Timeouts, Queue: stored.Queue, Slots: slots, Ranks: ranks, Digests: stored.Digests,
 		Live: r.Live(), Active: r.Active(), Releasing: r.Releasing(), Released: r.Released(),
 		ReleaseTime: time.Unix(0, stored.ReleaseTime), Relabelled: stored.RelabelSequence != 0,
 		Refusal: stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), problemLimit(stored.Timeouts, stored.Refusal)),

@@ -34,6 +34,8 @@ const (
 	RunReason_RUN_REASON_ROLLBACK RunReason = 2
 	// The run before was given up, and the spec has another option.
 	RunReason_RUN_REASON_FALLBACK RunReason = 3
+	// The run before was partly placed, and gave its room to an older gang.
+	RunReason_RUN_REASON_GIVE_BACK RunReason = 4
 )
 
 // Enum value maps for RunReason.
@@ -43,12 +45,14 @@ var (
 		1: "RUN_REASON_LAUNCH",
 		2: "RUN_REASON_ROLLBACK",
 		3: "RUN_REASON_FALLBACK",
+		4: "RUN_REASON_GIVE_BACK",
 	}
 	RunReason_value = map[string]int32{
 		"RUN_REASON_UNSPECIFIED": 0,
 		"RUN_REASON_LAUNCH":      1,
 		"RUN_REASON_ROLLBACK":    2,
 		"RUN_REASON_FALLBACK":    3,
+		"RUN_REASON_GIVE_BACK":   4,
 	}
 )
 
@@ -171,6 +175,8 @@ const (
 	Stage_STAGE_INITIALIZING Stage = 5
 	// Running the setup script, or waiting for readiness.
 	Stage_STAGE_SETUP Stage = 6
+	// With startTogether: it has finished setup, and waits until the rest of its gang has.
+	Stage_STAGE_WAITING_FOR_PEERS Stage = 7
 )
 
 // Enum value maps for Stage.
@@ -183,15 +189,17 @@ var (
 		4: "STAGE_PULLING",
 		5: "STAGE_INITIALIZING",
 		6: "STAGE_SETUP",
+		7: "STAGE_WAITING_FOR_PEERS",
 	}
 	Stage_value = map[string]int32{
-		"STAGE_UNSPECIFIED":  0,
-		"STAGE_CREATING":     1,
-		"STAGE_SCHEDULING":   2,
-		"STAGE_PREPARING":    3,
-		"STAGE_PULLING":      4,
-		"STAGE_INITIALIZING": 5,
-		"STAGE_SETUP":        6,
+		"STAGE_UNSPECIFIED":       0,
+		"STAGE_CREATING":          1,
+		"STAGE_SCHEDULING":        2,
+		"STAGE_PREPARING":         3,
+		"STAGE_PULLING":           4,
+		"STAGE_INITIALIZING":      5,
+		"STAGE_SETUP":             6,
+		"STAGE_WAITING_FOR_PEERS": 7,
 	}
 )
 
@@ -265,7 +273,9 @@ type Cluster struct {
 	// The attempts so far, if the spec has fallbacks. The last is the present one.
 	Attempts []*Attempt `protobuf:"bytes,19,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// What the present attempt's templates request in all, such as {"cpu": "16", "nvidia.com/gpu": "8"}.
-	Resources     map[string]string `protobuf:"bytes,20,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Resources map[string]string `protobuf:"bytes,20,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The Kueue LocalQueue that admits it: the spec's, or else the operator's default. Empty for none.
+	Queue         string `protobuf:"bytes,21,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +448,13 @@ func (x *Cluster) GetResources() map[string]string {
 		return x.Resources
 	}
 	return nil
+}
+
+func (x *Cluster) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 // Attempt is one option of a spec with fallbacks, tried.
@@ -663,7 +680,7 @@ var File_muster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\x86\b\n" +
+	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\x9c\b\n" +
 	"\aCluster\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -688,7 +705,8 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\x05owner\x18\x11 \x01(\tR\x05owner\x12/\n" +
 	"\bresource\x18\x12 \x01(\v2\x13.muster.v1.ResourceR\bresource\x12.\n" +
 	"\battempts\x18\x13 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12?\n" +
-	"\tresources\x18\x14 \x03(\v2!.muster.v1.Cluster.ResourcesEntryR\tresources\x1a9\n" +
+	"\tresources\x18\x14 \x03(\v2!.muster.v1.Cluster.ResourcesEntryR\tresources\x12\x14\n" +
+	"\x05queue\x18\x15 \x01(\tR\x05queue\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -715,12 +733,13 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12L\n" +
-	"\x14last_transition_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x12lastTransitionTime*p\n" +
+	"\x14last_transition_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x12lastTransitionTime*\x8a\x01\n" +
 	"\tRunReason\x12\x1a\n" +
 	"\x16RUN_REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RUN_REASON_LAUNCH\x10\x01\x12\x17\n" +
 	"\x13RUN_REASON_ROLLBACK\x10\x02\x12\x17\n" +
-	"\x13RUN_REASON_FALLBACK\x10\x03*\xa4\x01\n" +
+	"\x13RUN_REASON_FALLBACK\x10\x03\x12\x18\n" +
+	"\x14RUN_REASON_GIVE_BACK\x10\x04*\xa4\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -730,7 +749,7 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\x0fSTATE_SUCCEEDED\x10\x04\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x05\x12\x15\n" +
 	"\x11STATE_TERMINATING\x10\x06\x12\x14\n" +
-	"\x10STATE_TERMINATED\x10\a*\x99\x01\n" +
+	"\x10STATE_TERMINATED\x10\a*\xb6\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTAGE_CREATING\x10\x01\x12\x14\n" +
@@ -738,7 +757,8 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\x0fSTAGE_PREPARING\x10\x03\x12\x11\n" +
 	"\rSTAGE_PULLING\x10\x04\x12\x16\n" +
 	"\x12STAGE_INITIALIZING\x10\x05\x12\x0f\n" +
-	"\vSTAGE_SETUP\x10\x06B4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
+	"\vSTAGE_SETUP\x10\x06\x12\x1b\n" +
+	"\x17STAGE_WAITING_FOR_PEERS\x10\aB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
 
 var (
 	file_muster_v1_cluster_proto_rawDescOnce sync.Once

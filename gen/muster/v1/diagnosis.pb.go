@@ -119,6 +119,8 @@ const (
 	Cause_CAUSE_SCHEDULING_VOLUME Cause = 202
 	// A queue holds the pod behind a scheduling gate. Muster never gives up over it.
 	Cause_CAUSE_SCHEDULING_GATED Cause = 203
+	// There is no such queue, or Kueue does not act on the gang's pods.
+	Cause_CAUSE_QUEUE_UNAVAILABLE Cause = 204
 	// The kubelet refused the pod.
 	Cause_CAUSE_NODE_REJECTED Cause = 300
 	// The node is out of disk space.
@@ -192,6 +194,7 @@ var (
 		201: "CAUSE_SCHEDULING_NO_MATCHING_NODE",
 		202: "CAUSE_SCHEDULING_VOLUME",
 		203: "CAUSE_SCHEDULING_GATED",
+		204: "CAUSE_QUEUE_UNAVAILABLE",
 		300: "CAUSE_NODE_REJECTED",
 		301: "CAUSE_NODE_DISK_FULL",
 		302: "CAUSE_SANDBOX_FAILED",
@@ -235,6 +238,7 @@ var (
 		"CAUSE_SCHEDULING_NO_MATCHING_NODE":       201,
 		"CAUSE_SCHEDULING_VOLUME":                 202,
 		"CAUSE_SCHEDULING_GATED":                  203,
+		"CAUSE_QUEUE_UNAVAILABLE":                 204,
 		"CAUSE_NODE_REJECTED":                     300,
 		"CAUSE_NODE_DISK_FULL":                    301,
 		"CAUSE_SANDBOX_FAILED":                    302,
@@ -315,7 +319,9 @@ type Diagnosis struct {
 	Hint string `protobuf:"bytes,9,opt,name=hint,proto3" json:"hint,omitempty"`
 	// Until when Muster waits; unset if it has given up or waits without limit. A blocked or
 	// transient problem in a pod ends the launch at the first retry that fails after this time.
-	GiveUpTime    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=give_up_time,json=giveUpTime,proto3" json:"give_up_time,omitempty"`
+	GiveUpTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=give_up_time,json=giveUpTime,proto3" json:"give_up_time,omitempty"`
+	// How many gangs are ahead of this one in a quota's line. The count stops at 50.
+	Ahead         int32 `protobuf:"varint,11,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -420,11 +426,18 @@ func (x *Diagnosis) GetGiveUpTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Diagnosis) GetAhead() int32 {
+	if x != nil {
+		return x.Ahead
+	}
+	return 0
+}
+
 var File_muster_v1_diagnosis_proto protoreflect.FileDescriptor
 
 const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
-	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd6\x02\n" +
+	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x02\n" +
 	"\tDiagnosis\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12&\n" +
 	"\x05class\x18\x02 \x01(\x0e2\x10.muster.v1.ClassR\x05class\x12\x10\n" +
@@ -437,7 +450,8 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\x04hint\x18\t \x01(\tR\x04hint\x12<\n" +
 	"\fgive_up_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"giveUpTimeB\f\n" +
+	"giveUpTime\x12\x14\n" +
+	"\x05ahead\x18\v \x01(\x05R\x05aheadB\f\n" +
 	"\n" +
 	"_exit_code*\x81\x01\n" +
 	"\x05Class\x12\x15\n" +
@@ -446,7 +460,7 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\rCLASS_BLOCKED\x10\x02\x12\x13\n" +
 	"\x0fCLASS_TRANSIENT\x10\x03\x12\x11\n" +
 	"\rCLASS_WAITING\x10\x04\x12\x11\n" +
-	"\rCLASS_STALLED\x10\x05*\xf9\b\n" +
+	"\rCLASS_STALLED\x10\x05*\x97\t\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_UNKNOWN\x10\x01\x12\x17\n" +
@@ -461,7 +475,8 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"'CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES\x10\xc8\x01\x12&\n" +
 	"!CAUSE_SCHEDULING_NO_MATCHING_NODE\x10\xc9\x01\x12\x1c\n" +
 	"\x17CAUSE_SCHEDULING_VOLUME\x10\xca\x01\x12\x1b\n" +
-	"\x16CAUSE_SCHEDULING_GATED\x10\xcb\x01\x12\x18\n" +
+	"\x16CAUSE_SCHEDULING_GATED\x10\xcb\x01\x12\x1c\n" +
+	"\x17CAUSE_QUEUE_UNAVAILABLE\x10\xcc\x01\x12\x18\n" +
 	"\x13CAUSE_NODE_REJECTED\x10\xac\x02\x12\x19\n" +
 	"\x14CAUSE_NODE_DISK_FULL\x10\xad\x02\x12\x19\n" +
 	"\x14CAUSE_SANDBOX_FAILED\x10\xae\x02\x12\x1e\n" +

@@ -56,6 +56,7 @@ type Event struct {
 	//	*Event_Relabel
 	//	*Event_Resolved
 	//	*Event_Failover
+	//	*Event_GiveBack
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -255,6 +256,15 @@ func (x *Event) GetFailover() *Failover {
 	return nil
 }
 
+func (x *Event) GetGiveBack() *GiveBack {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_GiveBack); ok {
+			return x.GiveBack
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -319,6 +329,11 @@ type Event_Failover struct {
 	Failover *Failover `protobuf:"bytes,21,opt,name=failover,proto3,oneof"`
 }
 
+type Event_GiveBack struct {
+	// Intent, from the launcher.
+	GiveBack *GiveBack `protobuf:"bytes,22,opt,name=give_back,json=giveBack,proto3,oneof"`
+}
+
 func (*Event_Launch) isEvent_Kind() {}
 
 func (*Event_Terminate) isEvent_Kind() {}
@@ -343,6 +358,8 @@ func (*Event_Resolved) isEvent_Kind() {}
 
 func (*Event_Failover) isEvent_Kind() {}
 
+func (*Event_GiveBack) isEvent_Kind() {}
+
 // Launch is the intent to start a cluster.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -363,7 +380,9 @@ type Launch struct {
 	// The MusterCluster that asks for it, if any.
 	Resource *Resource `protobuf:"bytes,8,opt,name=resource,proto3" json:"resource,omitempty"`
 	// One for the spec as it is, and one for each fallback.
-	Profiles      []*Profile `protobuf:"bytes,9,rep,name=profiles,proto3" json:"profiles,omitempty"`
+	Profiles []*Profile `protobuf:"bytes,9,rep,name=profiles,proto3" json:"profiles,omitempty"`
+	// The queue in force: the spec's, else the operator's. Unset for none.
+	Queue         *Queue `protobuf:"bytes,10,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +476,13 @@ func (x *Launch) GetResource() *Resource {
 func (x *Launch) GetProfiles() []*Profile {
 	if x != nil {
 		return x.Profiles
+	}
+	return nil
+}
+
+func (x *Launch) GetQueue() *Queue {
+	if x != nil {
+		return x.Queue
 	}
 	return nil
 }
@@ -814,7 +840,9 @@ func (x *CreatedPod) GetUid() string {
 type Refused struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The refusal; unset once it has cleared.
-	Diagnosis     *Diagnosis `protobuf:"bytes,1,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	Diagnosis *Diagnosis `protobuf:"bytes,1,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	// A gang that was ahead in a quota's line has left it, so the wait for quota begins afresh.
+	LineMoved     bool `protobuf:"varint,2,opt,name=line_moved,json=lineMoved,proto3" json:"line_moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -856,6 +884,68 @@ func (x *Refused) GetDiagnosis() *Diagnosis {
 	return nil
 }
 
+func (x *Refused) GetLineMoved() bool {
+	if x != nil {
+		return x.LineMoved
+	}
+	return false
+}
+
+// GiveBack is the intent to delete a gang that is partly placed, so that an older one can have the room.
+type GiveBack struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The UID of the older cluster. The next run begins once that is placed or has ended.
+	To string `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	// What the gang waits for meanwhile.
+	Diagnosis     *Diagnosis `protobuf:"bytes,2,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GiveBack) Reset() {
+	*x = GiveBack{}
+	mi := &file_muster_v1_event_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GiveBack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GiveBack) ProtoMessage() {}
+
+func (x *GiveBack) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GiveBack.ProtoReflect.Descriptor instead.
+func (*GiveBack) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GiveBack) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *GiveBack) GetDiagnosis() *Diagnosis {
+	if x != nil {
+		return x.Diagnosis
+	}
+	return nil
+}
+
 // Rollback is the intent to delete a gang that was only partly created, so that it holds no quota.
 type Rollback struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -865,7 +955,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +967,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +980,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 // Observed holds pods whose classification differs from the projection.
@@ -904,7 +994,7 @@ type Observed struct {
 
 func (x *Observed) Reset() {
 	*x = Observed{}
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -916,7 +1006,7 @@ func (x *Observed) String() string {
 func (*Observed) ProtoMessage() {}
 
 func (x *Observed) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -929,7 +1019,7 @@ func (x *Observed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observed.ProtoReflect.Descriptor instead.
 func (*Observed) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Observed) GetPods() []*PodObservation {
@@ -956,7 +1046,7 @@ type PodObservation struct {
 
 func (x *PodObservation) Reset() {
 	*x = PodObservation{}
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1058,7 @@ func (x *PodObservation) String() string {
 func (*PodObservation) ProtoMessage() {}
 
 func (x *PodObservation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1071,7 @@ func (x *PodObservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodObservation.ProtoReflect.Descriptor instead.
 func (*PodObservation) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PodObservation) GetRank() int32 {
@@ -1047,7 +1137,7 @@ type PodState struct {
 
 func (x *PodState) Reset() {
 	*x = PodState{}
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1149,7 @@ func (x *PodState) String() string {
 func (*PodState) ProtoMessage() {}
 
 func (x *PodState) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1162,7 @@ func (x *PodState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodState.ProtoReflect.Descriptor instead.
 func (*PodState) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PodState) GetStage() Stage {
@@ -1181,7 +1271,7 @@ type Deadline struct {
 
 func (x *Deadline) Reset() {
 	*x = Deadline{}
-	mi := &file_muster_v1_event_proto_msgTypes[14]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1283,7 @@ func (x *Deadline) String() string {
 func (*Deadline) ProtoMessage() {}
 
 func (x *Deadline) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[14]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1296,7 @@ func (x *Deadline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deadline.ProtoReflect.Descriptor instead.
 func (*Deadline) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Deadline) GetRank() int32 {
@@ -1239,7 +1329,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_muster_v1_event_proto_msgTypes[15]
+	mi := &file_muster_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1341,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[15]
+	mi := &file_muster_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1354,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 // Expired says that a released cluster has outlived the retention. It removes it from every view.
@@ -1276,7 +1366,7 @@ type Expired struct {
 
 func (x *Expired) Reset() {
 	*x = Expired{}
-	mi := &file_muster_v1_event_proto_msgTypes[16]
+	mi := &file_muster_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1378,7 @@ func (x *Expired) String() string {
 func (*Expired) ProtoMessage() {}
 
 func (x *Expired) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[16]
+	mi := &file_muster_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,14 +1391,14 @@ func (x *Expired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expired.ProtoReflect.Descriptor instead.
 func (*Expired) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 var File_muster_v1_event_proto protoreflect.FileDescriptor
 
 const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xbf\x06\n" +
+	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xf3\x06\n" +
 	"\x05Event\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -1330,8 +1420,9 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\aexpired\x18\x12 \x01(\v2\x12.muster.v1.ExpiredH\x00R\aexpired\x12.\n" +
 	"\arelabel\x18\x13 \x01(\v2\x12.muster.v1.RelabelH\x00R\arelabel\x121\n" +
 	"\bresolved\x18\x14 \x01(\v2\x13.muster.v1.ResolvedH\x00R\bresolved\x121\n" +
-	"\bfailover\x18\x15 \x01(\v2\x13.muster.v1.FailoverH\x00R\bfailoverB\x06\n" +
-	"\x04kind\"\x94\x04\n" +
+	"\bfailover\x18\x15 \x01(\v2\x13.muster.v1.FailoverH\x00R\bfailover\x122\n" +
+	"\tgive_back\x18\x16 \x01(\v2\x13.muster.v1.GiveBackH\x00R\bgiveBackB\x06\n" +
+	"\x04kind\"\xbc\x04\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
 	"\vspec_digest\x18\x02 \x01(\tR\n" +
@@ -1343,7 +1434,9 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"request_id\x18\x06 \x01(\tR\trequestId\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12/\n" +
 	"\bresource\x18\b \x01(\v2\x13.muster.v1.ResourceR\bresource\x12.\n" +
-	"\bprofiles\x18\t \x03(\v2\x12.muster.v1.ProfileR\bprofiles\x1a9\n" +
+	"\bprofiles\x18\t \x03(\v2\x12.muster.v1.ProfileR\bprofiles\x12&\n" +
+	"\x05queue\x18\n" +
+	" \x01(\v2\x10.muster.v1.QueueR\x05queue\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1382,9 +1475,14 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"generation\x18\x02 \x01(\rR\n" +
 	"generation\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x10\n" +
-	"\x03uid\x18\x04 \x01(\tR\x03uid\"=\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\"\\\n" +
 	"\aRefused\x122\n" +
-	"\tdiagnosis\x18\x01 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"\n" +
+	"\tdiagnosis\x18\x01 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\x12\x1d\n" +
+	"\n" +
+	"line_moved\x18\x02 \x01(\bR\tlineMoved\"N\n" +
+	"\bGiveBack\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\tR\x02to\x122\n" +
+	"\tdiagnosis\x18\x02 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"\n" +
 	"\n" +
 	"\bRollback\"9\n" +
 	"\bObserved\x12-\n" +
@@ -1429,7 +1527,7 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 	return file_muster_v1_event_proto_rawDescData
 }
 
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_muster_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: muster.v1.Event
 	(*Launch)(nil),                // 1: muster.v1.Launch
@@ -1441,64 +1539,69 @@ var file_muster_v1_event_proto_goTypes = []any{
 	(*Created)(nil),               // 7: muster.v1.Created
 	(*CreatedPod)(nil),            // 8: muster.v1.CreatedPod
 	(*Refused)(nil),               // 9: muster.v1.Refused
-	(*Rollback)(nil),              // 10: muster.v1.Rollback
-	(*Observed)(nil),              // 11: muster.v1.Observed
-	(*PodObservation)(nil),        // 12: muster.v1.PodObservation
-	(*PodState)(nil),              // 13: muster.v1.PodState
-	(*Deadline)(nil),              // 14: muster.v1.Deadline
-	(*Released)(nil),              // 15: muster.v1.Released
-	(*Expired)(nil),               // 16: muster.v1.Expired
-	nil,                           // 17: muster.v1.Launch.LabelsEntry
-	nil,                           // 18: muster.v1.Launch.AnnotationsEntry
-	nil,                           // 19: muster.v1.Profile.ResourcesEntry
-	nil,                           // 20: muster.v1.Relabel.LabelsEntry
-	nil,                           // 21: muster.v1.Relabel.AnnotationsEntry
-	nil,                           // 22: muster.v1.Resolved.DigestsEntry
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 24: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 25: muster.v1.Timeouts
-	(*Resource)(nil),              // 26: muster.v1.Resource
-	(*Diagnosis)(nil),             // 27: muster.v1.Diagnosis
-	(Stage)(0),                    // 28: muster.v1.Stage
+	(*GiveBack)(nil),              // 10: muster.v1.GiveBack
+	(*Rollback)(nil),              // 11: muster.v1.Rollback
+	(*Observed)(nil),              // 12: muster.v1.Observed
+	(*PodObservation)(nil),        // 13: muster.v1.PodObservation
+	(*PodState)(nil),              // 14: muster.v1.PodState
+	(*Deadline)(nil),              // 15: muster.v1.Deadline
+	(*Released)(nil),              // 16: muster.v1.Released
+	(*Expired)(nil),               // 17: muster.v1.Expired
+	nil,                           // 18: muster.v1.Launch.LabelsEntry
+	nil,                           // 19: muster.v1.Launch.AnnotationsEntry
+	nil,                           // 20: muster.v1.Profile.ResourcesEntry
+	nil,                           // 21: muster.v1.Relabel.LabelsEntry
+	nil,                           // 22: muster.v1.Relabel.AnnotationsEntry
+	nil,                           // 23: muster.v1.Resolved.DigestsEntry
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 25: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 26: muster.v1.Timeouts
+	(*Resource)(nil),              // 27: muster.v1.Resource
+	(*Queue)(nil),                 // 28: muster.v1.Queue
+	(*Diagnosis)(nil),             // 29: muster.v1.Diagnosis
+	(Stage)(0),                    // 30: muster.v1.Stage
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	23, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	24, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
 	3,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
 	7,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
 	9,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
-	10, // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
-	11, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
-	14, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
-	15, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
-	16, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	11, // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
+	12, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
+	15, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
+	16, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
+	17, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
 	4,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
 	5,  // 11: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
 	6,  // 12: muster.v1.Event.failover:type_name -> muster.v1.Failover
-	24, // 13: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	25, // 14: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	17, // 15: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	18, // 16: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	26, // 17: muster.v1.Launch.resource:type_name -> muster.v1.Resource
-	2,  // 18: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
-	19, // 19: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
-	20, // 20: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
-	21, // 21: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
-	22, // 22: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
-	8,  // 23: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	27, // 24: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	12, // 25: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	13, // 26: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	28, // 27: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	27, // 28: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	23, // 29: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	23, // 30: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	27, // 31: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	10, // 13: muster.v1.Event.give_back:type_name -> muster.v1.GiveBack
+	25, // 14: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	26, // 15: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	18, // 16: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	19, // 17: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	27, // 18: muster.v1.Launch.resource:type_name -> muster.v1.Resource
+	2,  // 19: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
+	28, // 20: muster.v1.Launch.queue:type_name -> muster.v1.Queue
+	20, // 21: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
+	21, // 22: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
+	22, // 23: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
+	23, // 24: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
+	8,  // 25: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	29, // 26: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	29, // 27: muster.v1.GiveBack.diagnosis:type_name -> muster.v1.Diagnosis
+	13, // 28: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	14, // 29: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	30, // 30: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	29, // 31: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	24, // 32: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	24, // 33: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	29, // 34: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1522,6 +1625,7 @@ func file_muster_v1_event_proto_init() {
 		(*Event_Relabel)(nil),
 		(*Event_Resolved)(nil),
 		(*Event_Failover)(nil),
+		(*Event_GiveBack)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1529,7 +1633,7 @@ func file_muster_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,7 +37,11 @@ type ClusterSpec struct {
 	KeepOnFailure bool `protobuf:"varint,4,opt,name=keep_on_failure,json=keepOnFailure,proto3" json:"keep_on_failure,omitempty"`
 	// What to try next, in order, when an attempt is given up before the cluster was ever UP.
 	// A failure of the user's own code does not fail over.
-	Fallbacks     []*Fallback `protobuf:"bytes,5,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	Fallbacks []*Fallback `protobuf:"bytes,5,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	// The Kueue queue that admits the gang, as one pod group. If unset, the operator's default queue does, if any.
+	Queue *Queue `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
+	// No pod's run script or command begins until every pod has finished setup. It needs /bin/sh, as setup does.
+	StartTogether bool `protobuf:"varint,7,opt,name=start_together,json=startTogether,proto3" json:"start_together,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,6 +111,75 @@ func (x *ClusterSpec) GetFallbacks() []*Fallback {
 	return nil
 }
 
+func (x *ClusterSpec) GetQueue() *Queue {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+func (x *ClusterSpec) GetStartTogether() bool {
+	if x != nil {
+		return x.StartTogether
+	}
+	return false
+}
+
+// Queue is a place in Kueue.
+type Queue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A LocalQueue in the cluster's namespace.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A WorkloadPriorityClass; optional.
+	PriorityClass string `protobuf:"bytes,2,opt,name=priority_class,json=priorityClass,proto3" json:"priority_class,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Queue) Reset() {
+	*x = Queue{}
+	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Queue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Queue) ProtoMessage() {}
+
+func (x *Queue) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Queue.ProtoReflect.Descriptor instead.
+func (*Queue) Descriptor() ([]byte, []int) {
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Queue) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Queue) GetPriorityClass() string {
+	if x != nil {
+		return x.PriorityClass
+	}
+	return ""
+}
+
 // Fallback is another way to run the same gang.
 type Fallback struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -120,7 +193,7 @@ type Fallback struct {
 
 func (x *Fallback) Reset() {
 	*x = Fallback{}
-	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	mi := &file_muster_v1_spec_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -132,7 +205,7 @@ func (x *Fallback) String() string {
 func (*Fallback) ProtoMessage() {}
 
 func (x *Fallback) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	mi := &file_muster_v1_spec_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -145,7 +218,7 @@ func (x *Fallback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
 func (*Fallback) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Fallback) GetName() string {
@@ -181,7 +254,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_muster_v1_spec_proto_msgTypes[2]
+	mi := &file_muster_v1_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -193,7 +266,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[2]
+	mi := &file_muster_v1_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -206,7 +279,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Group) GetName() string {
@@ -262,7 +335,7 @@ type Proxy struct {
 
 func (x *Proxy) Reset() {
 	*x = Proxy{}
-	mi := &file_muster_v1_spec_proto_msgTypes[3]
+	mi := &file_muster_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -274,7 +347,7 @@ func (x *Proxy) String() string {
 func (*Proxy) ProtoMessage() {}
 
 func (x *Proxy) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[3]
+	mi := &file_muster_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -287,7 +360,7 @@ func (x *Proxy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proxy.ProtoReflect.Descriptor instead.
 func (*Proxy) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Proxy) GetHttpProxy() string {
@@ -332,14 +405,16 @@ type Timeouts struct {
 	// For all of a pod's init containers.
 	Init *durationpb.Duration `protobuf:"bytes,5,opt,name=init,proto3" json:"init,omitempty"`
 	// For the setup script and readiness.
-	Setup         *durationpb.Duration `protobuf:"bytes,6,opt,name=setup,proto3" json:"setup,omitempty"`
+	Setup *durationpb.Duration `protobuf:"bytes,6,opt,name=setup,proto3" json:"setup,omitempty"`
+	// How long the gang may be partly placed before it gives its pods back to an older gang that is stuck too.
+	Placement     *durationpb.Duration `protobuf:"bytes,7,opt,name=placement,proto3" json:"placement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Timeouts) Reset() {
 	*x = Timeouts{}
-	mi := &file_muster_v1_spec_proto_msgTypes[4]
+	mi := &file_muster_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +426,7 @@ func (x *Timeouts) String() string {
 func (*Timeouts) ProtoMessage() {}
 
 func (x *Timeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[4]
+	mi := &file_muster_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +439,7 @@ func (x *Timeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeouts.ProtoReflect.Descriptor instead.
 func (*Timeouts) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Timeouts) GetBlocked() *durationpb.Duration {
@@ -409,17 +484,29 @@ func (x *Timeouts) GetSetup() *durationpb.Duration {
 	return nil
 }
 
+func (x *Timeouts) GetPlacement() *durationpb.Duration {
+	if x != nil {
+		return x.Placement
+	}
+	return nil
+}
+
 var File_muster_v1_spec_proto protoreflect.FileDescriptor
 
 const file_muster_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xeb\x01\n" +
+	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xba\x02\n" +
 	"\vClusterSpec\x12(\n" +
 	"\x06groups\x18\x01 \x03(\v2\x10.muster.v1.GroupR\x06groups\x12&\n" +
 	"\x05proxy\x18\x02 \x01(\v2\x10.muster.v1.ProxyR\x05proxy\x12/\n" +
 	"\btimeouts\x18\x03 \x01(\v2\x13.muster.v1.TimeoutsR\btimeouts\x12&\n" +
 	"\x0fkeep_on_failure\x18\x04 \x01(\bR\rkeepOnFailure\x121\n" +
-	"\tfallbacks\x18\x05 \x03(\v2\x13.muster.v1.FallbackR\tfallbacks\"M\n" +
+	"\tfallbacks\x18\x05 \x03(\v2\x13.muster.v1.FallbackR\tfallbacks\x12&\n" +
+	"\x05queue\x18\x06 \x01(\v2\x10.muster.v1.QueueR\x05queue\x12%\n" +
+	"\x0estart_together\x18\a \x01(\bR\rstartTogether\"B\n" +
+	"\x05Queue\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
+	"\x0epriority_class\x18\x02 \x01(\tR\rpriorityClass\"M\n" +
 	"\bFallback\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05patch\x18\x02 \x01(\v2\x17.google.protobuf.StructR\x05patch\"\xa6\x01\n" +
@@ -437,14 +524,15 @@ const file_muster_v1_spec_proto_rawDesc = "" +
 	"httpsProxy\x12\x19\n" +
 	"\bno_proxy\x18\x03 \x01(\tR\anoProxy\x12\x1f\n" +
 	"\vsecret_name\x18\x04 \x01(\tR\n" +
-	"secretName\"\xbe\x02\n" +
+	"secretName\"\xf7\x02\n" +
 	"\bTimeouts\x123\n" +
 	"\ablocked\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\ablocked\x127\n" +
 	"\ttransient\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\ttransient\x125\n" +
 	"\bschedule\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bschedule\x12-\n" +
 	"\x04pull\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04pull\x12-\n" +
 	"\x04init\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04init\x12/\n" +
-	"\x05setup\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x05setupB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
+	"\x05setup\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x05setup\x127\n" +
+	"\tplacement\x18\a \x01(\v2\x19.google.protobuf.DurationR\tplacementB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
 
 var (
 	file_muster_v1_spec_proto_rawDescOnce sync.Once
@@ -458,34 +546,37 @@ func file_muster_v1_spec_proto_rawDescGZIP() []byte {
 	return file_muster_v1_spec_proto_rawDescData
 }
 
-var file_muster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_muster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_muster_v1_spec_proto_goTypes = []any{
 	(*ClusterSpec)(nil),         // 0: muster.v1.ClusterSpec
-	(*Fallback)(nil),            // 1: muster.v1.Fallback
-	(*Group)(nil),               // 2: muster.v1.Group
-	(*Proxy)(nil),               // 3: muster.v1.Proxy
-	(*Timeouts)(nil),            // 4: muster.v1.Timeouts
-	(*structpb.Struct)(nil),     // 5: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*Queue)(nil),               // 1: muster.v1.Queue
+	(*Fallback)(nil),            // 2: muster.v1.Fallback
+	(*Group)(nil),               // 3: muster.v1.Group
+	(*Proxy)(nil),               // 4: muster.v1.Proxy
+	(*Timeouts)(nil),            // 5: muster.v1.Timeouts
+	(*structpb.Struct)(nil),     // 6: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
 }
 var file_muster_v1_spec_proto_depIdxs = []int32{
-	2,  // 0: muster.v1.ClusterSpec.groups:type_name -> muster.v1.Group
-	3,  // 1: muster.v1.ClusterSpec.proxy:type_name -> muster.v1.Proxy
-	4,  // 2: muster.v1.ClusterSpec.timeouts:type_name -> muster.v1.Timeouts
-	1,  // 3: muster.v1.ClusterSpec.fallbacks:type_name -> muster.v1.Fallback
-	5,  // 4: muster.v1.Fallback.patch:type_name -> google.protobuf.Struct
-	5,  // 5: muster.v1.Group.template:type_name -> google.protobuf.Struct
-	6,  // 6: muster.v1.Timeouts.blocked:type_name -> google.protobuf.Duration
-	6,  // 7: muster.v1.Timeouts.transient:type_name -> google.protobuf.Duration
-	6,  // 8: muster.v1.Timeouts.schedule:type_name -> google.protobuf.Duration
-	6,  // 9: muster.v1.Timeouts.pull:type_name -> google.protobuf.Duration
-	6,  // 10: muster.v1.Timeouts.init:type_name -> google.protobuf.Duration
-	6,  // 11: muster.v1.Timeouts.setup:type_name -> google.protobuf.Duration
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	3,  // 0: muster.v1.ClusterSpec.groups:type_name -> muster.v1.Group
+	4,  // 1: muster.v1.ClusterSpec.proxy:type_name -> muster.v1.Proxy
+	5,  // 2: muster.v1.ClusterSpec.timeouts:type_name -> muster.v1.Timeouts
+	2,  // 3: muster.v1.ClusterSpec.fallbacks:type_name -> muster.v1.Fallback
+	1,  // 4: muster.v1.ClusterSpec.queue:type_name -> muster.v1.Queue
+	6,  // 5: muster.v1.Fallback.patch:type_name -> google.protobuf.Struct
+	6,  // 6: muster.v1.Group.template:type_name -> google.protobuf.Struct
+	7,  // 7: muster.v1.Timeouts.blocked:type_name -> google.protobuf.Duration
+	7,  // 8: muster.v1.Timeouts.transient:type_name -> google.protobuf.Duration
+	7,  // 9: muster.v1.Timeouts.schedule:type_name -> google.protobuf.Duration
+	7,  // 10: muster.v1.Timeouts.pull:type_name -> google.protobuf.Duration
+	7,  // 11: muster.v1.Timeouts.init:type_name -> google.protobuf.Duration
+	7,  // 12: muster.v1.Timeouts.setup:type_name -> google.protobuf.Duration
+	7,  // 13: muster.v1.Timeouts.placement:type_name -> google.protobuf.Duration
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_spec_proto_init() }
@@ -493,14 +584,14 @@ func file_muster_v1_spec_proto_init() {
 	if File_muster_v1_spec_proto != nil {
 		return
 	}
-	file_muster_v1_spec_proto_msgTypes[2].OneofWrappers = []any{}
+	file_muster_v1_spec_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_spec_proto_rawDesc), len(file_muster_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,6 +21,7 @@ type Blueprint struct {
 	proxy   *musterv1.Proxy
 	site    Site
 	option  int
+	renames uint32
 	digests map[string]string
 	groups  []Group
 }
@@ -36,6 +37,10 @@ type Launch struct {
 	Option int
 	// Digests pins images.
 	Digests map[string]string
+	// Queue is the one in force, or nil.
+	Queue *musterv1.Queue
+	// Renames counts the runs before this one that may have left pods behind, apart from those of other options.
+	Renames uint32
 }
 
 // Site is what the operator adds to every pod. Each part is optional.
@@ -58,7 +63,7 @@ func (g Group) Has(rank int32) bool { return rank >= g.FirstRank && rank < g.Fir
 
 // New does all the work that a group's pods share.
 func New(launch Launch, site Site) (*Blueprint, error) {
-	b := &Blueprint{cluster: launch.Cluster, proxy: launch.Spec.GetProxy(), site: site, option: launch.Option, digests: launch.Digests}
+	b := &Blueprint{cluster: launch.Cluster, proxy: launch.Spec.GetProxy(), site: site, option: launch.Option, renames: launch.Renames, digests: launch.Digests}
 	templates, err := spec.Templates(launch.Spec, launch.Option)
 	if err != nil {
 		return nil, fmt.Errorf("apply the fallback: %w", err)
@@ -69,7 +74,7 @@ func New(launch Launch, site Site) (*Blueprint, error) {
 		if err != nil {
 			return nil, fmt.Errorf("group %q: %w", group.GetName(), err)
 		}
-		addScripts(template, group, launch.Timeouts.GetSetup().AsDuration())
+		addScripts(template, group, launch)
 		b.groups = append(b.groups, Group{group.GetName(), rank, group.GetReplicas(), template})
 		rank += group.GetReplicas()
 	}
@@ -142,11 +147,14 @@ func (b *Blueprint) Pod(place podmeta.Place) *corev1.Pod {
 	return pod
 }
 
-// PodName has a suffix for a fallback and for a replacement, so that neither needs a name that a stuck pod holds.
+// PodName has a suffix for a fallback, a new run and a replacement, so that none needs a name that a stuck pod holds.
 func (b *Blueprint) PodName(place podmeta.Place) string {
 	name := b.baseName(b.groupOf(place.Rank), place.Rank)
 	if b.option > 0 {
 		name += fmt.Sprintf("-f%d", b.option)
+	}
+	if b.renames > 0 {
+		name += fmt.Sprintf("-n%d", b.renames)
 	}
 	if place.Generation > 0 {
 		name += fmt.Sprintf("-r%d", place.Generation)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -41,7 +40,7 @@ script() { supervise /bin/sh -c "trap 'exit 143' TERM; $2" "$1"; }
 
 // addScripts makes the first container run the group's scripts. The wrapper gets them as its first two
 // arguments, and the container's own command after those.
-func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, setupLimit time.Duration) {
+func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, launch Launch) {
 	if group.GetSetup() == "" && group.GetRun() == "" {
 		return
 	}
@@ -54,7 +53,7 @@ func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, setupLi
 		template.Spec.Volumes = append(template.Spec.Volumes,
 			corev1.Volume{Name: markerVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: markerVolume, MountPath: markerDir})
-		budget = trackSetup(container, setupLimit)
+		budget = trackSetup(container, launch.Timeouts.GetSetup().AsDuration())
 		wrapper += setupSteps(quoted(cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)), budget)
 	}
 

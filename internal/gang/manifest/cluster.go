@@ -47,7 +47,13 @@ type clusterFile struct {
 			Pull      *duration `json:"pull"`
 			Init      *duration `json:"init"`
 			Setup     *duration `json:"setup"`
+			Placement *duration `json:"placement"`
 		} `json:"timeouts"`
+		Queue struct {
+			Name          string `json:"name"`
+			PriorityClass string `json:"priorityClass"`
+		} `json:"queue"`
+		StartTogether bool `json:"startTogether"`
 		KeepOnFailure bool `json:"keepOnFailure"`
 		Fallbacks     []struct {
 			Name  string `json:"name"`

@@ -30,6 +30,8 @@ const (
 	AnnotationProxied = Prefix + "proxied"
 	// AnnotationInherited lists, as JSON, the labels and annotations that came from the pod's MusterCluster.
 	AnnotationInherited = Prefix + "inherited"
+	// AnnotationStart is set to "true" once a pod with startTogether need no longer wait for its peers.
+	AnnotationStart = Prefix + "start"
 )
 
 // The resource that owns the pods of a cluster that kubectl launched.

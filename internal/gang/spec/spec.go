@@ -4,15 +4,12 @@ package spec
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
 
@@ -75,29 +72,4 @@ func DecodeTemplate(tree map[string]any) (*corev1.PodTemplateSpec, error) {
 	}
 	template := new(corev1.PodTemplateSpec)
 	return template, json.Unmarshal(data, template)
-}
-
-// DefaultTimeouts returns the timeouts that apply when neither a spec nor the operator sets one.
-func DefaultTimeouts() *musterv1.Timeouts {
-	return &musterv1.Timeouts{
-		Blocked:   durationpb.New(30 * time.Second),
-		Transient: durationpb.New(5 * time.Minute),
-		Schedule:  durationpb.New(10 * time.Minute),
-		Pull:      durationpb.New(30 * time.Minute),
-		Init:      durationpb.New(30 * time.Minute),
-		Setup:     durationpb.New(30 * time.Minute),
-	}
-}
-
-// Timeouts returns a copy of own, with each unset timeout taken from fallback. Either may be nil.
-// Zero is set: it means no limit.
-func Timeouts(own, fallback *musterv1.Timeouts) *musterv1.Timeouts {
-	return proto.CloneOf(&musterv1.Timeouts{
-		Blocked:   cmp.Or(own.GetBlocked(), fallback.GetBlocked()),
-		Transient: cmp.Or(own.GetTransient(), fallback.GetTransient()),
-		Schedule:  cmp.Or(own.GetSchedule(), fallback.GetSchedule()),
-		Pull:      cmp.Or(own.GetPull(), fallback.GetPull()),
-		Init:      cmp.Or(own.GetInit(), fallback.GetInit()),
-		Setup:     cmp.Or(own.GetSetup(), fallback.GetSetup()),
-	})
 }

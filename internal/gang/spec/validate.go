@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -48,6 +47,8 @@ func ValidateLaunch(req *musterv1.LaunchClusterRequest) error {
 	c.unknownProtoFields(req)
 	c.groups(req.GetName(), s.GetGroups())
 	c.fallbacks(s)
+	c.queue(req)
+	c.startTogether(s)
 	c.proxy(s.GetProxy())
 	c.timeouts(s.GetTimeouts())
 	if encodeErr != nil && c.err() == nil {
@@ -125,27 +126,5 @@ func (c *checker) proxyURL(path, value string) {
 	schemes := []string{"http", "https", "socks4", "socks4a", "socks5", "socks5h"}
 	if u, err := url.Parse(value); err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
 		c.add(path, "must be a URL such as http://proxy.example.com:3128, with any password percent-encoded")
-	}
-}
-
-func (c *checker) timeouts(t *musterv1.Timeouts) {
-	c.timeout("blocked", t.GetBlocked())
-	c.timeout("transient", t.GetTransient())
-	c.timeout("schedule", t.GetSchedule())
-	c.timeout("pull", t.GetPull())
-	c.timeout("init", t.GetInit())
-	c.timeout("setup", t.GetSetup())
-}
-
-func (c *checker) timeout(name string, d *durationpb.Duration) {
-	path := child("spec.timeouts", name)
-	switch {
-	case d == nil:
-	case d.AsDuration() < 0:
-		c.add(path, "must not be negative; 0s means no limit")
-	case d.AsDuration() > MaxTimeout:
-		c.add(path, "must be at most a year; 0s means no limit")
-	case !d.IsValid():
-		c.add(path, "is not a valid duration")
 	}
 }

@@ -99,7 +99,19 @@ type Record struct {
 	// The time in each stage in earlier attempts.
 	EarlierTimes []*v1.StageTime `protobuf:"bytes,35,rep,name=earlier_times,json=earlierTimes,proto3" json:"earlier_times,omitempty"`
 	// The gang has completed.
-	Succeeded     bool `protobuf:"varint,36,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Succeeded bool `protobuf:"varint,36,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	// The queue in force.
+	Queue *v1.Queue `protobuf:"bytes,37,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Its pods wait for each other after setup.
+	StartTogether bool `protobuf:"varint,38,opt,name=start_together,json=startTogether,proto3" json:"start_together,omitempty"`
+	// Every pod of this run has finished setup, so none waits for its peers any longer.
+	PeersReady bool `protobuf:"varint,39,opt,name=peers_ready,json=peersReady,proto3" json:"peers_ready,omitempty"`
+	// Since when some pods of this run have had a node and others none; 0 unless that is so.
+	PartlyPlacedSince int64 `protobuf:"varint,40,opt,name=partly_placed_since,json=partlyPlacedSince,proto3" json:"partly_placed_since,omitempty"`
+	// The UID of the cluster that the present run gave its room to.
+	GaveBackTo string `protobuf:"bytes,41,opt,name=gave_back_to,json=gaveBackTo,proto3" json:"gave_back_to,omitempty"`
+	// How many runs have begun for a reason other than a rollback or a fallback. It keeps their pods' names apart.
+	Renames       uint32 `protobuf:"varint,42,opt,name=renames,proto3" json:"renames,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +396,48 @@ func (x *Record) GetSucceeded() bool {
 		return x.Succeeded
 	}
 	return false
+}
+
+func (x *Record) GetQueue() *v1.Queue {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+func (x *Record) GetStartTogether() bool {
+	if x != nil {
+		return x.StartTogether
+	}
+	return false
+}
+
+func (x *Record) GetPeersReady() bool {
+	if x != nil {
+		return x.PeersReady
+	}
+	return false
+}
+
+func (x *Record) GetPartlyPlacedSince() int64 {
+	if x != nil {
+		return x.PartlyPlacedSince
+	}
+	return 0
+}
+
+func (x *Record) GetGaveBackTo() string {
+	if x != nil {
+		return x.GaveBackTo
+	}
+	return ""
+}
+
+func (x *Record) GetRenames() uint32 {
+	if x != nil {
+		return x.Renames
+	}
+	return 0
 }
 
 // Timeline is a series of spans, each spent in one stage.
@@ -863,7 +917,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xf6\v\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xd2\r\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -906,7 +960,15 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\vnext_reason\x18\" \x01(\x0e2\x14.muster.v1.RunReasonR\n" +
 	"nextReason\x129\n" +
 	"\rearlier_times\x18# \x03(\v2\x14.muster.v1.StageTimeR\fearlierTimes\x12\x1c\n" +
-	"\tsucceeded\x18$ \x01(\bR\tsucceeded\x1a:\n" +
+	"\tsucceeded\x18$ \x01(\bR\tsucceeded\x12&\n" +
+	"\x05queue\x18% \x01(\v2\x10.muster.v1.QueueR\x05queue\x12%\n" +
+	"\x0estart_together\x18& \x01(\bR\rstartTogether\x12\x1f\n" +
+	"\vpeers_ready\x18' \x01(\bR\n" +
+	"peersReady\x12.\n" +
+	"\x13partly_placed_since\x18( \x01(\x03R\x11partlyPlacedSince\x12 \n" +
+	"\fgave_back_to\x18) \x01(\tR\n" +
+	"gaveBackTo\x12\x18\n" +
+	"\arenames\x18* \x01(\rR\arenames\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
@@ -982,11 +1044,12 @@ var file_muster_store_v1_record_proto_goTypes = []any{
 	(*v1.Profile)(nil),      // 11: muster.v1.Profile
 	(v1.RunReason)(0),       // 12: muster.v1.RunReason
 	(*v1.StageTime)(nil),    // 13: muster.v1.StageTime
-	(v1.State)(0),           // 14: muster.v1.State
-	(v1.Cause)(0),           // 15: muster.v1.Cause
-	(*v1.Pod)(nil),          // 16: muster.v1.Pod
-	(*v1.ProblemGroup)(nil), // 17: muster.v1.ProblemGroup
-	(*v1.PodState)(nil),     // 18: muster.v1.PodState
+	(*v1.Queue)(nil),        // 14: muster.v1.Queue
+	(v1.State)(0),           // 15: muster.v1.State
+	(v1.Cause)(0),           // 16: muster.v1.Cause
+	(*v1.Pod)(nil),          // 17: muster.v1.Pod
+	(*v1.ProblemGroup)(nil), // 18: muster.v1.ProblemGroup
+	(*v1.PodState)(nil),     // 19: muster.v1.PodState
 }
 var file_muster_store_v1_record_proto_depIdxs = []int32{
 	7,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
@@ -1003,24 +1066,25 @@ var file_muster_store_v1_record_proto_depIdxs = []int32{
 	12, // 11: muster.store.v1.Record.run_reason:type_name -> muster.v1.RunReason
 	12, // 12: muster.store.v1.Record.next_reason:type_name -> muster.v1.RunReason
 	13, // 13: muster.store.v1.Record.earlier_times:type_name -> muster.v1.StageTime
-	10, // 14: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
-	10, // 15: muster.store.v1.Timeline.stages:type_name -> muster.v1.Stage
-	14, // 16: muster.store.v1.Change.state:type_name -> muster.v1.State
-	10, // 17: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
-	15, // 18: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
-	16, // 19: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
-	17, // 20: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
-	18, // 21: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
-	5,  // 22: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
-	9,  // 23: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
-	1,  // 24: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
-	18, // 25: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
-	15, // 26: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	14, // 14: muster.store.v1.Record.queue:type_name -> muster.v1.Queue
+	10, // 15: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
+	10, // 16: muster.store.v1.Timeline.stages:type_name -> muster.v1.Stage
+	15, // 17: muster.store.v1.Change.state:type_name -> muster.v1.State
+	10, // 18: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
+	16, // 19: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
+	17, // 20: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
+	18, // 21: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
+	19, // 22: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
+	5,  // 23: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
+	9,  // 24: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
+	1,  // 25: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
+	19, // 26: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
+	16, // 27: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }

@@ -50,7 +50,7 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 		outcome = resultOf(a.reclaim(ctx, next.pods))
 	case deleteStrays, deletePods:
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.deletePod(ctx, pod) }))
-	case relabelPods, resolveImages, measureDemand, createPods:
+	case relabelPods, resolveImages, checkQueue, measureDemand, createPods:
 		outcome, err = a.actOnSpec(ctx, next)
 	case listPods:
 		outcome = a.listPods(ctx)
@@ -58,6 +58,12 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 		outcome = resultOf(kube.Do(ctx, a.ensureService))
 	case liftGates:
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.liftGate(ctx, pod) }))
+	case endPeerWait:
+		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error {
+			return a.patch(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, pod.UID, podmeta.AnnotationStart))
+		}))
+	case dropFinalizers:
+		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.dropFinalizer(ctx, pod) }))
 	case deleteService:
 		outcome = resultOf(kube.UnlessGone(kube.Do(ctx, a.deleteService)))
 	default:
@@ -77,7 +83,7 @@ func (a *actor) finish() {
 		a.endTurn()
 	}
 	for _, pod := range a.cached {
-		if pod.DeletionTimestamp != nil || a.memo.written[pod.UID] == liftGates && !isGated(pod) {
+		if written := a.memo.written[pod.UID]; pod.DeletionTimestamp != nil || written == liftGates && !isGated(pod) || written == endPeerWait && mayGoOn(pod) {
 			delete(a.memo.written, pod.UID)
 		}
 	}

@@ -25,7 +25,10 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 	if next.verb == resolveImages && a.resolving != nil {
 		return a.resolution(), nil
 	}
-	launch := blueprint.Launch{Cluster: a.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: a.plan.Timeouts, Option: a.plan.Run.Option, Digests: a.plan.Digests}
+	launch := blueprint.Launch{
+		Cluster: a.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: a.plan.Timeouts, Queue: a.plan.Queue,
+		Option: a.plan.Run.Option, Renames: a.plan.Run.Renames, Digests: a.plan.Digests,
+	}
 	if err := proto.Unmarshal(a.plan.Spec, launch.Spec); err != nil {
 		return result{}, fmt.Errorf("read the stored spec: %w", err)
 	}
@@ -43,6 +46,8 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 		return resultOf(a.relabel(ctx, plans)), nil
 	case next.verb == resolveImages:
 		return a.resolve(ctx, settings, plans), nil
+	case next.verb == checkQueue:
+		return a.checkQueue(ctx, plans, next.places), nil
 	case next.verb == measureDemand:
 		return a.measure(ctx, plans, next.places), nil
 	default:

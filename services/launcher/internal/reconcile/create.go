@@ -40,6 +40,8 @@ func (d *decision) create() *action {
 		d.wakeAt(d.now.Add(maxRetryDelay))
 		d.pending = true
 	case len(missing) == 0:
+	case d.plan.Queue != nil && !d.tried(checkQueue):
+		return &action{verb: checkQueue, places: missing}
 	case !d.tried(measureDemand) && (!d.quotasCurrent || len(d.quotas) > 0):
 		return &action{verb: measureDemand, places: missing}
 	default:
@@ -138,5 +140,15 @@ func (d *decision) start() *action {
 	}
 	return onPods(liftGates, where(d.cached, func(pod *corev1.Pod) bool {
 		return isGated(pod) && d.memo.written[pod.UID] != liftGates && d.isRecorded(pod)
+	}))
+}
+
+// endPeerWait tells each pod of a gang with startTogether that it may go on. A replacement hears it at once.
+func (d *decision) endPeerWait() *action {
+	if !d.plan.Run.PeersReady || d.backsOff() {
+		return nil
+	}
+	return onPods(endPeerWait, where(d.cached, func(pod *corev1.Pod) bool {
+		return !mayGoOn(pod) && d.memo.written[pod.UID] != endPeerWait && d.isRecorded(pod)
 	}))
 }

@@ -24,9 +24,11 @@ type decision struct {
 // decide returns the next action. If there is none, it says when time alone may bring one. It is pure.
 func decide(s state) (next *action, wake time.Time) {
 	d := &decision{state: s}
-	steps := []func() *action{d.reclaim, d.release, d.report}
+	steps := []func() *action{d.reclaim, d.dropFinalizers, d.release, d.report}
 	if s.plan.Active {
-		steps = []func() *action{d.reclaim, d.deleteStrays, d.relabel, d.logDigests, d.create, d.record, d.start, d.report, d.rollBack}
+		steps = []func() *action{
+			d.reclaim, d.dropFinalizers, d.deleteStrays, d.relabel, d.logDigests, d.create, d.record, d.start, d.endPeerWait, d.report, d.rollBack,
+		}
 	}
 	for _, step := range steps {
 		if next := step(); next != nil && !d.tried(next.verb) {

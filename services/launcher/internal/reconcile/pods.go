@@ -51,6 +51,8 @@ func isGated(pod *corev1.Pod) bool {
 	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: podmeta.Gate})
 }
 
+func mayGoOn(pod *corev1.Pod) bool { return pod.Annotations[podmeta.AnnotationStart] != "" }
+
 func runsInjectedContainer(pod *corev1.Pod) bool {
 	own := strings.Split(pod.Annotations[podmeta.AnnotationContainers], ",")
 	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {

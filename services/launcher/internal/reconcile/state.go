@@ -65,11 +65,14 @@ const (
 	relabelPods
 	resolveImages
 	listPods
+	checkQueue
 	measureDemand
 	createPods
 	ensureService
 	liftGates
+	endPeerWait
 	deletePods
+	dropFinalizers
 	deleteService
 	logDigests
 	logCreated
@@ -97,7 +100,9 @@ type result struct {
 }
 
 // isChore reports whether a verb's failure must neither hold up the gang nor fail it.
-func (v verb) isChore() bool { return v == reclaimPods || v == deleteStrays || v == relabelPods }
+func (v verb) isChore() bool {
+	return v == reclaimPods || v == deleteStrays || v == relabelPods || v == dropFinalizers
+}
 
 // learn adds an action's result to the state.
 func (s *state) learn(done *action, r result) {
@@ -114,7 +119,7 @@ func (s *state) learn(done *action, r result) {
 		s.digests = r.digests
 	}
 	switch {
-	case s.succeeded[done.verb] && done.verb != reclaimPods:
+	case s.succeeded[done.verb] && done.verb != reclaimPods && done.verb != dropFinalizers:
 		for _, pod := range done.pods {
 			s.memo.written[pod.UID] = done.verb
 		}

@@ -122,7 +122,7 @@ func (h *Handler) intent(request *musterv1.LaunchClusterRequest) *musterv1.Launc
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	return &musterv1.Launch{
 		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.Timeouts(clusterSpec.GetTimeouts(), h.Timeouts),
-		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(),
+		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(), Queue: clusterSpec.GetQueue(),
 	}
 }
 
