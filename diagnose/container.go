@@ -35,6 +35,10 @@ type container struct {
 	scripted, hasSetup bool
 	// userProbes lists the probes that do more than track setup.
 	userProbes []string
+	// together means that it waits for its peers after setup, and released that it has been told to go on.
+	together, released bool
+	// signal is Muster's own sidecar, if the container has one.
+	signal *container
 }
 
 func containersOf(pod *corev1.Pod, events timeline) []*container {
@@ -57,6 +61,7 @@ func containersOf(pod *corev1.Pod, events timeline) []*container {
 	}
 	add(pod.Spec.InitContainers, pod.Status.InitContainerStatuses, true)
 	add(pod.Spec.Containers, pod.Status.ContainerStatuses, false)
+	all = withoutSignal(all, pod.Annotations[podmeta.AnnotationSignal])
 
 	for _, c := range all {
 		image := strconv.Quote(c.spec.Image)
@@ -66,6 +71,9 @@ func containersOf(pod *corev1.Pod, events timeline) []*container {
 			}
 			return len(all) == 1 || strings.Contains(e.message, image)
 		})
+		if c.signal != nil {
+			c.standInForSignal(events)
+		}
 	}
 	return all
 }
@@ -77,6 +85,8 @@ func (c *container) readAnnotations(annotations map[string]string) {
 	c.scripted = annotations[podmeta.AnnotationScripts] == c.spec.Name
 	if probes, ok := annotations[podmeta.AnnotationSetup]; ok && c.scripted {
 		c.hasSetup, c.userProbes = true, strings.Split(probes, ",")
+		_, c.together = annotations[podmeta.AnnotationTogether]
+		c.released = annotations[podmeta.AnnotationStart] != ""
 	}
 }
 
@@ -162,6 +172,10 @@ func (c *container) inSetup() bool {
 	switch {
 	case !c.hasSetup || !c.running():
 		return false
+	case c.signal != nil:
+		return !c.signal.status.Ready
+	case c.together:
+		return !c.started()
 	case c.spec.ReadinessProbe != nil && !c.userProbe(readiness):
 		return !c.status.Ready
 	case !c.status.Ready && heldBySetup(c.probeFailures(readiness).newest()):

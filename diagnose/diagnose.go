@@ -92,8 +92,8 @@ func (in *inspection) report() Report {
 	}
 
 	healthy := p == nil && !r.Completed && in.scheduled()
-	r.Ready = healthy && in.is(corev1.PodReady)
-	r.Up = r.Completed || r.Ready || healthy && in.completing()
+	r.Ready = healthy && in.is(corev1.PodReady) && !in.anyContainer((*container).heldBack)
+	r.Up = r.Completed || r.Ready || healthy && in.completing() && !in.anyContainer((*container).heldBack)
 	r.Initialized = r.Up || in.initialized()
 	r.Progress = in.progress(r.Up)
 	if !r.Up {

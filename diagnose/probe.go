@@ -130,7 +130,7 @@ func (in *inspection) readinessProblem(c *container) *problem {
 		return nil
 	}
 	// A container may rightly be unready until the rest of its pod has started.
-	if in.anyContainer(func(other *container) bool { return !other.created() || other.inSetup() }) {
+	if in.anyContainer(func(other *container) bool { return !other.created() || other.inSetup() || other.awaitsPeers() }) {
 		return nil
 	}
 	if !in.hadItsChance(c, kind) {

@@ -32,6 +32,10 @@ func (in *inspection) stage(p *problem) (stage musterv1.Stage, step string) {
 	if in.currentInit() != nil {
 		return musterv1.Stage_STAGE_INITIALIZING, ""
 	}
+	// A pod with a problem has not arrived, since its peers would begin without it.
+	if p == nil && in.anyContainer((*container).awaitsPeers) && !in.anyContainer(func(c *container) bool { return !c.created() }) {
+		return musterv1.Stage_STAGE_WAITING_FOR_PEERS, ""
+	}
 	return musterv1.Stage_STAGE_SETUP, ""
 }
 
@@ -73,9 +77,12 @@ func (in *inspection) preparing(ended bool) bool {
 	return start != nil && in.before(start.Add(usualPreparation))
 }
 
+// inits counts the init containers and sidecars, without Muster's own.
+func (in *inspection) inits() int { return len(in.containers) - len(in.pod.Spec.Containers) }
+
 // currentInit returns the init container that the pod waits for, if any.
 func (in *inspection) currentInit() *container {
-	if passed := in.initsPassed(); passed < len(in.pod.Spec.InitContainers) {
+	if passed := in.initsPassed(); passed < in.inits() {
 		return in.containers[passed]
 	}
 	return nil
@@ -83,7 +90,7 @@ func (in *inspection) currentInit() *container {
 
 // initsPassed counts the init containers that have finished and the sidecars that have started.
 func (in *inspection) initsPassed() int {
-	inits := len(in.pod.Spec.InitContainers)
+	inits := in.inits()
 	if in.is(corev1.PodInitialized) || in.pod.Status.Phase == corev1.PodRunning {
 		return inits
 	}
@@ -106,7 +113,7 @@ func (in *inspection) initialized() bool {
 
 // awaitingImage returns the container that waits for its first pull, if any.
 func (in *inspection) awaitingImage() *container {
-	due := in.containers[len(in.pod.Spec.InitContainers):]
+	due := in.containers[in.inits():]
 	if c := in.currentInit(); c != nil {
 		due = []*container{c}
 	}

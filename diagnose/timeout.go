@@ -75,6 +75,8 @@ func (in *inspection) awaited(stage musterv1.Stage) wait {
 			return wait{what: fmt.Sprintf("%s to start", c), field: "init", container: c, hint: "Read its output, and check its startup probe."}
 		}
 		return wait{what: fmt.Sprintf("%s to finish", c), field: "init", container: c, hint: "Read its output to see where it is stuck." + downloadHint}
+	case musterv1.Stage_STAGE_WAITING_FOR_PEERS:
+		return wait{what: "the rest of the gang to finish setup", field: "setup", hint: "Run `muster describe` to see the slowest pod."}
 	default:
 		w := in.awaitedReadiness()
 		w.field = "setup"
@@ -86,7 +88,7 @@ func (in *inspection) awaitedReadiness() wait {
 	for _, c := range in.containers {
 		if c.inSetup() {
 			what := fmt.Sprintf("the setup script of %s to finish", c)
-			if c.userProbe(startup) && !c.started() {
+			if c.signal == nil && c.userProbe(startup) && !c.started() {
 				what += ", and its startup probe to pass"
 			}
 			return wait{

@@ -2,6 +2,7 @@ package blueprint
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -19,11 +20,20 @@ const (
 )
 
 const (
-	// requireSetup says why it fails, so that the probe's Event is not taken for a fault of the user's probe.
-	requireSetup = "[ -s " + setupMarker + " ] || { echo '" + podmeta.SetupUnfinished + "'; exit 1; }; "
-	noteStartup  = "echo >" + startupMarker + "; "
-	// awaitSetup waits inside one probe, which spares the node an exec, and the user a warning, each second.
-	awaitSetup = "i=0; until [ -s " + setupMarker + " ]; do [ $((i+=1)) -le 50 ] || exit 1; sleep 1; done"
+	// heldBack says why a probe fails, so that its Event is not taken for a fault of the user's probe.
+	heldBack       = "{ echo '" + podmeta.SetupUnfinished + "'; exit 1; }; "
+	requireRun     = "[ -s " + runMarker + " ] || " + heldBack
+	passUntilRun   = "[ -s " + runMarker + " ] || exit 0; "
+	noteStartup    = "echo >" + startupMarker + "; "
+	awaitedSeconds = 60
+
+	// These wait inside one probe, for less than awaitedSeconds, which spares the node an exec, and the
+	// user a warning, each second. A whole gang may be waiting on awaitSetup, so it looks more often.
+	awaitRun   = "i=0; until [ -s " + runMarker + " ]; do [ $((i+=1)) -le 50 ] || " + heldBack + "sleep 1; done; "
+	awaitSetup = "i=0; until [ -s " + setupMarker + " ]; do [ $((i+=1)) -le 200 ] || " + heldBack +
+		shortSleep + " || { sleep 1; i=$((i+3)); }; done; "
+	// shortSleep fails where sleep takes only whole seconds.
+	shortSleep = "sleep 0.25 2>/dev/null"
 )
 
 func ownProbes(container *corev1.Container) string {
@@ -40,10 +50,24 @@ func ownProbes(container *corev1.Container) string {
 	return strings.Join(names, ",")
 }
 
-// trackSetup changes a container's probes so that it is neither ready nor killed while setup runs.
+// trackSetup changes a container's probes so that it is neither ready nor killed until run begins, and so that
+// its status tells when setup has ended. If they cannot do it all, the pod needs the signal.
+func trackSetup(container *corev1.Container, setupLimit time.Duration, together bool) (budget int64, needsSignal bool) {
+	if together && ownProbes(container) == "" {
+		container.StartupProbe, container.ReadinessProbe = shellProbe(awaitSetup, 1), shellProbe(awaitRun, 5)
+		return 0, false
+	}
+	if together {
+		setupLimit = 0 // The wait for peers has no limit.
+	}
+	budget = holdProbes(container, setupLimit)
+	return budget, together || container.StartupProbe.Exec == nil && container.ReadinessProbe.Exec == nil
+}
+
+// holdProbes keeps the user's probes from counting until run begins, which takes no longer than a limit, if there is one.
 // The kubelet counts a startup probe's budget from the container's start, so the wrapper takes that job
 // over: the result is the budget in seconds, or 0 if the kubelet keeps it. docs/spec.md lists the cases.
-func trackSetup(container *corev1.Container, setupLimit time.Duration) (budget int64) {
+func holdProbes(container *corev1.Container, limit time.Duration) (budget int64) {
 	// A liveness probe's initial delay is a startup budget too.
 	if liveness := container.LivenessProbe; container.StartupProbe == nil && liveness != nil && liveness.InitialDelaySeconds > 0 {
 		container.StartupProbe = liveness.DeepCopy()
@@ -53,20 +77,26 @@ func trackSetup(container *corev1.Container, setupLimit time.Duration) (budget i
 	}
 	startup := container.StartupProbe
 	if startup == nil {
-		container.StartupProbe = shellProbe(awaitSetup, 1)
+		container.StartupProbe = shellProbe(awaitRun, 1)
 		return 0
 	}
 
 	budget = budgetOf(startup)
+	// A network startup probe passes early if setup leaves a server running.
+	if liveness := container.LivenessProbe; startup.Exec == nil && liveness != nil && liveness.Exec != nil {
+		wrap(liveness, passUntilRun+`exec "$@"`)
+	}
 	// The other two probes run only once the startup probe has passed, so either can tell the wrapper that it has.
 	switch {
 	case startup.Exec != nil:
-		wrap(startup, requireSetup+`"$@" || exit; `+noteStartup)
+		timeout := cmp.Or(startup.TimeoutSeconds, defaultTimeoutSeconds)
+		wrap(startup, awaitRun+checkWithin(timeout)+noteStartup)
+		startup.TimeoutSeconds = min(timeout, math.MaxInt32-awaitedSeconds) + awaitedSeconds
 	case container.ReadinessProbe == nil:
-		container.ReadinessProbe = shellProbe(noteStartup+requireSetup, 5)
+		container.ReadinessProbe = shellProbe(noteStartup+requireRun, 5)
 		budget += firstRunOf(container.ReadinessProbe)
 	case container.ReadinessProbe.Exec != nil:
-		wrap(container.ReadinessProbe, noteStartup+requireSetup+`exec "$@"`)
+		wrap(container.ReadinessProbe, noteStartup+requireRun+`exec "$@"`)
 		budget += firstRunOf(container.ReadinessProbe)
 	case container.LivenessProbe == nil:
 		container.LivenessProbe = shellProbe(noteStartup, 5)
@@ -74,8 +104,8 @@ func trackSetup(container *corev1.Container, setupLimit time.Duration) (budget i
 	case container.LivenessProbe.Exec != nil:
 		wrap(container.LivenessProbe, noteStartup+`exec "$@"`)
 		budget += firstRunOf(container.LivenessProbe)
-	case setupLimit > 0:
-		startup.FailureThreshold = probesIn(budget+int64(setupLimit.Seconds()), startup)
+	case limit > 0:
+		startup.FailureThreshold = probesIn(budget+int64(limit.Seconds()), startup)
 		return 0
 	default:
 		budget = 0
@@ -84,11 +114,17 @@ func trackSetup(container *corev1.Container, setupLimit time.Duration) (budget i
 	return budget
 }
 
+// checkWithin runs the user's check under its own timeout, since the probe's also covers the wait before it.
+func checkWithin(seconds int32) string {
+	return fmt.Sprintf(`"$@" & check=$!; (sleep %d && kill -KILL $check) >/dev/null 2>&1 & `+
+		`wait $check; status=$?; kill $! 2>/dev/null; [ $status = 0 ] || exit $status; `, seconds)
+}
+
 // shellProbe never makes the kubelet kill a container, nor take back its readiness.
 func shellProbe(script string, periodSeconds int32) *corev1.Probe {
 	probe := &corev1.Probe{
 		ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{}},
-		PeriodSeconds: periodSeconds, TimeoutSeconds: 60, FailureThreshold: math.MaxInt32,
+		PeriodSeconds: periodSeconds, TimeoutSeconds: awaitedSeconds, FailureThreshold: math.MaxInt32,
 	}
 	wrap(probe, script)
 	return probe

@@ -38,7 +38,7 @@ func TestEveryMixOfProbes(t *testing.T) {
 				t.Run(startup+" "+readiness+" "+liveness, func(t *testing.T) {
 					own := &corev1.Container{StartupProbe: probeOf(startup), ReadinessProbe: probeOf(readiness), LivenessProbe: probeOf(liveness)}
 					c := own.DeepCopy()
-					budget := trackSetup(c, time.Hour)
+					budget, signalled := trackSetup(c, time.Hour, false)
 
 					assertKept(t, own.StartupProbe, c.StartupProbe)
 					assertKept(t, own.ReadinessProbe, c.ReadinessProbe)
@@ -47,9 +47,12 @@ func TestEveryMixOfProbes(t *testing.T) {
 						assert.Equal(t, own.LivenessProbe.FailureThreshold, c.LivenessProbe.FailureThreshold)
 					}
 					assert.Greater(t, int64(c.StartupProbe.FailureThreshold)*int64(c.StartupProbe.PeriodSeconds), int64(3600), "the kubelet lets setup finish")
-					if c.StartupProbe.Exec != nil || readiness != "tcp" {
-						assert.True(t, runs(c.StartupProbe, setupMarker) || runs(c.ReadinessProbe, setupMarker), "a probe waits for setup")
-					}
+					assert.NotEqual(t, signalled, runs(c.StartupProbe, runMarker) || runs(c.ReadinessProbe, runMarker), "a probe waits for setup, or else the signal")
+
+					together := own.DeepCopy()
+					_, signalled = trackSetup(together, time.Hour, true)
+					assert.Equal(t, ownProbes(own) != "", signalled)
+					assert.EqualValues(t, math.MaxInt32, together.StartupProbe.FailureThreshold, "the kubelet lets it wait for its peers")
 
 					told := runs(c.StartupProbe, noteStartup) || runs(c.ReadinessProbe, noteStartup) || runs(c.LivenessProbe, noteStartup)
 					assert.Equal(t, told, budget > 0, "the wrapper keeps a budget only if it can learn that the probe has passed")
@@ -80,7 +83,7 @@ func TestBudgetsDoNotOverflow(t *testing.T) {
 		for _, limit := range []time.Duration{0, 365 * 24 * time.Hour} {
 			c := &corev1.Container{StartupProbe: probeOf("tcp"), ReadinessProbe: probeOf(others), LivenessProbe: probeOf(others)}
 			c.StartupProbe.FailureThreshold, c.StartupProbe.TimeoutSeconds = math.MaxInt32, math.MaxInt32
-			budget := trackSetup(c, limit)
+			budget, _ := trackSetup(c, limit, false)
 			assert.True(t, budget >= 0 && budget <= math.MaxInt32, "sleep takes %d", budget)
 			assert.Greater(t, c.StartupProbe.FailureThreshold, int32(1<<20))
 		}

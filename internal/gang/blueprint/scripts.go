@@ -20,6 +20,7 @@ const (
 	markerVolume  = "muster-setup"
 	markerDir     = "/.muster"
 	setupMarker   = markerDir + "/setup-finished"
+	runMarker     = markerDir + "/run-begun"
 	startupMarker = markerDir + "/startup-passed"
 )
 
@@ -41,20 +42,34 @@ script() { supervise /bin/sh -c "trap 'exit 143' TERM; $2" "$1"; }
 // addScripts makes the first container run the group's scripts. The wrapper gets them as its first two
 // arguments, and the container's own command after those.
 func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, launch Launch) {
-	if group.GetSetup() == "" && group.GetRun() == "" {
+	together := launch.Spec.GetStartTogether()
+	if group.GetSetup() == "" && group.GetRun() == "" && !together {
 		return
 	}
 	container := &template.Spec.Containers[0]
 	template.Annotations[podmeta.AnnotationScripts] = container.Name
 	wrapper := supervisor
 	var budget int64
-	if group.GetSetup() != "" {
+	if group.GetSetup() != "" || together {
 		template.Annotations[podmeta.AnnotationSetup] = ownProbes(container)
-		template.Spec.Volumes = append(template.Spec.Volumes,
-			corev1.Volume{Name: markerVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: markerVolume, MountPath: markerDir})
-		budget = trackSetup(container, launch.Timeouts.GetSetup().AsDuration())
-		wrapper += setupSteps(quoted(cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)), budget)
+		mount(template, markerVolume, markerDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+		// The markers outlive a restart.
+		wrapper += fmt.Sprintf("true >%s; true >%s; true >%s\n", setupMarker, runMarker, startupMarker)
+
+		var signalled bool
+		budget, signalled = trackSetup(container, launch.Timeouts.GetSetup().AsDuration(), together)
+		if signalled {
+			wrapper += addSignal(template)
+		}
+		terminationLog := quoted(cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault))
+		if group.GetSetup() != "" {
+			wrapper += setupSteps(terminationLog)
+		}
+		wrapper += "echo >" + setupMarker + "\n"
+		if together {
+			wrapper += addPeerWait(template)
+		}
+		wrapper += "echo >" + runMarker + "\n" + budgetSteps(terminationLog, budget)
 	}
 
 	var command []string
@@ -74,18 +89,26 @@ func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, launch 
 	container.Args = command
 }
 
-// setupSteps runs the setup script. The markers outlive a restart, so it clears them first. With a
-// budget, it then ends the container unless the startup probe passes within that many seconds.
-func setupSteps(terminationLog string, budget int64) string {
-	steps := fmt.Sprintf(`true >%[1]s; true >%[2]s
-echo '%[4]s' >%[3]s
-script setup "$1" || { muster_status=$?; printf '\n%%s\n' '%[4]s' >>%[3]s; exit $muster_status; }
-true >%[3]s; echo >%[1]s
-`, setupMarker, startupMarker, terminationLog, podmeta.SetupUnfinished)
+// mount gives the first container a volume.
+func mount(template *corev1.PodTemplateSpec, name, path string, source corev1.VolumeSource) {
+	container := &template.Spec.Containers[0]
+	template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path})
+}
+
+func setupSteps(terminationLog string) string {
+	return fmt.Sprintf(`echo '%[2]s' >%[1]s
+script setup "$1" || { muster_status=$?; printf '\n%%s\n' '%[2]s' >>%[1]s; exit $muster_status; }
+true >%[1]s
+`, terminationLog, podmeta.SetupUnfinished)
+}
+
+// budgetSteps end the container unless the startup probe passes within that many seconds.
+func budgetSteps(terminationLog string, budget int64) string {
 	if budget == 0 {
-		return steps
+		return ""
 	}
-	return steps + fmt.Sprintf(`startup_expired() { echo '%s' >%s; exit 137; }
+	return fmt.Sprintf(`startup_expired() { echo '%s' >%s; exit 137; }
 trap startup_expired USR1
 (sleep %d && [ ! -s %s ] && kill -USR1 $$) &
 `, podmeta.StartupExpired, terminationLog, budget, startupMarker)

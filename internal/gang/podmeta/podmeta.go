@@ -21,10 +21,15 @@ const (
 	AnnotationContainers = Prefix + "containers"
 	// AnnotationScripts names the container that runs the setup or run script under /bin/sh.
 	AnnotationScripts = Prefix + "scripts"
-	// AnnotationSetup is present if that container has a setup script. It lists the probes that are
-	// the user's own, out of "startup", "readiness" and "liveness", separated by commas.
+	// AnnotationSetup is present if that container has a setup script or waits for its peers. It lists the
+	// probes that are the user's own, out of "startup", "readiness" and "liveness", separated by commas.
 	// The container's other probes only track setup.
 	AnnotationSetup = Prefix + "setup"
+	// AnnotationTogether is present if that container waits for AnnotationStart after setup.
+	// Unless the pod has AnnotationSignal, the container counts as started once setup has finished.
+	AnnotationTogether = Prefix + "together"
+	// AnnotationSignal names a sidecar of Muster's own, which is ready once setup has finished.
+	AnnotationSignal = Prefix + "signal"
 	// AnnotationProxied is present if the pod has a proxy. It lists the containers that were given it,
 	// init containers too, separated by commas.
 	AnnotationProxied = Prefix + "proxied"
@@ -42,6 +47,9 @@ const (
 
 // Gate is the scheduling gate that holds a pod until its whole gang is recorded.
 const Gate = Prefix + "gang"
+
+// SignalContainer is the name of the sidecar in AnnotationSignal.
+const SignalContainer = "muster-signal"
 
 // Lines in the termination message of a container with a setup script.
 const (

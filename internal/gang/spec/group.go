@@ -108,6 +108,9 @@ func (c *checker) containers(path string, containers []corev1.Container, names m
 	for i := range containers {
 		container, at := &containers[i], item(path, i)
 		c.uniqueName(at+".name", container.Name, names)
+		if container.Name == podmeta.SignalContainer {
+			c.add(at+".name", "the name %s is Muster's own; choose another", podmeta.SignalContainer)
+		}
 		if strings.TrimSpace(container.Image) == "" {
 			c.missing(at+".image", "")
 		}

@@ -7,10 +7,20 @@ func (c *checker) startTogether(s *musterv1.ClusterSpec) {
 	if !s.GetStartTogether() || c.err() != nil {
 		return
 	}
-	for i, g := range s.GetGroups() {
-		template, _ := DecodeTemplate(g.GetTemplate().AsMap())
-		if g.GetRun() == "" && g.GetSetup() == "" && len(template.Spec.Containers[0].Command) == 0 {
-			c.missing(item("spec.groups", i)+".run", " with startTogether, which cannot hold back the image's entrypoint; put that in run or in the container's command")
+	for option := range len(s.GetFallbacks()) + 1 {
+		templates, _ := Templates(s, option) // Those that do not merge or decode have been refused.
+		for i, g := range s.GetGroups() {
+			template, _ := DecodeTemplate(templates[i])
+			switch {
+			case g.GetRun() != "" || g.GetSetup() != "" || len(template.Spec.Containers[0].Command) > 0:
+			case option == 0:
+				c.missing(item("spec.groups", i)+".run", " with startTogether, which cannot hold back the image's entrypoint; put that in run or in the container's command")
+			default:
+				c.add(item("spec.fallbacks", option-1)+".patch", "removes the command of group %s, and startTogether cannot hold back the image's entrypoint", quote(g.GetName()))
+			}
+		}
+		if c.err() != nil {
+			return
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 // container is how far one container's output has been read, over all its restarts.
@@ -80,10 +82,12 @@ func (c *container) finish(r instance) {
 	c.read = append(c.read[max(len(c.read)-servable, 0):], r.id)
 }
 
-// Containers names a pod's containers in the order that they start.
+// Containers names a pod's containers in the order that they start. Muster's own sidecar is left out.
 func Containers(pod *corev1.Pod) (names []string) {
 	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		names = append(names, spec.Name)
+		if spec.Name != pod.Annotations[podmeta.AnnotationSignal] {
+			names = append(names, spec.Name)
+		}
 	}
 	return names
 }
