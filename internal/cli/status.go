@@ -69,6 +69,9 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	if table.Print(clusters...); named {
 		render.Owner(out, clusters[0])
+		if clusters[0].GetState() == musterv1.State_STATE_INIT {
+			render.PeerWait(out, c.Progress(cmd.Context(), clusters[0]).GetProgress())
+		}
 		render.Diagnosis(out, clusters[0])
 	}
 	return nil

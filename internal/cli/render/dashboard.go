@@ -27,7 +27,10 @@ type dashboard struct {
 func (d dashboard) rows() []row {
 	rows := []row{{bold, d.headline()}}
 	for _, stage := range fold.Stages {
-		rows = append(rows, d.stageRow(stage))
+		// Only a launch with startTogether has the last stage.
+		if stage != musterv1.Stage_STAGE_WAITING_FOR_PEERS || stage == d.cluster.GetStage() || d.spentIn(stage) > 0 {
+			rows = append(rows, d.stageRow(stage))
+		}
 	}
 	const barCells = 20
 	filled := int(d.cluster.GetReady() * barCells / max(d.cluster.GetDesired(), 1))
@@ -64,13 +67,17 @@ func (d dashboard) headline() string {
 
 func (d dashboard) launching() bool { return d.cluster.GetState() == musterv1.State_STATE_INIT }
 
-func (d dashboard) stageRow(stage musterv1.Stage) row {
-	var spent time.Duration
+func (d dashboard) spentIn(stage musterv1.Stage) time.Duration {
 	for _, each := range d.progress.GetStageTimes() {
 		if each.GetStage() == stage {
-			spent = each.GetDuration().AsDuration()
+			return each.GetDuration().AsDuration()
 		}
 	}
+	return 0
+}
+
+func (d dashboard) stageRow(stage musterv1.Stage) row {
+	spent := d.spentIn(stage)
 	mark, paint, note := ' ', faint, ""
 	switch {
 	case stage == d.cluster.GetStage():

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podmuster/muster/diagnose"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/text"
 )
 
@@ -46,7 +47,7 @@ func (f Finding) state() podState {
 
 // Same reports whether two findings would tell a reader the same.
 func (f Finding) Same(other Finding) bool {
-	return f.state() == other.state() && diagnose.Same(f.Diagnosis, other.Diagnosis)
+	return f.state() == other.state() && f.waitsForPeers() == other.waitsForPeers() && diagnose.Same(f.Diagnosis, other.Diagnosis)
 }
 
 func (f Finding) name(qualified bool) string {
@@ -61,6 +62,9 @@ func (f Finding) print(w io.Writer, lead string, now time.Time) {
 		podFailed: "has failed", podProblem: "has a problem", podCompleted: "has completed", podUp: "is up",
 		podStarting: "is starting, with no problem seen: " + text.Word(f.Stage) + " " + f.Step,
 	}[f.state()]
+	if f.waitsForPeers() {
+		verdict = "has finished setup, and is waiting for its peers; `muster status " + f.Pod.Labels[podmeta.LabelCluster] + "` names the slowest"
+	}
 	text.Say(w, "%sPod %s %s.", lead, text.Line(f.name(true)), text.Line(verdict))
 	fields{w: w, indent: "  "}.diagnosis(f.Diagnosis, now)
 }
@@ -97,6 +101,7 @@ func (p Findings) Print(findings []Finding, single bool, now time.Time) error {
 		findings[0].print(p.W, "", now)
 	case p.Format == Text:
 		printOverview(p.W, findings, p.Qualified, now)
+		printPeerWaits(p.W, findings, p.Qualified)
 	}
 	type group struct {
 		Cause string   `json:"cause"`

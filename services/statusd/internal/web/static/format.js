@@ -16,7 +16,7 @@ export function bare(value) {
  * @param {string | undefined} value
  */
 export function word(value) {
-  return bare(value).charAt(0) + bare(value).slice(1).toLowerCase();
+  return bare(value).charAt(0) + bare(value).slice(1).toLowerCase().replaceAll("_", " ");
 }
 
 /** @param {string | undefined} duration */

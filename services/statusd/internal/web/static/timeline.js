@@ -8,6 +8,8 @@ import { layOut } from "./lanes.js";
 /** @typedef {import("./lanes.js").Lane} Lane */
 
 const stages = ["CREATING", "SCHEDULING", "PREPARING", "PULLING", "INITIALIZING", "SETUP"].map((name) => `STAGE_${name}`);
+/** Only a launch with startTogether has this stage. */
+const peerWait = "STAGE_WAITING_FOR_PEERS";
 const live = ["STATE_INIT", "STATE_UP", "STATE_DEGRADED"];
 /** Up to this many lanes are high enough for a name. */
 const mostNamed = 32;
@@ -59,7 +61,8 @@ function draw() {
       h("span", { class: "outcome" }, named && outcome(pod)))));
   const ticks = Array.from({ length: Math.floor(length / step) + 1 }, (_, i) => h("span", { "--from": part(i * step) }, fineSpan(i * step)));
   show(byId("axis"), pods.length > 0 && h("div", {}, ...ticks));
-  show(byId("legend"), ...stages.map((stage) => key(stage, times.find((time) => time.stage === stage)?.duration)));
+  const waited = lanes.some(({ bars }) => bars.some(({ stage }) => stage === peerWait));
+  show(byId("legend"), ...(waited ? [...stages, peerWait] : stages).map((stage) => key(stage, times.find((time) => time.stage === stage)?.duration)));
   show(byId("caption"), [
     pods.length < desired && `Showing ${count(pods.length)} of ${count(desired)} pods: a released cluster keeps only some, those with a problem first.`,
     share > 1 && `${count(pods.length)} pods. Each line is the worst of ${share}: one with a problem, or else the slowest.`,
