@@ -84,7 +84,8 @@ func problemLimit(timeouts *musterv1.Timeouts, diagnosis *musterv1.Diagnosis) ti
 // stageLimit is how long a pod may stay in its stage. It is zero if there is no limit.
 func stageLimit(timeouts *musterv1.Timeouts, state *musterv1.PodState) time.Duration {
 	switch stage := stageOf(state); {
-	case stage == musterv1.Stage_STAGE_SCHEDULING && state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_SCHEDULING_GATED:
+	case stage == musterv1.Stage_STAGE_SCHEDULING && state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_SCHEDULING_GATED &&
+		state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_QUEUE_UNAVAILABLE:
 		return timeouts.GetSchedule().AsDuration()
 	case stage == musterv1.Stage_STAGE_PREPARING && state.GetDiagnosis() == nil:
 		// This stage only borrows `transient`. An error's class has its own say.
