@@ -138,6 +138,9 @@ func eviction(words string) loss {
 
 // disruption returns the announced reason for stopping the pod, whether or not that has happened.
 func (in *inspection) disruption() *loss {
+	if l := in.queueLoss(); l != nil {
+		return l
+	}
 	if c := in.condition(corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
 		return disruptionOf(c).saying(c.LastTransitionTime.Time, c.Message)
 	}

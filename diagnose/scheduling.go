@@ -65,6 +65,9 @@ func (in *inspection) schedulingProblem() *problem {
 	if in.gatedByMuster() {
 		return nil
 	}
+	if podmeta.KueueHolds(in.pod) {
+		return queueProblem(in.pod, Standing{})
+	}
 	if len(in.pod.Spec.SchedulingGates) > 0 {
 		return in.gateProblem()
 	}

@@ -34,6 +34,8 @@ type Watch[T Object] struct {
 	LabelSelector, FieldSelector string
 	// Namespaces is empty for all of them, and for a resource that has none.
 	Namespaces []string
+	// Optional keeps failures out of the log, for a resource that may be missing or forbidden. Current still has them.
+	Optional bool
 	// Group gives the key under which Cache.Group finds an object.
 	Group func(T) string
 	// Keep turns down objects that no selector can, before they cost memory. It may be nil.
@@ -103,6 +105,11 @@ func newPart[T Object, L runtime.Object](source Source[L], example T, w Watch[T]
 	}})
 	if err := p.informer.SetTransform(w.transform); err != nil {
 		return nil, err
+	}
+	if w.Optional {
+		if err := p.informer.SetWatchErrorHandler(func(*cache.Reflector, error) {}); err != nil {
+			return nil, err
+		}
 	}
 	_, err := p.informer.AddEventHandler(w.handler())
 	return p, err

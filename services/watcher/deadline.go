@@ -26,6 +26,7 @@ func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
 	}
 	now := time.Now()
 	f := classify(slot, seen, now)
+	b.explainQueue(&f, now)
 	if b.holdBack(&f, now) {
 		return nil
 	}

@@ -83,6 +83,7 @@ func (b *batch) process(ctx context.Context, slots []fold.Slot, deleted map[int3
 		}
 		now := time.Now()
 		f := classify(slot, seen, now)
+		b.explainQueue(&f, now)
 		b.requeue(slot, f.report.RecheckAt)
 		held := b.holdBack(&f, now)
 		if f.isNews() {

@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,9 +11,12 @@ import (
 	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
+var labelsRead = []string{podmeta.LabelClusterUID, podmeta.LabelCluster, podmeta.KueueLabelManaged, podmeta.KueueLabelQueue, podmeta.KueueLabelGroup}
+
 // trimPod drops what no diagnosis reads. That is most of a pod, and all that may hold secrets.
 func trimPod(pod *corev1.Pod) {
-	pod.Labels, pod.OwnerReferences = map[string]string{podmeta.LabelClusterUID: podmeta.ClusterUID(pod)}, nil
+	pod.OwnerReferences = nil
+	maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return !slices.Contains(labelsRead, key) })
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, podmeta.Prefix) })
 
 	spec := &pod.Spec

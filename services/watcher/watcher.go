@@ -34,7 +34,8 @@ const clustersAtOnce = 32
 // Config configures a watcher.
 type Config struct {
 	services.Env
-	// Kubernetes needs the rights to read pods, their logs and Events.
+	// Kubernetes needs the rights to read pods, their logs and Events. With those to list and watch
+	// Kueue's Workloads, a status says why a gang waits in its queue.
 	Kubernetes *rest.Config
 	// Namespaces limits the service to these, so that it needs no rights in others. Empty means all.
 	Namespaces []string
@@ -48,6 +49,7 @@ type watcher struct {
 	events  *kube.Cache[*corev1.Event]
 	queue   *podQueue
 	sampler *sampler
+	kueue   *kueue
 	lease   *lease.Lease
 	// started is when the present term began.
 	started atomic.Pointer[time.Time]
@@ -73,6 +75,10 @@ func Run(ctx context.Context, config Config) error {
 	if err := w.watch(config.Namespaces); err != nil {
 		return err
 	}
+	if w.kueue, err = newKueue(w, client.Dynamic, config.Namespaces); err != nil {
+		return err
+	}
+	defer w.kueue.changed.ShutDown()
 	w.fleet = projection.New(js, env.MaxLogBytes, env.Logger, w)
 	// statusd reads the trouble from the lease, and tells its clients.
 	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.cachesCurrent(), w.fleet.Current()) }, func() {
@@ -86,7 +92,7 @@ func Run(ctx context.Context, config Config) error {
 	w.lease.Register(metrics)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.runEvents, w.queue.runTimers, w.sampler.run, w.lease.Run} {
+	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.runEvents, w.queue.runTimers, w.sampler.run, w.kueue.run, w.lease.Run} {
 		group.Go(func() error { return run(ctx) })
 	}
 	w.queue.clusters.Run(ctx, clustersAtOnce, env.Logger, w.lease.Guard(w.reconcile, w.skip))
@@ -124,6 +130,9 @@ func (w *watcher) Reset(fleet *fold.Fleet) {
 func (w *watcher) Changed(change fold.Change) {
 	if !runsCode(change.Before) {
 		w.sampler.consider(change.Record.Status())
+	}
+	if status := change.Record.Status(); speakerOf(status) != speakerOf(change.Before) {
+		w.kueue.wakeSpeaker(status)
 	}
 	for _, rank := range change.Ranks {
 		w.queue.add(place{change.Record.UID(), rank}, nil)

@@ -19,6 +19,7 @@ import (
 type Blueprint struct {
 	cluster *musterv1.Cluster
 	proxy   *musterv1.Proxy
+	queue   *musterv1.Queue
 	site    Site
 	option  int
 	renames uint32
@@ -63,7 +64,10 @@ func (g Group) Has(rank int32) bool { return rank >= g.FirstRank && rank < g.Fir
 
 // New does all the work that a group's pods share.
 func New(launch Launch, site Site) (*Blueprint, error) {
-	b := &Blueprint{cluster: launch.Cluster, proxy: launch.Spec.GetProxy(), site: site, option: launch.Option, renames: launch.Renames, digests: launch.Digests}
+	b := &Blueprint{
+		cluster: launch.Cluster, proxy: launch.Spec.GetProxy(), queue: launch.Queue, site: site,
+		option: launch.Option, renames: launch.Renames, digests: launch.Digests,
+	}
 	templates, err := spec.Templates(launch.Spec, launch.Option)
 	if err != nil {
 		return nil, fmt.Errorf("apply the fallback: %w", err)
@@ -143,6 +147,7 @@ func (b *Blueprint) Pod(place podmeta.Place) *corev1.Pod {
 	pod.Spec.Hostname = b.hostname(group, place.Rank)
 	addEnvironment(&pod.Spec, b.environment(group, place.Rank))
 	markProxied(pod)
+	b.enqueue(pod, place.Run)
 	b.pin(&pod.Spec)
 	return pod
 }

@@ -1,9 +1,165 @@
 package spec
 
-import musterv1 "github.com/podmuster/muster/gen/muster/v1"
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+)
+
+// maxQueueRoles is how many kinds of pod Kueue takes in one pod group.
+const maxQueueRoles = 8
+
+// ValidateQueueName checks the name of a LocalQueue, and calls it by the field given.
+func ValidateQueueName(field, name string) error {
+	var c checker
+	c.kueueName(field, name)
+	return c.err()
+}
+
+// QueueFor returns the queue in force for a valid request, or nil. The operator's default, which may be
+// empty, passes over a gang that names its nodes or is queued by hand. It is an error if it cannot take the gang.
+func QueueFor(req *musterv1.LaunchClusterRequest, defaultQueue string) (*musterv1.Queue, error) {
+	if queue := req.GetSpec().GetQueue(); queue != nil || defaultQueue == "" {
+		return queue, nil
+	}
+	var c checker
+	options := optionsOf(req.GetSpec())
+	if c.queueConflicts(req, options); c.err() != nil {
+		return nil, nil //nolint:nilerr // Such a gang is valid, and stays as it is written.
+	}
+	c.queueRoles(options, defaultQueue)
+	return &musterv1.Queue{Name: defaultQueue}, c.err()
+}
 
 func (c *checker) queue(req *musterv1.LaunchClusterRequest) {
-	if queue := req.GetSpec().GetQueue(); queue != nil && queue.GetName() == "" {
-		c.missing("spec.queue.name", ": the name of a Kueue LocalQueue in the cluster's namespace")
+	queue := req.GetSpec().GetQueue()
+	if queue == nil {
+		return
 	}
+	// Templates that have problems of their own cannot be read.
+	if c.err() == nil {
+		options := optionsOf(req.GetSpec())
+		c.queueConflicts(req, options)
+		c.queueRoles(options, queue.GetName())
+	}
+	if queue.GetName() == "" {
+		c.missing("spec.queue.name", ": the name of a Kueue LocalQueue in the cluster's namespace")
+	} else {
+		c.kueueName("spec.queue.name", queue.GetName())
+	}
+	if class := queue.GetPriorityClass(); class != "" {
+		c.kueueName("spec.queue.priorityClass", class)
+	}
+}
+
+// kueueName checks the name of an object that a label must hold.
+func (c *checker) kueueName(path, name string) {
+	switch {
+	case len(name) > validation.LabelValueMaxLength:
+		c.add(path, "has %d characters; the limit is %d", len(name), validation.LabelValueMaxLength)
+	case len(validation.IsDNS1123Subdomain(name)) > 0:
+		c.add(path, "%s must be lower-case letters, digits, '-' and '.', with a letter or digit at each end", quote(name))
+	}
+}
+
+// optionsOf returns each group's template, for a valid spec as it is written and then for each fallback.
+func optionsOf(s *musterv1.ClusterSpec) [][]*corev1.PodTemplateSpec {
+	options := make([][]*corev1.PodTemplateSpec, 1+len(s.GetFallbacks()))
+	for option := range options {
+		// Validation has seen both of these work.
+		trees, _ := Templates(s, option)
+		for _, tree := range trees {
+			template, _ := DecodeTemplate(tree)
+			options[option] = append(options[option], template)
+		}
+	}
+	return options
+}
+
+// queueConflicts finds what cannot go with a queue. It blames a fallback only for what the groups do not have.
+func (c *checker) queueConflicts(req *musterv1.LaunchClusterRequest, options [][]*corev1.PodTemplateSpec) {
+	c.kueueKeys("", req.GetLabels(), req.GetAnnotations())
+	for i, template := range options[0] {
+		c.queuedTemplate(item("spec.groups", i)+".template", template)
+	}
+	if c.err() != nil {
+		return
+	}
+	for i, templates := range options[1:] {
+		before := len(c.found.Problems)
+		for _, template := range templates {
+			if len(c.found.Problems) == before {
+				c.queuedTemplate(item("spec.fallbacks", i)+".patch", template)
+			}
+		}
+	}
+}
+
+func (c *checker) queuedTemplate(path string, template *corev1.PodTemplateSpec) {
+	c.kueueKeys(path+".metadata", template.Labels, template.Annotations)
+	if template.Spec.NodeName != "" {
+		c.add(path+".spec.nodeName", "cannot go with spec.queue, since no queue can hold a pod that has its node; use a nodeSelector on %s", corev1.LabelHostname)
+	}
+	if slices.Contains(template.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: podmeta.KueueGate}) {
+		c.add(path+".spec.schedulingGates", "the gate %s is Kueue's to add; remove it", podmeta.KueueGate)
+	}
+}
+
+func (c *checker) kueueKeys(path string, labels, annotations map[string]string) {
+	refuse := func(field string, present map[string]string, keys []string) {
+		for _, key := range keys {
+			if _, ok := present[key]; ok {
+				c.add(child(child(path, field), key), "cannot go with spec.queue, which says all that to Kueue; remove one of them")
+			}
+		}
+	}
+	refuse("labels", labels, podmeta.KueueLabels)
+	refuse("annotations", annotations, podmeta.KueueAnnotations)
+}
+
+func (c *checker) queueRoles(options [][]*corev1.PodTemplateSpec, queue string) {
+	for option, templates := range options {
+		roles := map[string]bool{}
+		for _, template := range templates {
+			roles[roleOf(&template.Spec)] = true
+		}
+		if len(roles) <= maxQueueRoles {
+			continue
+		}
+		const problem = "%d kinds of pod, and Kueue takes at most %d in one gang of queue %s; " +
+			"groups are of one kind if they have the same requests, ports, priority and rules for placement"
+		if option == 0 {
+			c.add("spec.groups", "has "+problem, len(roles), maxQueueRoles, quote(queue))
+			return
+		}
+		c.add(item("spec.fallbacks", option-1)+".patch", "makes "+problem, len(roles), maxQueueRoles, quote(queue))
+	}
+}
+
+// roleOf is equal for pods that Kueue counts as one kind.
+func roleOf(pod *corev1.PodSpec) string {
+	role := corev1.PodSpec{
+		InitContainers: demands(pod.InitContainers), Containers: demands(pod.Containers),
+		NodeSelector: pod.NodeSelector, Affinity: pod.Affinity, Tolerations: pod.Tolerations, TopologySpreadConstraints: pod.TopologySpreadConstraints,
+		RuntimeClassName: pod.RuntimeClassName, PriorityClassName: pod.PriorityClassName, Overhead: pod.Overhead, ResourceClaims: pod.ResourceClaims,
+	}
+	encoded, _ := json.Marshal(role) // It was decoded from JSON.
+	return string(encoded)
+}
+
+// demands keeps only the containers' ports and requests, which default to their limits.
+func demands(containers []corev1.Container) (kept []corev1.Container) {
+	for _, container := range containers {
+		requests := corev1.ResourceList{}
+		maps.Copy(requests, container.Resources.Limits)
+		maps.Copy(requests, container.Resources.Requests)
+		kept = append(kept, corev1.Container{Ports: container.Ports, Resources: corev1.ResourceRequirements{Requests: requests}})
+	}
+	return kept
 }
