@@ -24,6 +24,7 @@ spec:
         - {name: Age, type: date, jsonPath: .status.createTime}
         - {name: Stage, type: string, jsonPath: .status.stage, priority: 1}
         - {name: Owner, type: string, jsonPath: .status.owner, priority: 1}
+        - {name: Queue, type: string, jsonPath: .status.queue, priority: 1}
         - {name: Reason, type: string, jsonPath: .status.reason, priority: 1}
       schema:
         openAPIV3Schema:
@@ -135,6 +136,7 @@ spec:
                 ready: {description: The number that have finished setup and are Ready., type: integer, format: int32}
                 readiness: {description: "ready/desired, for kubectl get.", type: string}
                 owner: {description: Who launched it by RPC., type: string}
+                queue: {description: The Kueue LocalQueue that admits it., type: string}
                 createTime: {description: When it was launched., type: string, format: date-time}
                 giveUpTime: {description: Until when Muster waits on the problem., type: string, format: date-time}
                 attempts:

@@ -31,6 +31,7 @@ type launchOptions struct {
 	image    string
 	replicas int32
 	setup    string
+	queue    string
 }
 
 func launchCommand(shared *options) *cobra.Command {
@@ -50,6 +51,7 @@ Ctrl-C detaches and leaves the launch running.`,
 	flags.StringVarP(&o.file, "filename", "f", "", "`file` with a MusterCluster or a Pod, in YAML or JSON; - is standard input")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return once the launch is accepted")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "report every problem that can be known now, and create nothing")
+	flags.StringVar(&o.queue, "queue", "", "`name` of the Kueue LocalQueue to wait in; with -f, it replaces spec.queue.name")
 	flags.StringVar(&o.image, "image", "", "image to run, without a file")
 	flags.Int32Var(&o.replicas, "replicas", 1, "number of pods, with --image")
 	flags.StringVar(&o.setup, "setup", "", "shell `script` that must succeed before a pod is ready, with --image")

@@ -31,8 +31,19 @@ func (o *launchOptions) request(cmd *cobra.Command, args []string) (*musterv1.La
 		if err == nil && o.namespace != "" && req.GetNamespace() != o.namespace {
 			return nil, fmt.Errorf("metadata.namespace is %q, but -n is %q; remove one of them", req.GetNamespace(), o.namespace)
 		}
-		return req, err
+		if err != nil || o.queue == "" {
+			return req, err
+		}
+		return o.queued(req)
 	})
+}
+
+// queued applies --queue, and validates the result.
+func (o *launchOptions) queued(req *musterv1.LaunchClusterRequest) (*musterv1.LaunchClusterRequest, error) {
+	if o.queue != "" {
+		req.Spec.Queue = &musterv1.Queue{Name: o.queue, PriorityClass: req.GetSpec().GetQueue().GetPriorityClass()}
+	}
+	return req, spec.ValidateLaunch(req)
 }
 
 func (o *launchOptions) checkUsage(cmd *cobra.Command, args []string) error {
@@ -41,6 +52,11 @@ func (o *launchOptions) checkUsage(cmd *cobra.Command, args []string) error {
 		names = dash
 	}
 	changed := cmd.Flags().Changed
+	if changed("queue") {
+		if err := spec.ValidateQueueName("--queue", o.queue); err != nil {
+			return err
+		}
+	}
 	switch {
 	case o.file != "" && (len(args) > 0 || changed("image") || changed("replicas") || changed("setup")):
 		return errors.New("-f cannot be combined with NAME, a command, --image, --replicas or --setup; put them in the file")
@@ -76,5 +92,5 @@ func (o *launchOptions) fromFlags(namespace, name string, command []string) (*mu
 			{Name: "worker", Replicas: &o.replicas, Setup: o.setup, Template: template},
 		}},
 	}
-	return req, spec.ValidateLaunch(req)
+	return o.queued(req)
 }

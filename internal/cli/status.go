@@ -68,7 +68,7 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 		return o.output.Clusters(out, !named, clusters...)
 	}
 	if table.Print(clusters...); named {
-		render.Owner(out, clusters[0])
+		render.Origin(out, clusters[0])
 		if clusters[0].GetState() == musterv1.State_STATE_INIT {
 			render.PeerWait(out, c.Progress(cmd.Context(), clusters[0]).GetProgress())
 		}

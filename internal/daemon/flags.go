@@ -69,6 +69,7 @@ type launcherFlags struct {
 	watcher         watcherFlags
 	site            siteFlags
 	admissionPolicy string
+	defaultQueue    string
 	timeouts        *musterv1.Timeouts
 	retention       *durationpb.Duration
 }
@@ -78,6 +79,7 @@ func (f *launcherFlags) register(flags *pflag.FlagSet) {
 	f.site.register(flags)
 	flags.StringVar(&f.admissionPolicy, "admission-policy", "",
 		"launch MusterCluster resources only while the ValidatingAdmissionPolicy and binding of this name are in force")
+	flags.StringVar(&f.defaultQueue, "default-queue", "", "Kueue LocalQueue for clusters whose spec names none")
 	f.timeouts, f.retention = spec.DefaultTimeouts(), durationpb.New(launcher.DefaultRetention)
 	for field, value := range spec.EachTimeout(f.timeouts) {
 		flags.Var(durationValue{value, 0}, "timeout-"+string(field.Name()), fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", field.JSONName()))
@@ -92,7 +94,7 @@ func (f *launcherFlags) run(ctx context.Context, env services.Env, kubernetes *r
 	}
 	return launcher.Run(ctx, launcher.Config{
 		Env: env, Kubernetes: kubernetes, Namespaces: f.watcher.namespaces, Site: site,
-		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy,
+		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy, DefaultQueue: f.defaultQueue,
 	})
 }
 

@@ -32,12 +32,16 @@ const Name = "launcher"
 type Config struct {
 	services.Env
 	// Kubernetes needs the rights to write pods and Services, and to read ResourceQuotas. Dry runs and
-	// Site also read Secrets, ConfigMaps, claims, ServiceAccounts and ServiceCIDRs.
+	// Site also read Secrets, ConfigMaps, claims, ServiceAccounts and ServiceCIDRs. A queue is checked
+	// against LocalQueues and WorkloadPriorityClasses.
 	Kubernetes *rest.Config
 	// Namespaces limits the service to these, so that it needs no rights in others. Empty means all.
 	Namespaces []string
 	// Timeouts are the operator's defaults for specs that leave them unset. It may be nil.
 	Timeouts *musterv1.Timeouts
+	// DefaultQueue is the Kueue LocalQueue for specs that name none, unless they set nodeName or Kueue's own
+	// labels. It may be empty.
+	DefaultQueue string
 	// Retention is how long a cluster is remembered after its pods are gone, and how long one that
 	// succeeded keeps its pods. 0 means DefaultRetention.
 	Retention time.Duration
@@ -53,6 +57,11 @@ const DefaultRetention = 7 * 24 * time.Hour
 
 // Run runs a launcher until the context ends.
 func Run(ctx context.Context, config Config) error {
+	if config.DefaultQueue != "" {
+		if err := spec.ValidateQueueName("the default queue", config.DefaultQueue); err != nil {
+			return err
+		}
+	}
 	env := config.For(Name)
 	client, err := kube.NewClient(config.Kubernetes, Name)
 	if err != nil {
@@ -88,7 +97,7 @@ func Run(ctx context.Context, config Config) error {
 	acting := lease.New(js, Name, env.Logger, trouble, func() { fleet.View(both.Reset) })
 	handler := &requests.Handler{
 		Fleet: fleet, Client: client, Site: settings, Logger: env.Logger,
-		Namespaces: config.Namespaces, Timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()),
+		Namespaces: config.Namespaces, Timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), DefaultQueue: config.DefaultQueue,
 	}
 	// A standby takes requests too, and the caches need not be ready: a launch during an outage is
 	// accepted, and its status says why it waits.

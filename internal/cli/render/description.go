@@ -39,6 +39,7 @@ func (d description) print(w io.Writer, allPods bool) {
 	f.add("State", text.Word(cluster.GetState()))
 	f.add("Pods", progress.GetSummary())
 	f.add("Owner", text.Line(cluster.GetOwner()))
+	f.add("Queue", text.Line(cluster.GetQueue()))
 	f.add("Launched", text.Moment(cluster.GetCreateTime().AsTime(), progress.GetTime().AsTime().Local()))
 	f.add("Resources", resources(cluster))
 	if times := progress.GetStageTimes(); len(times) > 0 {

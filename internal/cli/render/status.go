@@ -97,11 +97,12 @@ func (t *Table) Changes(f Format, problems bool, clusters ...*musterv1.Cluster) 
 	return nil
 }
 
-// Owner prints who launched a cluster, if that is known.
-func Owner(w io.Writer, cluster *musterv1.Cluster) {
-	if cluster.GetOwner() != "" {
+// Origin prints who launched a cluster and through which queue, if either is known.
+func Origin(w io.Writer, cluster *musterv1.Cluster) {
+	if cluster.GetOwner() != "" || cluster.GetQueue() != "" {
 		text.Say(w, "")
 		fields{w: w}.add("Owner", cluster.GetOwner())
+		fields{w: w}.add("Queue", cluster.GetQueue())
 	}
 }
 

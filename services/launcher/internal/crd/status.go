@@ -32,6 +32,7 @@ type status struct {
 	Ready              int32              `json:"ready"`
 	Readiness          string             `json:"readiness,omitempty"`
 	Owner              string             `json:"owner,omitempty"`
+	Queue              string             `json:"queue,omitempty"`
 	CreateTime         *metav1.Time       `json:"createTime,omitempty"`
 	GiveUpTime         *metav1.Time       `json:"giveUpTime,omitempty"`
 	Attempts           []attempt          `json:"attempts,omitempty"`
@@ -71,7 +72,7 @@ func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 		State:    name(cluster.GetState()), Stage: name(cluster.GetStage()), Cause: name(diagnosis.GetCause()),
 		Reason: diagnosis.GetMessage(), Hint: diagnosis.GetHint(), Pod: diagnosis.GetPod(), Container: diagnosis.GetContainer(),
 		Desired: cluster.GetDesired(), Current: cluster.GetCurrent(), Ready: cluster.GetReady(),
-		Readiness: fmt.Sprintf("%d/%d", cluster.GetReady(), cluster.GetDesired()), Owner: cluster.GetOwner(),
+		Readiness: fmt.Sprintf("%d/%d", cluster.GetReady(), cluster.GetDesired()), Owner: cluster.GetOwner(), Queue: cluster.GetQueue(),
 		CreateTime: stored(cluster.GetCreateTime()), GiveUpTime: stored(diagnosis.GetGiveUpTime()),
 	}
 	for _, tried := range cluster.GetAttempts() {

@@ -62,8 +62,8 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error {
 			return a.patch(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, pod.UID, podmeta.AnnotationStart))
 		}))
-	case dropFinalizers:
-		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.dropFinalizer(ctx, pod) }))
+	case dropFinalizers, leaveQueue, deleteUnqueued:
+		outcome = a.actOnQueue(ctx, next)
 	case deleteService:
 		outcome = resultOf(kube.UnlessGone(kube.Do(ctx, a.deleteService)))
 	default:

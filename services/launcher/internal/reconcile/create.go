@@ -71,7 +71,7 @@ func (d *decision) vacancies() (places []podmeta.Place) {
 func (d *decision) adopt() (found []*musterv1.CreatedPod, missing []podmeta.Place) {
 	byPlace := map[podmeta.Place]*corev1.Pod{}
 	for _, pod := range d.live {
-		if place, ok := podmeta.PlaceOf(pod); ok {
+		if place, ok := podmeta.PlaceOf(pod); ok && !d.escapedQueue(pod) {
 			byPlace[place] = pod
 		}
 	}

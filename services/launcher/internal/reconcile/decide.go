@@ -27,7 +27,7 @@ func decide(s state) (next *action, wake time.Time) {
 	steps := []func() *action{d.reclaim, d.dropFinalizers, d.release, d.report}
 	if s.plan.Active {
 		steps = []func() *action{
-			d.reclaim, d.dropFinalizers, d.deleteStrays, d.relabel, d.logDigests, d.create, d.record, d.start, d.endPeerWait, d.report, d.rollBack,
+			d.reclaim, d.dropFinalizers, d.deleteStrays, d.deleteUnqueued, d.relabel, d.logDigests, d.create, d.record, d.start, d.endPeerWait, d.report, d.rollBack,
 		}
 	}
 	for _, step := range steps {

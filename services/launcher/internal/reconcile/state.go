@@ -73,6 +73,8 @@ const (
 	endPeerWait
 	deletePods
 	dropFinalizers
+	leaveQueue
+	deleteUnqueued
 	deleteService
 	logDigests
 	logCreated

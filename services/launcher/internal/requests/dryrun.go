@@ -25,6 +25,7 @@ import (
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/text"
+	"github.com/podmuster/muster/services/launcher/internal/kueue"
 	"github.com/podmuster/muster/services/launcher/internal/site"
 )
 
@@ -43,6 +44,8 @@ type dryRun struct {
 	status   *musterv1.Cluster
 	settings site.Settings
 	objects  *lookups
+	// queue is nil for a launch without one.
+	queue *kueue.Lookup
 	// holder is the UID of the cluster that has the name, if one does.
 	holder string
 	// shared holds what is true of every option.
@@ -82,6 +85,10 @@ func (h *Handler) DryRun(ctx context.Context, request *musterv1.LaunchClusterReq
 	if err := h.validate(request); err != nil {
 		return nil, err
 	}
+	launch, err := h.intent(request)
+	if err != nil {
+		return nil, err
+	}
 	defer h.dryRuns.Add(-1)
 	if h.dryRuns.Add(1) > dryRunsAtOnce {
 		return nil, &intake.Failure{Code: connect.CodeUnavailable, Err: errors.New("the launcher is busy with other dry runs; try again")}
@@ -89,7 +96,7 @@ func (h *Handler) DryRun(ctx context.Context, request *musterv1.LaunchClusterReq
 	if _, err := h.Fleet.Sync(ctx); err != nil {
 		return nil, err
 	}
-	r := &dryRun{Handler: h, launch: h.intent(request), objects: newLookups(ctx, h.Client, request.GetNamespace())}
+	r := &dryRun{Handler: h, launch: launch, objects: newLookups(ctx, h.Client, request.GetNamespace())}
 	r.status = &musterv1.Cluster{
 		Namespace: request.GetNamespace(), Name: request.GetName(), Uid: string(uuid.NewUUID()),
 		Labels: r.launch.GetLabels(), Annotations: r.launch.GetAnnotations(),
@@ -106,6 +113,7 @@ func (h *Handler) DryRun(ctx context.Context, request *musterv1.LaunchClusterReq
 		r.shared.add(refusal)
 	}
 	r.checkService(ctx)
+	r.lookUpQueue(ctx)
 	checks := make([]*musterv1.Check, len(names))
 	return checks, kube.InParallel(names, func(option int, name string) error {
 		checks[option] = r.check(ctx, option, name)
@@ -148,13 +156,24 @@ func (r *dryRun) checkService(ctx context.Context) {
 	}
 }
 
+func (r *dryRun) lookUpQueue(ctx context.Context) {
+	if r.launch.GetQueue() == nil {
+		return
+	}
+	r.queue = new(kueue.Look(ctx, r.Client, r.status.GetNamespace(), r.launch.GetQueue()))
+	for _, object := range r.queue.Unread() {
+		r.shared.note("Not checked: %s, which the launcher may not read.", object)
+	}
+	r.shared.add(r.queue.Problems(nil)...)
+}
+
 // isHolders reports whether an object goes when the cluster's name comes free.
 func (r *dryRun) isHolders(object metav1.Object) bool {
 	return r.holder != "" && podmeta.ClusterUID(object) == r.holder
 }
 
 func (r *dryRun) check(ctx context.Context, option int, name string) *musterv1.Check {
-	launch := blueprint.Launch{Cluster: r.status, Spec: r.launch.GetSpec(), Timeouts: r.launch.GetTimeouts(), Option: option}
+	launch := blueprint.Launch{Cluster: r.status, Spec: r.launch.GetSpec(), Timeouts: r.launch.GetTimeouts(), Queue: r.launch.GetQueue(), Option: option}
 	plans, refusal := r.settings.Blueprint(launch)
 	found := &findings{}
 	if refusal != nil {
@@ -205,6 +224,9 @@ func (r *dryRun) admit(ctx context.Context, wanted *corev1.Pod, found *findings)
 		admitted, err = r.Client.CreatePod(ctx, wanted, metav1.DryRunAll)
 	}
 	if err == nil {
+		if r.queue != nil {
+			found.add(r.queue.Problems(admitted)...)
+		}
 		return admitted
 	}
 	found.add(diagnose.Refusal(err))

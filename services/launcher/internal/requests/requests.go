@@ -38,6 +38,8 @@ type Handler struct {
 	Site   *site.Site
 	// Timeouts are the operator's defaults, all set.
 	Timeouts *musterv1.Timeouts
+	// DefaultQueue is for specs that name none. It may be empty.
+	DefaultQueue string
 	// Namespaces is empty if all are served.
 	Namespaces []string
 	Logger     *zap.Logger
@@ -70,9 +72,11 @@ func (h *Handler) launch(ctx context.Context, request *musterv1.LaunchClusterReq
 	if err := h.validate(request); err != nil {
 		return nil, err
 	}
-	launch := h.intent(request)
+	launch, err := h.intent(request)
+	if err != nil {
+		return nil, err
+	}
 	launch.Owner, launch.Resource = owner, resource
-	var err error
 	if launch.Profiles, err = spec.Profiles(launch.GetSpec()); err != nil {
 		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
 	}
@@ -115,15 +119,19 @@ func (h *Handler) launch(ctx context.Context, request *musterv1.LaunchClusterReq
 	}
 }
 
-func (h *Handler) intent(request *musterv1.LaunchClusterRequest) *musterv1.Launch {
+func (h *Handler) intent(request *musterv1.LaunchClusterRequest) (*musterv1.Launch, error) {
+	queue, err := spec.QueueFor(request, h.DefaultQueue)
+	if err != nil {
+		return nil, &intake.Failure{Code: connect.CodeInvalidArgument, Err: err}
+	}
 	clusterSpec := spec.WithDefaults(request.GetSpec())
 	annotations := maps.Clone(request.GetAnnotations())
 	// It holds a copy of the spec, and annotations are part of the status that everyone may read.
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	return &musterv1.Launch{
 		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.Timeouts(clusterSpec.GetTimeouts(), h.Timeouts),
-		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(), Queue: clusterSpec.GetQueue(),
-	}
+		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(), Queue: queue,
+	}, nil
 }
 
 func (h *Handler) awaitRelease(ctx context.Context, key fold.Key, launch *musterv1.Launch) {
