@@ -422,6 +422,8 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
 ---
 # Source: muster/templates/launcher.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -441,6 +443,7 @@ rules:
     resourceNames: [muster-authors]
     verbs: [list, watch]
   - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloadpriorityclasses], verbs: [get]}
 ---
 # Source: muster/templates/statusd.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -491,6 +494,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
 ---
 # Source: muster/templates/launcher.yaml
 apiVersion: rbac.authorization.k8s.io/v1

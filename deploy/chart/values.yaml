@@ -28,6 +28,19 @@ proxy:
 # A pod template that is merged under every launched one. A container named "*" stands for every container.
 podConfig: {}
 
+# The Kueue LocalQueue for clusters whose spec names none. See docs/queues.md.
+defaultQueue: ""
+
+# Defaults for spec.timeouts, such as 5m. Empty is the launcher's default, and 0s is no limit.
+timeouts:
+  blocked: ""
+  transient: ""
+  schedule: ""
+  placement: ""
+  pull: ""
+  init: ""
+  setup: ""
+
 # Pins each image's tag to a digest before a gang's pods are created.
 resolveDigests:
   enabled: false

@@ -62,6 +62,8 @@ func TestValuesBecomeFlags(t *testing.T) {
 	}, added("--values", siteValues))
 	assert.ElementsMatch(t, []string{"--https-proxy=http://secure.invalid", "--no-proxy=a.invalid,b.invalid"},
 		added("--set", `proxy.httpsProxy=http://secure.invalid,proxy.noProxy=a.invalid\,b.invalid,resolveDigests.timeout=5s`))
+	assert.ElementsMatch(t, []string{"--default-queue=team", "--timeout-placement=1m", "--timeout-schedule=0s"},
+		added("--set", "defaultQueue=team,timeouts.placement=1m,timeouts.schedule=0s"))
 }
 
 func TestLauncherTrustsTheSitesAuthority(t *testing.T) {
@@ -99,7 +101,7 @@ func TestMistakenValuesAreRefused(t *testing.T) {
 	for _, value := range []string{
 		"proxy.httpsproxy=http://proxy.invalid", "proxy.secretName=other/proxy", "proxy.clusterRanges={10.0.0.0}",
 		"podConfig.tolerations[0].key=gpu", "resolveDigests.timeout=soon", "resolveDigests.allow={https://registry.invalid}",
-		"launcher.readSecrets=never", "launcher.replicas=0",
+		"launcher.readSecrets=never", "launcher.replicas=0", "defaultQueue=Team", "timeouts.placement=soon", "timeouts.placment=1m",
 	} {
 		_, err := render(t, "--set", value)
 		assert.ErrorContains(t, err, "schema", value)

@@ -1,4 +1,4 @@
-{{/* The launcher's flags for the proxy and for resolving, as a JSON list. */}}
+{{/* The launcher's flags for the proxy, for resolving and for the defaults of a spec, as a JSON list. */}}
 {{- define "muster.siteArgs" -}}
 {{- $proxy := .Values.proxy }}
 {{- /* Not in the schema, whose message would repeat the password. */}}
@@ -11,6 +11,10 @@
 {{- $flags := dict "http-proxy" $proxy.httpProxy "https-proxy" $proxy.httpsProxy "no-proxy" $proxy.noProxy "cluster-ranges" $proxy.clusterRanges }}
 {{- with $proxy.secretName }}
 {{- $flags = set $flags "proxy-secret" (print $.Release.Namespace "/" .) }}
+{{- end }}
+{{- $flags = set $flags "default-queue" .Values.defaultQueue }}
+{{- range $name, $limit := .Values.timeouts }}
+{{- $flags = set $flags (print "timeout-" $name) $limit }}
 {{- end }}
 {{- with .Values.resolveDigests }}
 {{- if .enabled }}

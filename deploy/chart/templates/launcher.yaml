@@ -9,6 +9,10 @@
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
+- {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
+{{- if not .Values.namespaces }}
+- {apiGroups: [""], resources: [nodes], verbs: [get]}
+{{- end }}
 {{- end }}
 
 {{- define "muster.launcher.definitionRules" -}}
@@ -21,6 +25,7 @@
   resourceNames: [muster-authors]
   verbs: [list, watch]
 - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloadpriorityclasses], verbs: [get]}
 {{- end -}}
 
 apiVersion: v1
