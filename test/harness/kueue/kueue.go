@@ -123,6 +123,9 @@ func registerWebhooks(t testing.TB, manifests string) {
 			url := fmt.Sprintf("https://127.0.0.1:%d%s", webhookPort, *hook.ClientConfig.Service.Path)
 			hook.ClientConfig = admissionv1.WebhookClientConfig{URL: &url, CABundle: authority}
 			hook.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{managedLabel: "true"}}
+			hook.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+				{Key: IgnoredLabel, Operator: metav1.LabelSelectorOpDoesNotExist},
+			}}
 		}
 		document, err := json.Marshal(config)
 		require.NoError(t, err)

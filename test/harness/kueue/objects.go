@@ -24,8 +24,12 @@ import (
 const (
 	QueueLabel    = "kueue.x-k8s.io/queue-name"
 	PriorityLabel = "kueue.x-k8s.io/priority-class"
+	GroupLabel    = "kueue.x-k8s.io/pod-group-name"
 	Gate          = "kueue.x-k8s.io/admission"
 )
+
+// IgnoredLabel hides a pod from Kueue's webhooks.
+const IgnoredLabel = "muster.test/kueue-ignores"
 
 var version = schema.GroupVersion{Group: "kueue.x-k8s.io", Version: "v1beta2"}
 
@@ -112,6 +116,19 @@ func Create(t testing.TB, document string) *unstructured.Unstructured {
 	object, err := client(t, object.GroupVersionKind(), object.GetNamespace()).Create(t.Context(), object, metav1.CreateOptions{})
 	require.NoError(t, err)
 	return object
+}
+
+// Patch changes one of Kueue's objects.
+func Patch(t testing.TB, kind, namespace, name, mergePatch string) {
+	t.Helper()
+	_, err := client(t, version.WithKind(kind), namespace).Patch(t.Context(), name, types.MergePatchType, []byte(mergePatch), metav1.PatchOptions{})
+	require.NoError(t, err)
+}
+
+// Delete removes one of Kueue's objects.
+func Delete(t testing.TB, kind, namespace, name string) {
+	t.Helper()
+	require.NoError(t, client(t, version.WithKind(kind), namespace).Delete(t.Context(), name, metav1.DeleteOptions{}))
 }
 
 // create takes the inside of a flow mapping, for one of Kueue's kinds.

@@ -1,0 +1,51 @@
+package reconcile
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+)
+
+func TestWhenKueuesFinalizerGoes(t *testing.T) {
+	now := time.Unix(1000, 0)
+	vacant, later := []fold.Slot{{Generation: 1}}, []fold.Slot{{Generation: 1, ReplaceTime: now.Add(time.Second)}}
+	refilled := []fold.Slot{{Generation: 1, UID: "new"}}
+	for name, tc := range map[string]struct {
+		plan            fold.Plan
+		run             uint32
+		failed, deleted bool
+		goes            bool
+	}{
+		"a pod of the gang":                {plan: fold.Plan{Live: true, Active: true, Slots: []fold.Slot{{UID: "old"}}}},
+		"just before its replacement":      {plan: fold.Plan{Live: true, Active: true, Slots: vacant}, goes: true},
+		"while the replacement backs off":  {plan: fold.Plan{Live: true, Active: true, Slots: later}, deleted: true},
+		"failed, and not replaced":         {plan: fold.Plan{Live: true, Active: true, Slots: vacant}, failed: true},
+		"failed, and replaced":             {plan: fold.Plan{Live: true, Active: true, Slots: refilled}, failed: true, goes: true},
+		"failed, and a refusal":            {plan: fold.Plan{Live: true, Active: true, Slots: vacant, Refusal: &v1.Diagnosis{}}, failed: true, goes: true},
+		"rolled back":                      {plan: fold.Plan{Live: true, Active: true, Slots: later, Run: fold.Run{Number: 1}}, goes: true},
+		"to be released, and not deleted":  {plan: fold.Plan{Releasing: true}},
+		"released":                         {plan: fold.Plan{Releasing: true}, deleted: true, goes: true},
+		"kept":                             {goes: true},
+		"of a run that the plan is behind": {plan: fold.Plan{Live: true}, run: 1, deleted: true},
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			UID: "old", Name: "train-worker-0", Finalizers: []string{podmeta.KueueFinalizer},
+			Annotations: map[string]string{podmeta.AnnotationPlace: podmeta.Place{Run: tc.run}.String()},
+		}}
+		if tc.failed {
+			pod.Status.Phase = corev1.PodFailed
+		}
+		if tc.deleted {
+			pod.DeletionTimestamp = &metav1.Time{Time: now}
+		}
+		d := &decision{state: state{view: view{now: now, cached: []*corev1.Pod{pod}}, plan: &tc.plan, memo: &memo{}}}
+		assert.Equal(t, tc.goes, d.dropFinalizers() != nil, name)
+	}
+}
