@@ -28,7 +28,7 @@ func TestWhereWorkloadsStand(t *testing.T) {
 	const reserved = `{type: QuotaReserved, status: "True", message: reserved}`
 	assert.Equal(t, map[string]diagnose.Standing{
 		"done":    {Finished: true, Reason: "over"},
-		"off":     {Deactivated: true},
+		"held":    {Deactivated: true},
 		"checked": {Reserved: true, Reason: "admission check nodes is Pending: booting"},
 		"urgent":  {},
 		"old":     {Reason: "full", Ahead: 1, First: "urgent"},
@@ -36,7 +36,7 @@ func TestWhereWorkloadsStand(t *testing.T) {
 		"young":   {Ahead: 3, First: "urgent"},
 	}, standingsByName(
 		workloadOf(t, "done", 0, `status: {conditions: [`+reserved+`, {type: Finished, status: "True", message: over}]}`),
-		workloadOf(t, "off", 0, `spec: {active: false}`),
+		workloadOf(t, "held", 0, `spec: {active: false}`),
 		workloadOf(t, "checked", 0, `status: {conditions: [`+reserved+`], admissionChecks: [{name: cost, state: Ready}, {name: nodes, state: Pending, message: booting}]}`),
 		workloadOf(t, "young", 2, ``),
 		workloadOf(t, "old", 1, `status: {conditions: [{type: QuotaReserved, status: "False", message: full}]}`),

@@ -31,7 +31,7 @@ func QueueFor(req *musterv1.LaunchClusterRequest, defaultQueue string) (*musterv
 	var c checker
 	options := optionsOf(req.GetSpec())
 	if c.queueConflicts(req, options); c.err() != nil {
-		return nil, nil //nolint:nilerr // Such a gang is valid, and stays as it is written.
+		return nil, nil
 	}
 	c.queueRoles(options, defaultQueue)
 	return &musterv1.Queue{Name: defaultQueue}, c.err()
