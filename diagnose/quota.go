@@ -17,6 +17,8 @@ import (
 var (
 	quotaFull = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, waiting,
 		"Stop other work in the namespace, or have the quota raised. Muster starts the gang when all of it fits, within spec.timeouts.schedule."}
+	quotaLine = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, waiting,
+		"Gangs get quota in the order of their launch, and spec.timeouts.schedule runs only while the line stands still. To start sooner, stop other work or have the quota raised."}
 	quotaTooSmall = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, permanent,
 		"This would not fit even in an empty namespace. Ask for fewer pods or resources, or have the quota raised."}
 )
@@ -31,6 +33,14 @@ type Shortfall struct {
 
 // Quota diagnoses a gang of the given number of pods that does not fit the named ResourceQuota.
 func Quota(name string, pods int, short []Shortfall) *musterv1.Diagnosis {
+	return QuotaInLine(name, pods, short, 0, "")
+}
+
+// mostAhead is as far as a message counts, so that a step of a long line is not news to every gang in it.
+const mostAhead = 50
+
+// QuotaInLine is Quota for a gang that has others ahead of it, of which it names the first.
+func QuotaInLine(name string, pods int, short []Shortfall, ahead int, first string) *musterv1.Diagnosis {
 	p := problem{verdict: quotaFull}
 	var parts []string
 	byName := func(a, b Shortfall) int { return cmp.Compare(a.Resource, b.Resource) }
@@ -40,8 +50,19 @@ func Quota(name string, pods int, short []Shortfall) *musterv1.Diagnosis {
 		}
 		parts = append(parts, fmt.Sprintf("%s needs %s, with %s of %s in use", s.Resource, &s.Needed, &s.Used, &s.Hard))
 	}
-	p.message = explained(fmt.Sprintf("Quota %q has no room for %s", name, text.Count(pods, "pod")), strings.Join(parts, "; "))
-	return p.diagnosis("", "")
+	statement := fmt.Sprintf("Quota %q has no room for %s", name, text.Count(pods, "pod"))
+	switch {
+	case p.class == permanent || ahead == 0:
+		ahead = 0
+	case ahead > mostAhead:
+		p.verdict, statement = quotaLine, fmt.Sprintf("%s, with more than %d gangs ahead in line", statement, mostAhead)
+	default:
+		p.verdict, statement = quotaLine, fmt.Sprintf("%s, with %s ahead in line, led by %q", statement, text.Count(ahead, "gang"), first)
+	}
+	p.message = explained(statement, strings.Join(parts, "; "))
+	d := p.diagnosis("", "")
+	d.Ahead = int32(ahead)
+	return d
 }
 
 var quotaFigures = regexp.MustCompile(`requested: (\S+), used: \S+, limited: (\S+)`)

@@ -20,7 +20,8 @@ func Same(a, b *musterv1.Diagnosis) bool {
 		return false
 	}
 	if a.GetCause() != b.GetCause() || a.GetClass() != b.GetClass() ||
-		a.GetContainer() != b.GetContainer() || a.GetNode() != b.GetNode() {
+		a.GetContainer() != b.GetContainer() || a.GetNode() != b.GetNode() ||
+		min(a.GetAhead(), mostAhead+1) != min(b.GetAhead(), mostAhead+1) {
 		return false
 	}
 	return a.GetMessage() == b.GetMessage() ||

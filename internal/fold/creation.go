@@ -42,6 +42,10 @@ func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
 		return false
 	}
 	r.stored.CreationSequence = at.sequence
+	// The wait for quota runs only while its line stands still.
+	if r.rules() >= placingRules && LineMoved(r.stored.Refusal, refusal) {
+		r.stored.RefusalSightings = nil
+	}
 	r.stored.Refusal = refusal
 	if refusal == nil {
 		r.stored.RefusalSightings = nil
@@ -63,4 +67,9 @@ func (r *Record) resolved(resolved *musterv1.Resolved) bool {
 	}
 	r.stored.Digests = digests
 	return true
+}
+
+// LineMoved reports whether a gang that waits for quota has fewer ahead of it than before.
+func LineMoved(before, after *musterv1.Diagnosis) bool {
+	return after.GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED && after.GetAhead() < before.GetAhead()
 }

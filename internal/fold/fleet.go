@@ -43,6 +43,8 @@ type Fleet struct {
 	byUID          map[string]*Record
 	names          *btree.BTreeG[*lineage]
 	precedents     *btree.BTreeG[precedent]
+	// placing holds the records of Placements, by UID.
+	placing map[string]*Record
 }
 
 // lineage is every launch under one name, oldest first. All but the last are released.
@@ -59,6 +61,7 @@ const treeDegree = 16
 func NewFleet() *Fleet {
 	return &Fleet{
 		byUID:      map[string]*Record{},
+		placing:    map[string]*Record{},
 		precedents: btree.NewG(treeDegree, precedent.less),
 		names:      btree.NewG(treeDegree, func(a, b *lineage) bool { return a.key.Less(b.key) }),
 	}
@@ -158,7 +161,8 @@ func (f *Fleet) route(at moment, event *musterv1.Event) (Change, bool) {
 	if record == nil || KeyOf(record.Status()) != key || record.Released() && f.Latest(key) != record {
 		return Change{}, false
 	}
-	change, applied := record.apply(at, event)
+	change, applied := record.apply(at, event, f.byUID)
+	f.indexPlacement(record)
 	if applied && change.Before.State == musterv1.State_STATE_INIT && record.stored.ArrivalTime != 0 {
 		f.notePrecedent(record)
 	}

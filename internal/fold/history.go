@@ -26,7 +26,7 @@ func (r *Record) recordHistory(at moment) {
 	switch {
 	case status.State != musterv1.State_STATE_INIT:
 		stage = musterv1.Stage_STAGE_UNSPECIFIED
-	case r.betweenRuns():
+	case r.betweenRuns() && stored.GaveBackTo == "":
 		// Making way for the next run is part of creating it.
 		stage = musterv1.Stage_STAGE_CREATING
 	}

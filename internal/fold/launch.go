@@ -88,6 +88,7 @@ func (f *Fleet) insert(record *Record) {
 	f.names.ReplaceOrInsert(name)
 	f.byUID[record.UID()] = record
 	f.notePrecedent(record)
+	f.indexPlacement(record)
 }
 
 // expire forgets a released cluster, and any before it under its name, which would otherwise show again.

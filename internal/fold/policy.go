@@ -16,7 +16,8 @@ const (
 	rollBack
 	fallBack
 	fail
-	// No problem leads to these two.
+	// No problem of the gang's own leads to these.
+	giveBack
 	succeed
 	stop
 )

@@ -56,6 +56,25 @@ func (r *Record) Releasing() bool {
 
 func (r *Record) wasUp() bool { return r.stored.Status.UpTime != nil }
 
+// runWasUp reports whether the present run has been up.
+func (r *Record) runWasUp() bool { return r.wasUp() }
+
+// LaunchSequence orders clusters by their launch.
+func (r *Record) LaunchSequence() uint64 {
+	if len(r.stored.History) == 0 {
+		return 0
+	}
+	return r.stored.History[0].Revision
+}
+
+// LacksPods reports whether the cluster has pods to create, now or in its next run.
+func (r *Record) LacksPods() bool {
+	return r.Live() && (r.betweenRuns() || r.tally.recorded < r.Status().Desired)
+}
+
+// Refusal is what keeps the launcher from creating, starting or stopping pods, or nil.
+func (r *Record) Refusal() *musterv1.Diagnosis { return r.stored.Refusal }
+
 // slot returns a copy, or nil for a rank outside the gang.
 func (r *Record) slot(rank int32) *storev1.Slot {
 	if rank < 0 || int(rank) >= len(r.stored.Slots) {
@@ -75,7 +94,7 @@ func (r *Record) slots() iter.Seq2[int32, *storev1.Slot] {
 	}
 }
 
-func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
+func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Record) (Change, bool) {
 	change := Change{Record: r, Before: r.Status()}
 	wasActive, applied := r.Active(), false
 	current := event.GetAttempt() == r.stored.Run
@@ -97,6 +116,8 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 		applied, change.Work = r.resolved(kind.Resolved), true
 	case *musterv1.Event_Failover:
 		applied = current && r.beginNextRun(at)
+	case *musterv1.Event_GiveBack:
+		applied = current && r.giveBack(at, others[kind.GiveBack.GetTo()], kind.GiveBack.GetDiagnosis())
 	case *musterv1.Event_Observed:
 		applied = current && r.observed(at, kind.Observed, &change)
 	case *musterv1.Event_Deadline:
@@ -106,7 +127,7 @@ func (r *Record) apply(at moment, event *musterv1.Event) (Change, bool) {
 		return Change{}, false
 	}
 	r.publish(at)
-	change.Work = change.Work || wasActive != r.Active()
+	change.Work = r.notePlacement(at.time) || change.Work || wasActive != r.Active()
 	return change, true
 }
 

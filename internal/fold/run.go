@@ -23,6 +23,8 @@ type Run struct {
 	Renames uint32
 	// Next is why another run follows. It is set once this one has ended, while its pods make way.
 	Next musterv1.RunReason
+	// GaveBackTo is the UID of the cluster that the next run waits for.
+	GaveBackTo string
 }
 
 // Run returns the present run, or the last.
@@ -30,7 +32,7 @@ func (r *Record) Run() Run {
 	return Run{
 		Number: r.stored.Run, Option: max(len(r.Status().Attempts)-1, 0), Reason: r.stored.RunReason,
 		NamesSince: r.stored.NamesSince, Started: r.stored.Started, Next: r.stored.NextReason,
-		PeersReady: r.stored.PeersReady, Renames: r.stored.Renames,
+		PeersReady: r.stored.PeersReady, Renames: r.stored.Renames, GaveBackTo: r.stored.GaveBackTo,
 	}
 }
 
@@ -58,6 +60,9 @@ func (r *Record) endRun(at moment, result outcome, diagnosis *musterv1.Diagnosis
 		stored.NextReason = musterv1.RunReason_RUN_REASON_FALLBACK
 		stored.RunEnd, stored.Refusal, stored.CreationSequence = withGiveUpTime(diagnosis, 0), nil, at.sequence
 		endAttempt(r.revise(at), at.time, stage, stored.RunEnd)
+	case giveBack:
+		stored.NextReason = musterv1.RunReason_RUN_REASON_GIVE_BACK
+		stored.RunEnd, stored.Refusal, stored.CreationSequence = diagnosis, nil, at.sequence
 	case fail:
 		stored.Failure = withGiveUpTime(diagnosis, 0)
 		if !r.wasUp() {
@@ -80,7 +85,7 @@ func (r *Record) beginNextRun(at moment) bool {
 	stored.Run++
 	stored.RunReason, stored.NextReason = stored.NextReason, musterv1.RunReason_RUN_REASON_UNSPECIFIED
 	stored.Started, stored.RunEnd, stored.HaltTime, stored.CreationSequence = false, nil, 0, at.sequence
-	stored.PeersReady = false
+	stored.PeersReady, stored.GaveBackTo = false, ""
 	for rank, slot := range r.slots() {
 		stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence})
 	}
@@ -89,8 +94,12 @@ func (r *Record) beginNextRun(at moment) bool {
 	if stored.RunReason != musterv1.RunReason_RUN_REASON_ROLLBACK {
 		stored.NamesSince, stored.Refusal, stored.RefusalSightings = stored.Run, nil, nil
 	}
-	if stored.RunReason == musterv1.RunReason_RUN_REASON_FALLBACK {
+	switch stored.RunReason {
+	case musterv1.RunReason_RUN_REASON_ROLLBACK:
+	case musterv1.RunReason_RUN_REASON_FALLBACK:
 		r.nextOption(at)
+	default:
+		stored.Renames++
 	}
 	return true
 }
@@ -110,4 +119,11 @@ func (r *Record) terminate(at moment) bool {
 	}
 	r.endRun(at, stop, nil, musterv1.Stage_STAGE_UNSPECIFIED)
 	return true
+}
+
+func (r *Record) stageBetweenRuns() musterv1.Stage {
+	if r.stored.NextReason == musterv1.RunReason_RUN_REASON_GIVE_BACK {
+		return musterv1.Stage_STAGE_SCHEDULING
+	}
+	return lastAttempt(r.Status()).GetStage()
 }

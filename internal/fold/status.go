@@ -21,7 +21,7 @@ func (r *Record) publish(at moment) {
 	switch next.State {
 	case musterv1.State_STATE_INIT, musterv1.State_STATE_DEGRADED:
 		if r.betweenRuns() {
-			next.Diagnosis, next.Stage = cmp.Or(r.stored.Refusal, r.stored.RunEnd), lastAttempt(next).GetStage()
+			next.Diagnosis, next.Stage = cmp.Or(r.stored.Refusal, r.stored.RunEnd), r.stageBetweenRuns()
 			stuckIn = next.Stage
 			break
 		}

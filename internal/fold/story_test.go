@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -21,6 +22,8 @@ var (
 type story struct {
 	fleet *Fleet
 	now   time.Time
+	// key is testKey, if unset.
+	key Key
 }
 
 func newStory() *story { return &story{fleet: NewFleet(), now: dawn} }
@@ -52,7 +55,7 @@ func launchOf(pods int32, policy string) *v1.Launch {
 	}
 }
 
-func (s *story) record() *Record     { return s.fleet.Latest(testKey) }
+func (s *story) record() *Record     { return s.fleet.Latest(cmp.Or(s.key, testKey)) }
 func (s *story) status() *v1.Cluster { return s.record().Status() }
 
 func (s *story) slot(rank int32) Slot {
@@ -71,7 +74,8 @@ func (s *story) apply(event *v1.Event) bool {
 }
 
 func (s *story) event(set func(*v1.Event)) *v1.Event {
-	status, attempt := &v1.Cluster{Namespace: testKey.Namespace, Name: testKey.Name}, uint32(0)
+	key := cmp.Or(s.key, testKey)
+	status, attempt := &v1.Cluster{Namespace: key.Namespace, Name: key.Name}, uint32(0)
 	if record := s.record(); record != nil {
 		status, attempt = record.Status(), record.Run().Number
 	}

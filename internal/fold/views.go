@@ -59,6 +59,7 @@ type Plan struct {
 	ReleaseTime time.Time
 	Refusal     *musterv1.Diagnosis
 	RefusalWait Wait
+	Placement   Placement
 }
 
 // Plan takes the fleet's sequence. It decodes every slot, so call it on a Copy.
@@ -76,6 +77,7 @@ func (r *Record) Plan(sequence uint64) *Plan {
 		Live: r.Live(), Active: r.Active(), Releasing: r.Releasing(), Released: r.Released(),
 		ReleaseTime: time.Unix(0, stored.ReleaseTime), Relabelled: stored.RelabelSequence != 0,
 		Refusal: stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), problemLimit(stored.Timeouts, stored.Refusal)),
+		Placement: r.Placement(),
 	}
 }
 

@@ -320,7 +320,7 @@ type Diagnosis struct {
 	// Until when Muster waits; unset if it has given up or waits without limit. A blocked or
 	// transient problem in a pod ends the launch at the first retry that fails after this time.
 	GiveUpTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=give_up_time,json=giveUpTime,proto3" json:"give_up_time,omitempty"`
-	// How many gangs are ahead of this one in a quota's line. The count stops at 50.
+	// How many gangs are ahead of this one in a quota's line. Above 50 it may be out of date.
 	Ahead         int32 `protobuf:"varint,11,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -840,9 +840,7 @@ func (x *CreatedPod) GetUid() string {
 type Refused struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The refusal; unset once it has cleared.
-	Diagnosis *Diagnosis `protobuf:"bytes,1,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
-	// A gang that was ahead in a quota's line has left it, so the wait for quota begins afresh.
-	LineMoved     bool `protobuf:"varint,2,opt,name=line_moved,json=lineMoved,proto3" json:"line_moved,omitempty"`
+	Diagnosis     *Diagnosis `protobuf:"bytes,1,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -882,13 +880,6 @@ func (x *Refused) GetDiagnosis() *Diagnosis {
 		return x.Diagnosis
 	}
 	return nil
-}
-
-func (x *Refused) GetLineMoved() bool {
-	if x != nil {
-		return x.LineMoved
-	}
-	return false
 }
 
 // GiveBack is the intent to delete a gang that is partly placed, so that an older one can have the room.
@@ -1475,11 +1466,9 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"generation\x18\x02 \x01(\rR\n" +
 	"generation\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x10\n" +
-	"\x03uid\x18\x04 \x01(\tR\x03uid\"\\\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\"=\n" +
 	"\aRefused\x122\n" +
-	"\tdiagnosis\x18\x01 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\x12\x1d\n" +
-	"\n" +
-	"line_moved\x18\x02 \x01(\bR\tlineMoved\"N\n" +
+	"\tdiagnosis\x18\x01 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"N\n" +
 	"\bGiveBack\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x122\n" +
 	"\tdiagnosis\x18\x02 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"\n" +

@@ -49,7 +49,7 @@ func TestNames(t *testing.T) {
 	b := draw(t, nil, group(t, "head", 1, plain), group(t, "worker", 2, plain))
 	for place, name := range map[podmeta.Place]string{
 		{Rank: 0}:                "train-head-0",
-		{Rank: 1, Run: 3}:    "train-worker-0",
+		{Rank: 1, Run: 3}:        "train-worker-0",
 		{Rank: 2}:                "train-worker-1",
 		{Rank: 2, Generation: 4}: "train-worker-1-r4",
 	} {

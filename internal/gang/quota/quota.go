@@ -5,11 +5,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -23,17 +21,59 @@ type Demand struct {
 	Existing, Missing int64
 }
 
-// Check returns the first of CheckAll, or nil if the missing pods fit.
-func Check(quotas []*corev1.ResourceQuota, gang []Demand) *musterv1.Diagnosis {
-	return cmp.Or(CheckAll(quotas, gang)...)
+// Claim is what a gang that is ahead in line will take.
+type Claim struct {
+	name  string
+	parts []part
 }
 
-// CheckAll has a refusal for each quota that the missing pods do not fit. Those that can never hold the gang lead.
-func CheckAll(quotas []*corev1.ResourceQuota, gang []Demand) []*musterv1.Diagnosis {
+// part is a Demand, with its sums done.
+type part struct {
+	charge
+	existing, missing int64
+}
+
+// ClaimOf takes the gang's name.
+func ClaimOf(name string, gang []Demand) Claim {
+	claim := Claim{name: name}
+	for _, demand := range gang {
+		claim.parts = append(claim.parts, part{chargeOf(demand.Pod), demand.Existing, demand.Missing})
+	}
+	return claim
+}
+
+// Equal reports whether two claims of a gang take the same.
+func (c Claim) Equal(other Claim) bool {
+	return slices.EqualFunc(c.parts, other.parts, func(a, b part) bool {
+		return a.missing == b.missing && a.terminating == b.terminating && a.priorityClass == b.priorityClass &&
+			maps.EqualFunc(a.requests, b.requests, resource.Quantity.Equal) && maps.EqualFunc(a.limits, b.limits, resource.Quantity.Equal)
+	})
+}
+
+func (c Claim) on(quota *corev1.ResourceQuota, name corev1.ResourceName) (existing, missing resource.Quantity) {
+	for _, p := range c.parts {
+		if p.inScope(quota) {
+			each := p.usage(name)
+			existing.Add(times(each, p.existing))
+			missing.Add(times(each, p.missing))
+		}
+	}
+	return existing, missing
+}
+
+// Check returns the first of CheckAll, or nil if the missing pods fit.
+func Check(quotas []*corev1.ResourceQuota, gang []Demand, ahead ...Claim) *musterv1.Diagnosis {
+	return cmp.Or(CheckAll(quotas, gang, ahead...)...)
+}
+
+// CheckAll has a refusal for each quota that the missing pods do not fit, beside the gangs ahead. A gang can thus
+// pass another only where that costs the other nothing. Quotas that can never hold the gang lead.
+func CheckAll(quotas []*corev1.ResourceQuota, gang []Demand, ahead ...Claim) []*musterv1.Diagnosis {
 	var refusals []*musterv1.Diagnosis
+	own := ClaimOf("", gang)
 	byName := func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) }
 	for _, quota := range slices.SortedFunc(slices.Values(quotas), byName) {
-		if refusal := check(quota, gang); refusal != nil {
+		if refusal := check(quota, own, ahead); refusal != nil {
 			refusals = append(refusals, refusal)
 		}
 	}
@@ -41,74 +81,51 @@ func CheckAll(quotas []*corev1.ResourceQuota, gang []Demand) []*musterv1.Diagnos
 	return refusals
 }
 
-func check(quota *corev1.ResourceQuota, gang []Demand) *musterv1.Diagnosis {
+func check(quota *corev1.ResourceQuota, own Claim, ahead []Claim) *musterv1.Diagnosis {
 	var short []diagnose.Shortfall
-	var pods int64
-	gang = slices.DeleteFunc(slices.Clone(gang), func(d Demand) bool { return !inScope(quota, d.Pod) })
-	for _, demand := range gang {
-		pods += demand.Existing + demand.Missing
-	}
+	var rivals []int
 	// Admission goes by the status, not by the spec.
 	for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
-		var existing, missing resource.Quantity
-		for _, demand := range gang {
-			each := usage(demand.Pod, name)
-			existing.Add(times(each, demand.Existing))
-			missing.Add(times(each, demand.Missing))
+		existing, missing := own.on(quota, name)
+		if missing.IsZero() {
+			continue
 		}
-		hard, after := quota.Status.Hard[name], quota.Status.Used[name].DeepCopy()
-		after.Add(missing)
-		if missing.IsZero() || after.Cmp(hard) <= 0 {
+		hard := quota.Status.Hard[name]
+		after, claimants := claimed(quota, name, ahead)
+		after.Add(quota.Status.Used[name])
+		if after.Add(missing); after.Cmp(hard) <= 0 {
 			continue
 		}
 		needed, others := missing.DeepCopy(), quota.Status.Used[name].DeepCopy()
 		needed.Add(existing)
 		others.Sub(existing)
-		short = append(short, diagnose.Shortfall{Resource: name, Needed: needed, Used: others, Hard: hard})
+		short, rivals = append(short, diagnose.Shortfall{Resource: name, Needed: needed, Used: others, Hard: hard}), append(rivals, claimants...)
 	}
 	if len(short) == 0 {
 		return nil
 	}
-	return diagnose.Quota(quota.Name, int(pods), short)
+	existing, missing := own.on(quota, corev1.ResourcePods)
+	slices.Sort(rivals)
+	var first string
+	if rivals = slices.Compact(rivals); len(rivals) > 0 {
+		first = ahead[rivals[0]].name
+	}
+	return diagnose.QuotaInLine(quota.Name, int(existing.Value()+missing.Value()), short, len(rivals), first)
+}
+
+// claimed sums what the gangs ahead will take of a resource, and lists those that take any.
+func claimed(quota *corev1.ResourceQuota, name corev1.ResourceName, ahead []Claim) (sum resource.Quantity, claimants []int) {
+	for i, claim := range ahead {
+		if _, missing := claim.on(quota, name); !missing.IsZero() {
+			sum.Add(missing)
+			claimants = append(claimants, i)
+		}
+	}
+	return sum, claimants
 }
 
 func times(quantity resource.Quantity, count int64) resource.Quantity {
 	quantity = quantity.DeepCopy()
 	quantity.Mul(count)
 	return quantity
-}
-
-// usage is what one pod is charged under a name in a quota.
-func usage(pod *corev1.Pod, name corev1.ResourceName) resource.Quantity {
-	if name == corev1.ResourcePods || name == "count/pods" {
-		return *resource.NewQuantity(1, resource.DecimalSI)
-	}
-	if limit, ok := strings.CutPrefix(string(name), "limits."); ok {
-		// Quotas cap extended resources and huge pages by their requests only.
-		if !isNative(limit) {
-			return resource.Quantity{}
-		}
-		return resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})[corev1.ResourceName(limit)]
-	}
-	request, prefixed := strings.CutPrefix(string(name), "requests.")
-	if !prefixed && !isNative(request) && !strings.HasPrefix(request, corev1.ResourceHugePagesPrefix) {
-		return resource.Quantity{}
-	}
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})[corev1.ResourceName(request)]
-}
-
-func isNative(name string) bool {
-	return name == "cpu" || name == "memory" || name == "ephemeral-storage"
-}
-
-// DefaultRequests sets each missing request to its limit, as the API server will.
-func DefaultRequests(pod *corev1.Pod) {
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, containers[i].Resources.Limits)
-			maps.Copy(requests, containers[i].Resources.Requests)
-			containers[i].Resources.Requests = requests
-		}
-	}
 }

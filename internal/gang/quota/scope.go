@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-func inScope(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
+func (c charge) inScope(quota *corev1.ResourceQuota) bool {
 	var terms []corev1.ScopedResourceSelectorRequirement
 	for _, scope := range quota.Spec.Scopes {
 		terms = append(terms, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
@@ -14,22 +14,22 @@ func inScope(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
 	if selector := quota.Spec.ScopeSelector; selector != nil {
 		terms = append(terms, selector.MatchExpressions...)
 	}
-	return !slices.ContainsFunc(terms, func(term corev1.ScopedResourceSelectorRequirement) bool { return !matches(term, pod) })
+	return !slices.ContainsFunc(terms, func(term corev1.ScopedResourceSelectorRequirement) bool { return !c.matches(term) })
 }
 
 // matches is false for any other scope, which leaves that quota to the API server to enforce.
-func matches(term corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod) bool {
+func (c charge) matches(term corev1.ScopedResourceSelectorRequirement) bool {
 	switch term.ScopeName {
 	case corev1.ResourceQuotaScopeTerminating:
-		return pod.Spec.ActiveDeadlineSeconds != nil
+		return c.terminating
 	case corev1.ResourceQuotaScopeNotTerminating:
-		return pod.Spec.ActiveDeadlineSeconds == nil
+		return !c.terminating
 	case corev1.ResourceQuotaScopeBestEffort:
-		return isBestEffort(pod)
+		return c.isBestEffort()
 	case corev1.ResourceQuotaScopeNotBestEffort:
-		return !isBestEffort(pod)
+		return !c.isBestEffort()
 	case corev1.ResourceQuotaScopePriorityClass:
-		return matchesPriorityClass(term, pod.Spec.PriorityClassName)
+		return matchesPriorityClass(term, c.priorityClass)
 	default:
 		return false
 	}
@@ -48,10 +48,10 @@ func matchesPriorityClass(term corev1.ScopedResourceSelectorRequirement, class s
 	}
 }
 
-func isBestEffort(pod *corev1.Pod) bool {
+func (c charge) isBestEffort() bool {
 	return !slices.ContainsFunc([]corev1.ResourceName{"requests.cpu", "requests.memory", "limits.cpu", "limits.memory"},
 		func(name corev1.ResourceName) bool {
-			used := usage(pod, name)
+			used := c.usage(name)
 			return !used.IsZero()
 		})
 }

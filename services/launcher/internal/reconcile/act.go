@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
@@ -29,8 +28,6 @@ type actor struct {
 	namesSince     uint32
 	// resolving gets the answer of the registries, if they are being asked.
 	resolving chan site.Resolution
-	// endTurn is set while the cluster has its namespace's turn to create.
-	endTurn func()
 }
 
 // errPending means that a change must come first, and will bring another reconcile.
@@ -50,10 +47,16 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 		outcome = resultOf(a.reclaim(ctx, next.pods))
 	case deleteStrays, deletePods:
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.deletePod(ctx, pod) }))
-	case relabelPods, resolveImages, checkQueue, measureDemand, createPods:
+	case relabelPods, claimQuota, resolveImages, checkQueue, measureDemand, createPods:
 		outcome, err = a.actOnSpec(ctx, next)
 	case listPods:
-		outcome = a.listPods(ctx)
+		pods, err := a.podsWhere(ctx, a.namespace, podmeta.LabelClusterUID+"="+a.uid, "")
+		outcome = resultOf(err)
+		outcome.pods = pods
+	case takeTurn:
+		outcome.pending = !a.lines.takeTurn(a.namespace, a.uid)
+	case surveyRoom:
+		outcome = a.surveyRoom(ctx, next.older, next.holders)
 	case ensureService:
 		outcome = resultOf(kube.Do(ctx, a.ensureService))
 	case liftGates:
@@ -79,21 +82,16 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 
 // finish keeps only the memo for the next reconcile, and of that only the writes that the cache has yet to show.
 func (a *actor) finish() {
-	if a.endTurn != nil {
-		a.endTurn()
-	}
+	a.lines.endReconcile(a.namespace, a.uid, a.awaitsTurn())
 	for _, pod := range a.cached {
 		if written := a.memo.written[pod.UID]; pod.DeletionTimestamp != nil || written == liftGates && !isGated(pod) || written == endPeerWait && mayGoOn(pod) {
 			delete(a.memo.written, pod.UID)
 		}
 	}
-	if !a.plan.Active || !slices.ContainsFunc(a.plan.Slots, func(slot fold.Slot) bool { return slot.UID == "" }) {
-		a.line.leave(a.namespace, a.uid)
-	}
 	if a.plan.Released && len(a.cached) == 0 {
 		a.forget(a.uid)
 	}
-	a.state, a.endTurn = state{memo: a.memo}, nil
+	a.state = state{memo: a.memo}
 }
 
 // unlessOutdated lets a long run of calls stop as soon as the plan is out of date.
@@ -108,14 +106,14 @@ func (a *actor) unlessOutdated() (err error) {
 
 func (a *actor) podAPI() typedcorev1.PodInterface { return a.Client.CoreV1().Pods(a.namespace) }
 
-func (a *actor) listPods(ctx context.Context) result {
+func (a *actor) podsWhere(ctx context.Context, namespace, labels, fields string) ([]*corev1.Pod, error) {
 	list, err := kube.Call(ctx, func(ctx context.Context) (*corev1.PodList, error) {
-		return a.podAPI().List(ctx, metav1.ListOptions{LabelSelector: podmeta.LabelClusterUID + "=" + a.uid})
+		return a.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: labels, FieldSelector: fields})
 	})
 	if err != nil {
-		return resultOf(err)
+		return nil, err
 	}
-	return result{pods: kube.Pointers(list.Items)}
+	return kube.Pointers(list.Items), nil
 }
 
 // patch succeeds if the pod is gone. The patch must name the pod's UID, so that it fails on a namesake.

@@ -34,8 +34,8 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 	}
 	settings := site.Settings{Site: blueprint.Site{PodConfig: a.Site.PodConfig}}
 	var refusal *musterv1.Diagnosis
-	// Labels do not depend on the proxy, whose Secret it would take a call to read.
-	if next.verb != relabelPods {
+	// Labels and requests do not depend on the proxy, whose Secret it would take a call to read.
+	if next.verb != relabelPods && next.verb != claimQuota {
 		settings, refusal = a.Site.Settings(ctx, launch.Spec.GetProxy())
 	}
 	plans, unmergeable := settings.Blueprint(launch)
@@ -44,6 +44,8 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 		return result{refusal: refusal}, nil
 	case next.verb == relabelPods:
 		return resultOf(a.relabel(ctx, plans)), nil
+	case next.verb == claimQuota:
+		return result{demand: demandOf(plans, next.places)}, nil
 	case next.verb == resolveImages:
 		return a.resolve(ctx, settings, plans), nil
 	case next.verb == checkQueue:
@@ -93,8 +95,6 @@ func (a *actor) resolution() result {
 
 // measure reads the quotas live, and finds what the missing pods would be charged.
 func (a *actor) measure(ctx context.Context, plans *blueprint.Blueprint, missing []podmeta.Place) (outcome result) {
-	a.endTurn = a.line.takeTurn(a.namespace)
-	a.line.join(a.namespace, a.uid)
 	list, err := kube.Call(ctx, func(ctx context.Context) (*corev1.ResourceQuotaList, error) {
 		return a.Client.CoreV1().ResourceQuotas(a.namespace).List(ctx, metav1.ListOptions{})
 	})
@@ -105,25 +105,34 @@ func (a *actor) measure(ctx context.Context, plans *blueprint.Blueprint, missing
 	if err != nil {
 		return resultOf(err)
 	}
-	outcome.quotas = kube.Pointers(list.Items)
-	for _, group := range plans.Groups() {
-		places := slices.DeleteFunc(slices.Clone(missing), func(place podmeta.Place) bool { return !group.Has(place.Rank) })
-		pod := plans.Pod(podmeta.Place{Rank: group.FirstRank})
-		quota.DefaultRequests(pod)
-		// A dry run shows the pod as it will be charged, after LimitRanges and webhooks.
-		if len(places) > 0 {
-			switch tried := a.createPod(ctx, plans.Pod(places[0]), metav1.DryRunAll); {
-			case len(tried.pods) > 0:
-				pod = tried.pods[0]
-			case tried.refusal.GetClass() == musterv1.Class_CLASS_WAITING:
-				outcome.refusal = cmp.Or(outcome.refusal, tried.refusal)
-			default:
-				return tried
-			}
+	outcome.quotas, outcome.demand = kube.Pointers(list.Items), demandOf(plans, missing)
+	for i, group := range plans.Groups() {
+		first := slices.IndexFunc(missing, func(place podmeta.Place) bool { return group.Has(place.Rank) })
+		if first < 0 {
+			continue
 		}
-		outcome.demand = append(outcome.demand, quota.Demand{Pod: pod, Existing: int64(int(group.Replicas) - len(places)), Missing: int64(len(places))})
+		// A dry run shows the pod as it will be charged, after LimitRanges and webhooks.
+		switch tried := a.createPod(ctx, plans.Pod(missing[first]), metav1.DryRunAll); {
+		case len(tried.pods) > 0:
+			outcome.demand[i].Pod = tried.pods[0]
+		case tried.refusal.GetClass() == musterv1.Class_CLASS_WAITING:
+			outcome.refusal = cmp.Or(outcome.refusal, tried.refusal)
+		default:
+			return tried
+		}
 	}
 	return outcome
+}
+
+// demandOf has an entry for each group, from its template.
+func demandOf(plans *blueprint.Blueprint, missing []podmeta.Place) (demand []quota.Demand) {
+	for _, group := range plans.Groups() {
+		count := len(slices.DeleteFunc(slices.Clone(missing), func(place podmeta.Place) bool { return !group.Has(place.Rank) }))
+		pod := plans.Pod(podmeta.Place{Rank: group.FirstRank})
+		quota.DefaultRequests(pod)
+		demand = append(demand, quota.Demand{Pod: pod, Existing: int64(int(group.Replicas) - count), Missing: int64(count)})
+	}
+	return demand
 }
 
 // create sends the first pod alone, so that a refusal of them all costs one call.

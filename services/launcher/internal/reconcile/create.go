@@ -9,7 +9,6 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/blueprint"
 	"github.com/podmuster/muster/internal/gang/podmeta"
-	"github.com/podmuster/muster/internal/gang/quota"
 )
 
 // podsPerEvent keeps an event well within a NATS message.
@@ -27,12 +26,17 @@ func (d *decision) create() *action {
 	// Pinning only the replacements of a gang that started unpinned would gain nothing.
 	pins := d.pinsImages && (!d.plan.Run.Started || len(d.plan.Digests) > 0)
 	_, missing := d.adopt()
-	switch {
-	case !d.tried(listPods) && d.stillOverQuota():
+	switch overQuota := d.stillOverQuota(); {
+	case overQuota != nil:
 		d.wakeAt(d.plan.RefusalWait.Until)
+		if !diagnose.Same(overQuota, d.plan.Refusal) && !d.tried(logRefusal) {
+			return d.logRefusal(overQuota)
+		}
 		d.pending = true
 	case pins && !d.tried(resolveImages):
 		return &action{verb: resolveImages}
+	case !d.tried(takeTurn) && d.mayHaveQuota():
+		return &action{verb: takeTurn}
 	case !d.tried(listPods):
 		// An earlier create may have worked without our hearing of it, and even a refused duplicate is charged to the quota.
 		return &action{verb: listPods}
@@ -42,7 +46,7 @@ func (d *decision) create() *action {
 	case len(missing) == 0:
 	case d.plan.Queue != nil && !d.tried(checkQueue):
 		return &action{verb: checkQueue, places: missing}
-	case !d.tried(measureDemand) && (!d.quotasCurrent || len(d.quotas) > 0):
+	case !d.tried(measureDemand) && d.mayHaveQuota():
 		return &action{verb: measureDemand, places: missing}
 	default:
 		return &action{verb: createPods, places: missing}
@@ -94,16 +98,6 @@ func (d *decision) hasOurNames(pod *corev1.Pod) bool {
 // namesAreHeld reports whether pods that were rolled back have yet to go.
 func (d *decision) namesAreHeld() bool {
 	return !d.plan.Run.Started && slices.ContainsFunc(d.live, func(pod *corev1.Pod) bool { return d.hasOurNames(pod) && d.isStray(pod) })
-}
-
-// stillOverQuota answers from the cache alone, so that a gang that waits makes no calls.
-// Giving up needs a fresh refusal, so it reports false once the wait is over.
-func (d *decision) stillOverQuota() bool {
-	if d.plan.Refusal == nil || !slices.Equal(d.memo.measured, d.vacancies()) || !d.quotasCurrent || d.plan.RefusalWait.Over(d.now) ||
-		!d.plan.Run.Started && slices.ContainsFunc(d.cached, d.hasOurNames) {
-		return false
-	}
-	return diagnose.Same(quota.Check(d.quotas, d.memo.demand), d.plan.Refusal)
 }
 
 func (d *decision) record() *action {

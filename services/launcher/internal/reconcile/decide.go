@@ -24,10 +24,11 @@ type decision struct {
 // decide returns the next action. If there is none, it says when time alone may bring one. It is pure.
 func decide(s state) (next *action, wake time.Time) {
 	d := &decision{state: s}
-	steps := []func() *action{d.reclaim, d.dropFinalizers, d.release, d.report}
+	steps := []func() *action{d.claim, d.reclaim, d.dropFinalizers, d.release, d.report}
 	if s.plan.Active {
 		steps = []func() *action{
-			d.reclaim, d.dropFinalizers, d.deleteStrays, d.deleteUnqueued, d.relabel, d.logDigests, d.create, d.record, d.start, d.endPeerWait, d.report, d.rollBack,
+			d.claim, d.reclaim, d.dropFinalizers, d.deleteStrays, d.deleteUnqueued, d.relabel, d.logDigests, d.create, d.record,
+			d.start, d.endPeerWait, d.report, d.rollBack, d.giveBack,
 		}
 	}
 	for _, step := range steps {
@@ -80,13 +81,17 @@ func (d *decision) report() *action {
 	switch heard := d.plan.Live || d.plan.Status.GetState() == musterv1.State_STATE_TERMINATING; {
 	case !heard || d.pending && d.refusal == nil:
 		return nil
-	case !diagnose.Same(d.refusal, d.plan.Refusal):
-		return d.log(logRefusal, &musterv1.Event{Kind: &musterv1.Event_Refused{Refused: &musterv1.Refused{Diagnosis: d.refusal}}})
+	case !diagnose.Same(d.refusal, d.plan.Refusal), d.plan.RefusalWait.Over(d.now) && fold.LineMoved(d.plan.Refusal, d.refusal):
+		return d.logRefusal(d.refusal)
 	case d.plan.RefusalWait.Over(d.now):
 		return d.log(logRefusal, &musterv1.Event{Kind: &musterv1.Event_Deadline{Deadline: &musterv1.Deadline{Diagnosis: d.refusal}}})
 	default:
 		return nil
 	}
+}
+
+func (d *decision) logRefusal(refusal *musterv1.Diagnosis) *action {
+	return d.log(logRefusal, &musterv1.Event{Kind: &musterv1.Event_Refused{Refused: &musterv1.Refused{Diagnosis: refusal}}})
 }
 
 // retryTime is no later than the end of the wait, since giving up needs a fresh refusal.

@@ -67,7 +67,7 @@ func TestWhatAReconcileDoes(t *testing.T) {
 				up(w, p, "Never")
 				return w.launch("second", 2, "Never")
 			},
-			[]verb{listPods, measureDemand, logRefusal},
+			[]verb{claimQuota, takeTurn, listPods, measureDemand, logRefusal},
 		},
 		"and waits with no calls": {
 			func(w *world, p *process) string {
@@ -83,7 +83,7 @@ func TestWhatAReconcileDoes(t *testing.T) {
 				w.podQuota, w.quotaHidden = 1, true
 				return w.launch("train", 2, "Never")
 			},
-			[]verb{listPods, measureDemand, createPods, logRefusal, logRollback},
+			[]verb{claimQuota, takeTurn, listPods, measureDemand, createPods, logRefusal, logRollback},
 		},
 		"a lost pod is replaced": {
 			func(w *world, p *process) string {

@@ -5,65 +5,176 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/podmuster/muster/internal/daemon/work"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/quota"
 )
 
-// quotaLine holds the gangs that want quota, by namespace, and lets one of them create at a time.
-type quotaLine struct {
-	mu         sync.Mutex
-	namespaces map[string]*namespaceLine
+// quotaLines holds, for each namespace, the gangs that lack pods, in the order of their launch. It follows the
+// fold, so a new launcher has the same lines. One gang of a line creates at a time, and none blocks a worker.
+type quotaLines struct {
+	// wake queues a cluster.
+	wake func(uid string)
+
+	mu    sync.Mutex
+	lines map[string]line
+	// turns holds the UID of the gang that is creating in a namespace.
+	turns map[string]string
 }
 
-type namespaceLine struct {
-	turn sync.Mutex
-	// users counts those who hold or await the turn.
-	users int
-	// waiting holds cluster UIDs in order of arrival.
-	waiting []string
+type line []*member
+
+type member struct {
+	uid      string
+	sequence uint64
+	// claim is nil until the gang has been reconciled.
+	claim *quota.Claim
+	// aside is set while something other than quota holds it up, so that it need not hold up others.
+	aside bool
+	// asking is set while it waits for the turn.
+	asking bool
 }
 
-func (l *quotaLine) edit(namespace string, change func(*namespaceLine)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.namespaces == nil {
-		l.namespaces = map[string]*namespaceLine{}
+func newQuotaLines(wake func(uid string)) *quotaLines {
+	return &quotaLines{wake: wake, lines: map[string]line{}, turns: map[string]string{}}
+}
+
+func (l line) find(uid string) int {
+	return slices.IndexFunc(l, func(m *member) bool { return m.uid == uid })
+}
+
+func (q *quotaLines) reset(fleet *fold.Fleet) {
+	q.mu.Lock()
+	clear(q.lines)
+	q.mu.Unlock()
+	for record := range fleet.Launches() {
+		q.follow(record)
 	}
-	line := cmp.Or(l.namespaces[namespace], &namespaceLine{})
-	change(line)
-	l.namespaces[namespace] = line
-	if line.users == 0 && len(line.waiting) == 0 {
-		delete(l.namespaces, namespace)
-	}
 }
 
-func (l *quotaLine) takeTurn(namespace string) (done func()) {
-	var turn *sync.Mutex
-	l.edit(namespace, func(line *namespaceLine) { line.users++; turn = &line.turn })
-	turn.Lock()
-	return func() {
-		turn.Unlock()
-		l.edit(namespace, func(line *namespaceLine) { line.users-- })
-	}
-}
-
-func (l *quotaLine) join(namespace, uid string) {
-	l.edit(namespace, func(line *namespaceLine) {
-		if !slices.Contains(line.waiting, uid) {
-			line.waiting = append(line.waiting, uid)
+// follow puts a cluster in its line, or takes it out.
+func (q *quotaLines) follow(record *fold.Record) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	namespace, cause := record.Status().GetNamespace(), record.Refusal().GetCause()
+	aside := record.Refusal() != nil && cause != musterv1.Cause_CAUSE_QUOTA_EXCEEDED && cause != musterv1.Cause_CAUSE_API_UNAVAILABLE
+	l, own := q.lines[namespace], &member{uid: record.UID(), sequence: record.LaunchSequence(), aside: aside}
+	at, found := slices.BinarySearchFunc(l, own, func(a, b *member) int { return cmp.Or(cmp.Compare(a.sequence, b.sequence), cmp.Compare(a.uid, b.uid)) })
+	switch {
+	case !found && record.LacksPods():
+		q.lines[namespace] = slices.Insert(l, at, own)
+	case found && !record.LacksPods():
+		if q.lines[namespace] = slices.Delete(l, at, at+1); len(l) == 1 {
+			delete(q.lines, namespace)
 		}
-	})
+		q.changed(namespace, at)
+	case found && l[at].aside != aside:
+		l[at].aside = aside
+		q.changed(namespace, at+1)
+	}
 }
 
-func (l *quotaLine) leave(namespace, uid string) {
-	l.edit(namespace, func(line *namespaceLine) {
-		line.waiting = slices.DeleteFunc(line.waiting, func(other string) bool { return other == uid })
-	})
-}
-
-func (l *quotaLine) wake(namespace string, queue work.Queue) {
-	l.edit(namespace, func(line *namespaceLine) {
-		for _, uid := range line.waiting {
-			queue.Add(uid)
+// changed wakes the gangs from a position on, whose verdict may differ now.
+func (q *quotaLines) changed(namespace string, from int) {
+	for _, m := range q.lines[namespace][from:] {
+		if m.claim != nil && !m.asking {
+			q.wake(m.uid)
 		}
-	})
+	}
+	q.offerTurn(namespace)
+}
+
+func (q *quotaLines) quotaChanged(namespace string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, m := range q.lines[namespace] {
+		if !m.asking {
+			q.wake(m.uid)
+		}
+	}
+	// The line may no longer be needed.
+	if at := slices.IndexFunc(q.lines[namespace], func(m *member) bool { return m.asking }); at >= 0 {
+		q.wake(q.lines[namespace][at].uid)
+	}
+}
+
+// standing is a gang's place in its line.
+type standing struct {
+	// unclaimed is set for a gang in the line that has yet to say what it needs.
+	unclaimed bool
+	ahead     []quota.Claim
+}
+
+func (q *quotaLines) standingOf(namespace, uid string) (s standing) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lines[namespace]
+	at := l.find(uid)
+	for _, m := range l[:max(at, 0)] {
+		if m.claim != nil && !m.aside {
+			s.ahead = append(s.ahead, *m.claim)
+		}
+	}
+	s.unclaimed = at >= 0 && l[at].claim == nil
+	return s
+}
+
+func (q *quotaLines) setClaim(namespace, uid string, claim quota.Claim) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if l := q.lines[namespace]; l.find(uid) >= 0 {
+		own := l[l.find(uid)]
+		differs := own.claim == nil || !own.claim.Equal(claim)
+		if own.claim = &claim; differs {
+			q.changed(namespace, l.find(uid)+1)
+		}
+	}
+}
+
+// next returns the first gang that wants the turn, unless one before it has yet to say what it needs.
+func (q *quotaLines) next(namespace string) *member {
+	for _, m := range q.lines[namespace] {
+		if q.turns[namespace] != "" || m.claim == nil && !m.aside {
+			break
+		}
+		if m.asking {
+			return m
+		}
+	}
+	return nil
+}
+
+func (q *quotaLines) offerTurn(namespace string) {
+	if m := q.next(namespace); m != nil {
+		q.wake(m.uid)
+	}
+}
+
+// takeTurn reports false if the gang must wait, in which case it is woken.
+func (q *quotaLines) takeTurn(namespace, uid string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lines[namespace]
+	at := l.find(uid)
+	if at < 0 {
+		return false
+	}
+	if l[at].asking = true; q.next(namespace) != l[at] {
+		return false
+	}
+	l[at].asking, q.turns[namespace] = false, uid
+	return true
+}
+
+// endReconcile passes the turn on, unless the gang still waits for it.
+func (q *quotaLines) endReconcile(namespace, uid string, asking bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if at := q.lines[namespace].find(uid); at >= 0 && !asking {
+		q.lines[namespace][at].asking = false
+	}
+	if q.turns[namespace] == uid {
+		delete(q.turns, namespace)
+	}
+	q.offerTurn(namespace)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/podmuster/muster/internal/gang/blueprint"
 	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/gang/quota"
+	"github.com/podmuster/muster/internal/gang/room"
 )
 
 // process is a launcher in a world. Its fleet and caches move on only when told to, and like the real one it
@@ -26,12 +27,14 @@ type process struct {
 	quotas   []*corev1.ResourceQuota
 	memos    map[string]*memo
 	due      map[string]time.Time
+	lines    *quotaLines
 	// present is the reconcile that is under way.
 	present *state
 }
 
 func (w *world) start() *process {
 	p := &process{w: w, fleet: fold.NewFleet(), memos: map[string]*memo{}, due: map[string]time.Time{}}
+	p.lines = newQuotaLines(func(uid string) { p.queue(uid, w.now) })
 	p.readLog()
 	p.readCaches()
 	return p
@@ -45,7 +48,11 @@ func (p *process) queue(uid string, at time.Time) {
 
 func (p *process) readLog() {
 	for _, event := range p.w.log[p.fleet.Sequence():] {
-		if change, _ := p.fleet.Apply(p.fleet.Sequence()+1, event); change.Work {
+		change, applied := p.fleet.Apply(p.fleet.Sequence()+1, event)
+		if applied {
+			p.lines.follow(change.Record)
+		}
+		if change.Work {
 			p.queue(event.ClusterUid, p.w.now)
 		}
 	}
@@ -63,12 +70,8 @@ func (p *process) readCaches() {
 			p.queue(podmeta.ClusterUID(service), w.now)
 		}
 	}
-	if !slices.Equal(p.pods, w.pods) && w.quotas() != nil {
-		for uid, memo := range p.memos {
-			if memo.demand != nil {
-				p.queue(uid, w.now)
-			}
-		}
+	if len(p.pods) != len(w.pods) && w.quotas() != nil {
+		p.lines.quotaChanged("ml")
 	}
 	p.pods, p.services, p.quotas = slices.Clone(w.pods), slices.Clone(w.services), w.quotas()
 }
@@ -99,6 +102,12 @@ func (p *process) step(faulty bool) (*action, bool) {
 		now: w.now, retention: 1000 * time.Hour, cached: of(p.pods, uid), services: of(p.services, uid), quotas: p.quotas,
 		podsCurrent: true, quotasCurrent: !w.quotaHidden,
 	}
+	s.addOthers(s.plan, p.fleet, p.lines)
+	defer func() {
+		if p.present == nil {
+			p.lines.endReconcile("ml", uid, s.awaitsTurn())
+		}
+	}()
 	next, wake := decide(*s)
 	switch {
 	case next == nil:
@@ -110,7 +119,7 @@ func (p *process) step(faulty bool) (*action, bool) {
 		w.delayed = append(w.delayed, next.events[:w.dice.IntN(2)]...)
 		p.queue(uid, w.now)
 		p.present = nil
-	case faulty:
+	case faulty && next.verb != takeTurn && next.verb != claimQuota:
 		// Part of it was done, and no answer came.
 		part := *next
 		part.pods, part.places = next.pods[:w.dice.IntN(len(next.pods)+1)], next.places[:w.dice.IntN(len(next.places)+1)]
@@ -119,7 +128,9 @@ func (p *process) step(faulty bool) (*action, bool) {
 			p.queue(uid, w.now)
 		}
 	default:
-		if s.learn(next, p.act(next)); len(next.events) > 0 {
+		outcome := p.act(next)
+		s.tell(p.lines, next, outcome)
+		if s.learn(next, outcome); len(next.events) > 0 {
 			p.readLog()
 			if record := p.fleet.ByUID(uid); record == nil || !s.follow(record.Plan(p.fleet.Sequence())) {
 				p.present = nil
@@ -135,7 +146,17 @@ func (p *process) act(next *action) (outcome result) {
 	switch next.verb {
 	case listPods:
 		outcome.pods = of(w.pods, uid)
-	case measureDemand:
+	case takeTurn:
+		outcome.pending = !p.lines.takeTurn("ml", uid)
+	case surveyRoom:
+		outcome.survey = &survey{pending: map[string][]*corev1.Pod{}, nodes: w.nodes()}
+		for _, older := range next.older {
+			outcome.survey.pending[older.UID] = where(of(w.pods, older.UID), room.Wants)
+		}
+		for i, node := range outcome.survey.nodes {
+			outcome.survey.nodes[i].Pods = where(node.Pods, func(pod *corev1.Pod) bool { return stays(pod, p.fleet) })
+		}
+	case claimQuota, measureDemand:
 		if outcome.quotas = w.quotas(); outcome.quotas != nil {
 			outcome.demand = []quota.Demand{{Pod: &corev1.Pod{}, Existing: int64(len(plan.Slots) - len(next.places)), Missing: int64(len(next.places))}}
 		}

@@ -47,7 +47,7 @@ type Reconciler struct {
 	pods     *kube.Cache[*corev1.Pod]
 	services *kube.Cache[*corev1.Service]
 	quotas   *kube.Cache[*corev1.ResourceQuota]
-	line     quotaLine
+	lines    *quotaLines
 
 	// The maps are by cluster UID.
 	mu         sync.Mutex
@@ -60,7 +60,7 @@ type Reconciler struct {
 // New does no I/O.
 func New(config Config) (r *Reconciler, err error) {
 	queue, core := work.NewQueue(), config.Client.CoreV1()
-	r = &Reconciler{Config: config, queue: queue, actors: map[string]*actor{}, unlabelled: map[string][]*corev1.Pod{}, reported: map[string]bool{}}
+	r = &Reconciler{Config: config, queue: queue, lines: newQuotaLines(queue.Add), actors: map[string]*actor{}, unlabelled: map[string][]*corev1.Pod{}, reported: map[string]bool{}}
 	if r.pods, err = kube.NewCache(core.Pods, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
 		Resource: "pods", Namespaces: r.Namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
 		Group:   func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
@@ -79,8 +79,8 @@ func New(config Config) (r *Reconciler, err error) {
 	r.quotas, err = kube.NewCache(core.ResourceQuotas, &corev1.ResourceQuota{}, kube.Watch[*corev1.ResourceQuota]{
 		Resource: "resourcequotas", Namespaces: r.Namespaces,
 		Group:   func(quota *corev1.ResourceQuota) string { return quota.Namespace },
-		Changed: func(_, quota *corev1.ResourceQuota) { r.line.wake(quota.Namespace, queue) },
-		Removed: func(quota *corev1.ResourceQuota, _ bool) { r.line.wake(quota.Namespace, queue) },
+		Changed: func(_, quota *corev1.ResourceQuota) { r.lines.quotaChanged(quota.Namespace) },
+		Removed: func(quota *corev1.ResourceQuota, _ bool) { r.lines.quotaChanged(quota.Namespace) },
 	})
 	return r, err
 }
@@ -120,6 +120,7 @@ func (r *Reconciler) podRemoved(pod *corev1.Pod, _ bool) {
 
 // Reset implements projection.Listener.
 func (r *Reconciler) Reset(fleet *fold.Fleet) {
+	r.lines.reset(fleet)
 	for record := range fleet.Launches() {
 		r.queue.Add(record.UID())
 	}
@@ -130,6 +131,7 @@ func (r *Reconciler) Reset(fleet *fold.Fleet) {
 
 // Changed implements projection.Listener.
 func (r *Reconciler) Changed(change fold.Change) {
+	r.lines.follow(change.Record)
 	if change.Work {
 		r.queue.Add(change.Record.UID())
 	}
@@ -156,6 +158,7 @@ func (r *Reconciler) reconcile(ctx context.Context, uid string) (chores error) {
 			return chores
 		}
 		outcome, err := a.act(ctx, next)
+		a.tell(r.lines, next, outcome)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -177,13 +180,15 @@ func (r *Reconciler) viewOf(plan *fold.Plan) view {
 	r.mu.Lock()
 	unlabelled := r.unlabelled[uid]
 	r.mu.Unlock()
-	return view{
+	v := view{
 		now: time.Now(), retention: r.Retention, pinsImages: r.Site.ResolveDigests, unlabelled: unlabelled,
 		// Whoever made copies in other namespaces, they are not the cluster's.
 		cached:   slices.DeleteFunc(r.pods.Group(uid), func(pod *corev1.Pod) bool { return pod.Namespace != namespace }),
 		services: r.services.Group(uid), quotas: r.quotas.Group(namespace),
 		podsCurrent: r.pods.Current() == nil, quotasCurrent: r.quotas.Current() == nil,
 	}
+	r.fleet.View(func(fleet *fold.Fleet) { v.addOthers(plan, fleet, r.lines) })
+	return v
 }
 
 // actorFor keeps what is known of a cluster for as long as its pods have the same names.

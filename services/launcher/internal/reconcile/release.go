@@ -21,6 +21,10 @@ const (
 // or frees the cluster's name.
 func (d *decision) release() *action {
 	pods := where(d.cached, d.isInTheWay)
+	if d.heldBack && len(pods) == 0 && d.podsCurrent {
+		d.wakeAt(d.now.Add(placementPoll))
+		return nil
+	}
 	if !d.plan.Released && (len(pods) == 0 || !d.podsCurrent) {
 		if !d.succeeded[listPods] {
 			return &action{verb: listPods}
@@ -33,6 +37,9 @@ func (d *decision) release() *action {
 	switch {
 	case len(pods) > 0:
 		return d.delete(deletePods, where(pods, d.isUnwanted))
+	case d.heldBack:
+		d.wakeAt(d.now.Add(maxRetryDelay))
+		return nil
 	case d.plan.Live:
 		return d.log(logEnd, &musterv1.Event{Kind: &musterv1.Event_Failover{Failover: &musterv1.Failover{}}})
 	case !d.succeeded[deleteService] && (!d.plan.Released || len(d.services) > 0):

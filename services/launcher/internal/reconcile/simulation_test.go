@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/room"
 	"github.com/podmuster/muster/test/harness/seed"
 )
 
@@ -21,6 +22,7 @@ func TestMain(m *testing.M) { seed.Main(m, 200) }
 func simulate(t require.TestingT, seed uint64) (w *world, faults int) {
 	w = newWorld(t, seed)
 	w.podQuota, w.quotaHidden = []int{0, 4, 6}[w.dice.IntN(3)], w.oneIn(3)
+	w.nodeRoom = []int{0, 2, 3}[w.dice.IntN(3)]
 	launchers := []*process{w.start(), w.start()}
 	for range 600 {
 		i := w.dice.IntN(len(launchers))
@@ -93,6 +95,12 @@ func (w *world) settle(p *process, span time.Duration) {
 func (w *world) checkSettled() {
 	for record := range w.truth.Launches() {
 		status, pods, plan := record.Status(), of(w.pods, record.UID()), record.Plan(0)
+		claimed := 0
+		for other := range w.truth.Launches() {
+			if other.LacksPods() && other.LaunchSequence() < record.LaunchSequence() {
+				claimed += int(other.Status().Desired)
+			}
+		}
 		switch {
 		case !record.Live():
 			require.True(w.t, record.Released(), "%s still has its name", status.Uid)
@@ -101,9 +109,25 @@ func (w *world) checkSettled() {
 		case status.State == v1.State_STATE_UP:
 			require.Len(w.t, pods, int(status.Desired), status.Uid)
 			require.Len(w.t, of(w.services, status.Uid), 1, status.Uid)
+		case plan.Run.GaveBackTo != "":
+			require.True(w.t, w.truth.AwaitsNodes(plan.Run.GaveBackTo), "%s waits for nobody", status.Uid)
+			require.Empty(w.t, pods, "%s gave back, and holds pods", status.Uid)
+		case !record.LacksPods():
+			require.Len(w.t, where(w.pods, room.Holds), 2*w.nodeRoom, "%s is pending beside free room: %v", status.Uid, status)
+			for _, other := range w.truth.Placements() {
+				if other.UID == status.Uid {
+					break
+				}
+				if slices.ContainsFunc(of(w.pods, other.UID), room.Wants) {
+					require.Zero(w.t, plan.Placement.YieldsTo(other), "%s and %s hold each other up", status.Uid, other.UID)
+				}
+			}
 		default:
 			require.Equal(w.t, v1.Cause_CAUSE_QUOTA_EXCEEDED, status.GetDiagnosis().GetCause(), "%s is stuck: %v", status.Uid, status)
-			require.Greater(w.t, len(w.pods)+len(plan.Slots)-len(plan.Ranks), w.podQuota, "%s waits although it fits", status.Uid)
+			if plan.Run.Started {
+				claimed = 0
+			}
+			require.Greater(w.t, len(w.pods)+claimed+len(plan.Slots)-len(plan.Ranks), w.podQuota, "%s waits although it fits", status.Uid)
 			require.True(w.t, plan.Run.Started || len(pods) == 0, "%s holds pods while it waits", status.Uid)
 		}
 	}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,7 @@ type state struct {
 	// live holds the pods of a live read, and those created since.
 	live    []*corev1.Pod
 	digests map[string]string
+	survey  *survey
 	// refusal is the last in this reconcile.
 	refusal *musterv1.Diagnosis
 	// pending is set if a change must come first, which will bring another reconcile.
@@ -40,6 +42,22 @@ type view struct {
 	quotas     []*corev1.ResourceQuota
 	// These are set if the cache is in touch with the API server.
 	podsCurrent, quotasCurrent bool
+	standing                   standing
+	// placements is set only for a gang that may yield.
+	placements []fold.Placement
+	// heldBack is set while the gang that this one gave back to awaits its nodes.
+	heldBack bool
+}
+
+// addOthers adds what the gang needs to know of other gangs.
+func (v *view) addOthers(plan *fold.Plan, fleet *fold.Fleet, lines *quotaLines) {
+	if plan.Live && v.mayHaveQuota() {
+		v.standing = lines.standingOf(plan.Status.GetNamespace(), plan.Status.GetUid())
+	}
+	if plan.Placement.MayYield {
+		v.placements = fleet.Placements()
+	}
+	v.heldBack = plan.Live && fleet.AwaitsNodes(plan.Run.GaveBackTo)
 }
 
 // memo is what one reconcile leaves for the next. Losing it costs only repeated calls.
@@ -52,6 +70,8 @@ type memo struct {
 	// demand is what the places in measured were found to need from quotas.
 	demand   []quota.Demand
 	measured []podmeta.Place
+	// surveyedAt paces the surveys.
+	surveyedAt time.Time
 	// written hides the cache's lag behind our own writes.
 	written map[types.UID]verb
 }
@@ -63,7 +83,9 @@ const (
 	reclaimPods verb = iota
 	deleteStrays
 	relabelPods
+	claimQuota
 	resolveImages
+	takeTurn
 	listPods
 	checkQueue
 	measureDemand
@@ -76,6 +98,8 @@ const (
 	leaveQueue
 	deleteUnqueued
 	deleteService
+	surveyRoom
+	logGiveBack
 	logDigests
 	logCreated
 	logRefusal
@@ -89,6 +113,8 @@ type action struct {
 	pods   []*corev1.Pod
 	places []podmeta.Place
 	events []*musterv1.Event
+	// older holds the gangs whose pending pods a survey reads, and holders those whose nodes it reads.
+	older, holders []fold.Placement
 }
 
 // result is how an action went. One that failed may still have done part of its work.
@@ -99,26 +125,31 @@ type result struct {
 	digests map[string]string
 	demand  []quota.Demand
 	quotas  []*corev1.ResourceQuota
+	survey  *survey
 }
 
 // isChore reports whether a verb's failure must neither hold up the gang nor fail it.
 func (v verb) isChore() bool {
-	return v == reclaimPods || v == deleteStrays || v == relabelPods || v == dropFinalizers
+	return slices.Contains([]verb{reclaimPods, deleteStrays, relabelPods, dropFinalizers, claimQuota, surveyRoom}, v)
 }
 
 // learn adds an action's result to the state.
 func (s *state) learn(done *action, r result) {
 	refusal, foreseen := r.refusal, false
-	if r.demand != nil {
+	if r.demand != nil && done.verb == measureDemand {
 		s.memo.demand, s.memo.measured = r.demand, done.places
-		if overQuota := quota.Check(r.quotas, r.demand); overQuota != nil {
+		if overQuota := s.quotaVerdict(r.quotas); overQuota != nil {
 			refusal, foreseen = overQuota, true
 		}
 	}
 	s.succeeded[done.verb] = refusal == nil && !r.pending
 	s.live, s.pending = append(s.live, r.pods...), s.pending || r.pending
-	if done.verb == resolveImages {
+	switch done.verb {
+	case resolveImages:
 		s.digests = r.digests
+	case surveyRoom:
+		s.survey, s.memo.surveyedAt = r.survey, s.now
+	default:
 	}
 	switch {
 	case s.succeeded[done.verb] && done.verb != reclaimPods && done.verb != dropFinalizers:

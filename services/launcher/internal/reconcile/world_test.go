@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/room"
 )
 
 var (
@@ -46,7 +48,9 @@ type world struct {
 	podQuota int
 	// quotaHidden is set if the launcher may not read quotas.
 	quotaHidden bool
-	made        int
+	// nodeRoom is how many pods each of two nodes holds, or 0 for any number.
+	nodeRoom int
+	made     int
 
 	// mayStart holds the pods that were ever recorded with their whole gang, and ran the places whose pod has started.
 	mayStart map[string]bool
@@ -90,7 +94,7 @@ func (w *world) launch(name string, pods int32, policy string, edits ...func(*v1
 	require.NoError(w.t, err)
 	launch := &v1.Launch{
 		Spec:     &v1.ClusterSpec{Groups: []*v1.Group{{Name: "w", Replicas: &pods, Template: template}}},
-		Timeouts: &v1.Timeouts{Blocked: durationpb.New(time.Minute), Transient: durationpb.New(time.Hour), Schedule: durationpb.New(time.Hour)},
+		Timeouts: &v1.Timeouts{Blocked: durationpb.New(time.Minute), Transient: durationpb.New(time.Hour), Schedule: durationpb.New(time.Hour), Placement: durationpb.New(20 * time.Second)},
 	}
 	for _, edit := range edits {
 		edit(launch)
@@ -203,11 +207,38 @@ func (w *world) advance(pod *corev1.Pod) bool {
 		w.remove(pod.UID)
 	case isGated(pod) || hasRunningContainer(pod):
 		return false
+	case pod.Spec.NodeName == "":
+		return w.schedule(pod)
 	default:
 		w.edit(pod.UID, func(pod *corev1.Pod) {
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 		})
 	}
+	return true
+}
+
+func (w *world) nodes() (nodes []room.Node) {
+	for _, name := range []string{"a", "b"} {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(cmp.Or(w.nodeRoom, 1000)), resource.DecimalSI)}
+		nodes = append(nodes, room.Node{Node: node, Pods: where(w.pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == name })})
+	}
+	return nodes
+}
+
+func (w *world) schedule(pod *corev1.Pod) bool {
+	for _, node := range w.nodes() {
+		if int64(len(node.Pods)) < node.Status.Allocatable.Pods().Value() {
+			w.edit(pod.UID, func(pod *corev1.Pod) { pod.Spec.NodeName, pod.Status.Conditions = node.Name, nil })
+			return true
+		}
+	}
+	if len(pod.Status.Conditions) > 0 {
+		return false
+	}
+	w.edit(pod.UID, func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable", Message: "2 Too many pods"}}
+	})
 	return true
 }
 
@@ -218,7 +249,9 @@ func (w *world) stateOf(pod *corev1.Pod) *v1.PodState {
 	case isGated(pod):
 		return &v1.PodState{Stage: v1.Stage_STAGE_CREATING}
 	case hasRunningContainer(pod):
-		return &v1.PodState{Progress: 9, Initialized: true, Ready: true, Up: true}
+		return &v1.PodState{Progress: 9, Initialized: true, Ready: true, Up: true, Node: pod.Spec.NodeName}
+	case pod.Spec.NodeName != "":
+		return &v1.PodState{Stage: v1.Stage_STAGE_PULLING, Progress: 1, Node: pod.Spec.NodeName}
 	default:
 		return &v1.PodState{Stage: v1.Stage_STAGE_SCHEDULING}
 	}
@@ -229,7 +262,8 @@ func (w *world) observe() (events []*v1.Event) {
 	for record := range w.truth.Launches() {
 		observed := &v1.Observed{}
 		for _, slot := range record.Plan(0).Slots {
-			if state := w.stateOf(find(w.pods, types.UID(slot.UID))); slot.UID != "" && !proto.Equal(state, slot.State) && record.Accepts(slot.Rank, state) {
+			state := w.stateOf(find(w.pods, types.UID(slot.UID)))
+			if state.Node = cmp.Or(state.Node, slot.State.GetNode()); slot.UID != "" && !proto.Equal(state, slot.State) && record.Accepts(slot.Rank, state) {
 				observed.Pods = append(observed.Pods, &v1.PodObservation{Rank: slot.Rank, Uid: slot.UID, State: state})
 			}
 		}

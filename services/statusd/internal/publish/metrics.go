@@ -11,10 +11,17 @@ import (
 )
 
 type metrics struct {
-	born             time.Time
-	stages, launches *prometheus.HistogramVec
+	born                    time.Time
+	stages, launches, waits *prometheus.HistogramVec
 	// entered holds, by UID, when each cluster that is INIT entered its stage. The fleet's lock guards it.
 	entered map[string]time.Time
+	// waiting holds, likewise, what each cluster waits for.
+	waiting map[string]waitFor
+}
+
+type waitFor struct {
+	what  string
+	since time.Time
 }
 
 func newMetrics() *metrics {
@@ -23,9 +30,24 @@ func newMetrics() *metrics {
 		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
 	}
 	return &metrics{
-		born: time.Now(), entered: map[string]time.Time{},
+		born: time.Now(), entered: map[string]time.Time{}, waiting: map[string]waitFor{},
 		stages:   histogram("muster_stage_duration_seconds", "How long a launching cluster stayed in a stage.", "stage"),
 		launches: histogram("muster_launch_duration_seconds", "How long a cluster was INIT, by the state that came next.", "state"),
+		waits:    histogram("muster_wait_seconds", "How long a gang waited for a queue, a quota, an older gang or its slowest pod.", "for"),
+	}
+}
+
+func (m *metrics) observeWait(change fold.Change) {
+	uid, what := change.Record.UID(), change.Record.WaitsFor()
+	before := m.waiting[uid]
+	if before.what == what {
+		return
+	}
+	if before.what != "" && change.Time.After(m.born) {
+		m.waits.WithLabelValues(before.what).Observe(change.Time.Sub(before.since).Seconds())
+	}
+	if m.waiting[uid] = (waitFor{what, change.Time}); what == "" {
+		delete(m.waiting, uid)
 	}
 }
 
@@ -53,7 +75,7 @@ func (m *metrics) register(registry prometheus.Registerer, fleet *projection.Pro
 	gauge := func(name, help string, value func() float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	registry.MustRegister(m.stages, m.launches, clusterCollector{fleet},
+	registry.MustRegister(m.stages, m.launches, m.waits, clusterCollector{fleet},
 		gauge("muster_transitions_pending", "Changes of state that have yet to be written to their stream.", func() float64 {
 			_, _, count := transitions.first()
 			return float64(count)

@@ -70,6 +70,7 @@ func (p *Publisher) CaughtUp(fleet *fold.Fleet) {
 // Changed passes on the result of one event.
 func (p *Publisher) Changed(change fold.Change) {
 	status := change.Record.Status()
+	p.metrics.observeWait(change)
 	switch {
 	case change.Expired:
 		p.Feed.remove(status)

@@ -1,0 +1,87 @@
+package reconcile
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/room"
+	"github.com/podmuster/muster/internal/kube"
+)
+
+// nodesPerGang bounds a survey. A larger gang has another sample of its nodes read each time.
+const nodesPerGang = 64
+
+// surveyRoom reads the pods that older gangs have pending, and the nodes that younger ones hold.
+func (a *actor) surveyRoom(ctx context.Context, older, holders []fold.Placement) result {
+	found := &survey{pending: map[string][]*corev1.Pod{}}
+	wanted := false
+	for _, gang := range older {
+		pods, err := a.podsWhere(ctx, gang.Key.Namespace, podmeta.LabelClusterUID+"="+gang.UID, "spec.nodeName=")
+		if err != nil {
+			return resultOf(err)
+		}
+		found.pending[gang.UID] = where(pods, room.Wants)
+		wanted = wanted || len(found.pending[gang.UID]) > 0
+	}
+	var err error
+	if wanted {
+		found.nodes, err = a.readNodes(ctx, a.nodesOf(holders))
+	}
+	if apierrors.IsForbidden(err) {
+		found.held, err = a.podsWhere(ctx, a.namespace, podmeta.LabelClusterUID+"="+a.uid, "")
+		found.held = where(found.held, room.Holds)
+	}
+	if err != nil {
+		return resultOf(err)
+	}
+	return result{survey: found}
+}
+
+func (a *actor) nodesOf(gangs []fold.Placement) (names []string) {
+	for _, gang := range gangs {
+		if record, _ := a.fleet.Record(gang.UID); record != nil {
+			own := record.Nodes()
+			rand.Shuffle(len(own), func(i, j int) { own[i], own[j] = own[j], own[i] })
+			names = append(names, own[:min(len(own), nodesPerGang)]...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (a *actor) readNodes(ctx context.Context, names []string) ([]room.Node, error) {
+	nodes := make([]room.Node, len(names))
+	err := kube.InParallel(names, func(i int, name string) error {
+		node, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Node, error) {
+			return a.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		})
+		if err != nil {
+			return kube.UnlessGone(err)
+		}
+		pods, err := a.podsWhere(ctx, metav1.NamespaceAll, "", "spec.nodeName="+name)
+		nodes[i] = room.Node{Node: node, Pods: pods}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.fleet.View(func(fleet *fold.Fleet) {
+		for i := range nodes {
+			nodes[i].Pods = where(nodes[i].Pods, func(pod *corev1.Pod) bool { return stays(pod, fleet) })
+		}
+	})
+	return slices.DeleteFunc(nodes, func(node room.Node) bool { return node.Node == nil }), nil
+}
+
+// stays is false for a pod that the launcher is about to delete.
+func stays(pod *corev1.Pod, fleet *fold.Fleet) bool {
+	record := fleet.ByUID(podmeta.ClusterUID(pod))
+	return room.Holds(pod) && (record == nil || record.Active() || !record.Live() && !record.Releasing())
+}
