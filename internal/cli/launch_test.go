@@ -69,6 +69,28 @@ func TestLaunchFromFlags(t *testing.T) {
 		protojson.Format((<-requests).GetSpec()))
 }
 
+func TestLaunchInAQueue(t *testing.T) {
+	queues := make(chan *musterv1.Queue, 1)
+	server{launch: func(req *musterv1.LaunchClusterRequest) (*musterv1.Cluster, error) {
+		queues <- req.GetSpec().GetQueue()
+		return accept(req)
+	}}.start(t)
+
+	require.Zero(t, run(t, "launch", "web", "-n", "ml", "--image", "a.invalid", "--queue", "team", "-d").code)
+	assert.Equal(t, "team", (<-queues).GetName())
+
+	const file = `{apiVersion: podmuster.io/v1alpha1, kind: MusterCluster, metadata: {name: train, namespace: ml}, spec: {
+  queue: {name: old, priorityClass: urgent}, groups: [{name: w, template: {spec: {containers: [{name: main, image: a.invalid}]}}}]}}`
+	require.Zero(t, runWith(t.Context(), file, "launch", "-f", "-", "--queue", "team", "-d").code)
+	queue := <-queues
+	assert.Equal(t, []string{"team", "urgent"}, []string{queue.GetName(), queue.GetPriorityClass()})
+
+	assert.Contains(t, launch(t.Context(), "--queue", "Team").stderr, `--queue: "Team" must be`)
+	pinned := strings.Replace(podFile, "spec: {", "spec: {nodeName: gpu-1, ", 1)
+	assert.Contains(t, runWith(t.Context(), pinned, "launch", "-f", "-", "--queue", "team").stderr, "nodeName: cannot go with spec.queue")
+	assert.Empty(t, queues)
+}
+
 func TestLaunchRefusesBeforeCalling(t *testing.T) {
 	assert.Equal(t, result{code: 1, stderr: "error: standard input: metadata.namespace is \"ml\", but -n is \"web\"; remove one of them\n"},
 		launch(t.Context(), "-n", "web"))

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/test/harness"
@@ -78,6 +79,12 @@ func TestKueue(t *testing.T) {
 			t.Parallel()
 			nothingRunsUnqueued(userOf(t, server))
 		})
+		t.Run("few rights", func(t *testing.T) {
+			t.Parallel()
+			u := userOf(t, muster.StartServer(t, withFewRights(t)))
+			kueue.Queue(t, u.Namespace, "team", 4)
+			fewRightsAreEnough(u)
+		})
 	})
 	t.Run("Kueue is down", func(t *testing.T) {
 		u := userOf(t, server)
@@ -87,8 +94,7 @@ func TestKueue(t *testing.T) {
 	t.Run("the operator's default", func(t *testing.T) {
 		u := userOf(t, muster.StartServer(t, node.Kubeconfig(t), "--default-queue=team"))
 		kueue.Queue(t, u.Namespace, "team", 4)
-		assert.Equal(t, "team", u.Launch("first", "", pair).Await(muster.Up).GetQueue())
-		awaitMessage(u.Launch("second", "", pair), "insufficient unused quota")
+		aDefaultQueueIsPinned(u)
 	})
 }
 
@@ -278,6 +284,54 @@ func nothingRunsUnqueued(u *muster.User) {
 	kueue.Queue(u.T, u.Namespace, "team", 4)
 	refused("typo", "queue: {name: tean}", `no LocalQueue "tean"`)
 	refused("classless", "queue: {name: team, priorityClass: royal}", `no WorkloadPriorityClass "royal"`)
+}
+
+// withFewRights returns a kubeconfig that may read neither Kueue's objects nor quotas.
+func withFewRights(t *testing.T) string {
+	kueue.Create(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: few},
+ rules: [{apiGroups: [""], resources: [pods, pods/log, services, events], verbs: ["*"]}]}`)
+	kueue.Create(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: few},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: few}, subjects: [{kind: User, name: few}]}`)
+	return node.EditedKubeconfig(t, func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) { user.Impersonate = "few" })
+}
+
+// fewRightsAreEnough also has a rollback, since the launcher finds the quota only by running into it.
+func fewRightsAreEnough(u *muster.User) {
+	t := u.T
+	kueue.Create(t, fmt.Sprintf(`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: pods}, spec: {hard: {pods: "4"}}}`, u.Namespace))
+	first := u.Launch("first", inTeam, pair)
+	first.Await(muster.Up)
+	second := u.Launch("second", inTeam, muster.Group{GPUs: 2})
+	awaitMessage(second, "a reason that Muster may not read")
+	third := u.Launch("third", inTeam, muster.Group{Replicas: 2, GPUs: 1})
+	third.AwaitCause(musterv1.Cause_CAUSE_QUOTA_EXCEEDED)
+	first.Terminate()
+	second.Await(muster.Up)
+	third.Await(muster.Up)
+	assert.False(t, strings.HasSuffix(third.OwnPods()[0].Labels[kueue.GroupLabel], "-0"), "its first run was rolled back")
+	second.Terminate()
+	third.Terminate()
+	awaitEmptyQueue(u)
+	assert.NotContains(t, u.Server.Process.Text(), "kueue.x-k8s.io")
+}
+
+func aDefaultQueueIsPinned(u *muster.User) {
+	first := u.Launch("first", "", pair)
+	assert.Equal(u.T, "team", first.Await(muster.Up).GetQueue())
+	second := u.Launch("second", "", pair)
+	awaitMessage(second, "insufficient unused quota")
+	waiting := u.Get("second")
+
+	require.NoError(u.T, u.Server.Process.Stop())
+	u.Server.Start(u.T)
+	assert.Equal(u.T, first.UID, u.Launch("first", "", pair).UID, "the default is no part of the spec")
+	// Once this has its reason, the new watcher has read every Workload.
+	awaitMessage(u.Launch("third", inTeam, pair), "insufficient unused quota")
+	assert.Equal(u.T, waiting.GetRevision(), u.Get("second").GetRevision(), "a restart is no news")
+	first.Terminate()
+	harness.Eventually(u.T, func(c *assert.CollectT) {
+		assert.Contains(c, []musterv1.State{u.Get("second").GetState(), u.Get("third").GetState()}, muster.Up)
+	})
 }
 
 func releaseOutlastsAnOutage(u *muster.User, manager *harness.Process) {
