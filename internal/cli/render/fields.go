@@ -84,7 +84,9 @@ func SomeOf(names []string) string {
 }
 
 // lower is an enum's word within a sentence.
-func lower(enum fmt.Stringer) string { return strings.ToLower(strings.ReplaceAll(text.Word(enum), "_", " ")) }
+func lower(enum fmt.Stringer) string {
+	return strings.ToLower(strings.ReplaceAll(text.Word(enum), "_", " "))
+}
 
 // Doing prints what the slowest pod is doing.
 func Doing(w io.Writer, activity *musterv1.Activity) {
