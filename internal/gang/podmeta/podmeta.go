@@ -37,6 +37,8 @@ const (
 	AnnotationInherited = Prefix + "inherited"
 	// AnnotationStart is set to "true" once a pod with startTogether need no longer wait for its peers.
 	AnnotationStart = Prefix + "start"
+	// AnnotationStartSent holds "<times>/<Unix milliseconds>": how often the launcher has set AnnotationStart, and when last.
+	AnnotationStartSent = Prefix + "start-sent"
 )
 
 // The resource that owns the pods of a cluster that kubectl launched.

@@ -63,7 +63,7 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.liftGate(ctx, pod) }))
 	case endPeerWait:
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error {
-			return a.patch(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, pod.UID, podmeta.AnnotationStart))
+			return a.patch(ctx, pod, startPatch(pod, a.now))
 		}))
 	case dropFinalizers, leaveQueue, deleteUnqueued:
 		outcome = a.actOnQueue(ctx, next)

@@ -143,6 +143,6 @@ func (d *decision) endPeerWait() *action {
 		return nil
 	}
 	return onPods(endPeerWait, where(d.cached, func(pod *corev1.Pod) bool {
-		return !mayGoOn(pod) && d.memo.written[pod.UID] != endPeerWait && d.isRecorded(pod)
+		return d.isRecorded(pod) && d.needsStart(pod)
 	}))
 }
