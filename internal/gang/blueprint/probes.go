@@ -32,6 +32,8 @@ const (
 	awaitRun   = "i=0; until [ -s " + runMarker + " ]; do [ $((i+=1)) -le 50 ] || " + heldBack + "sleep 1; done; "
 	awaitSetup = "i=0; until [ -s " + setupMarker + " ]; do [ $((i+=1)) -le 200 ] || " + heldBack +
 		shortSleep + " || { sleep 1; i=$((i+3)); }; done; "
+	// giveWay follows a wait. A pod that turns ready costs its kubelet more than it does to start a neighbour's run.
+	giveWay = "[ $i = 0 ] || sleep 2"
 	// shortSleep fails where sleep takes only whole seconds.
 	shortSleep = "sleep 0.25 2>/dev/null"
 )
@@ -54,7 +56,8 @@ func ownProbes(container *corev1.Container) string {
 // its status tells when setup has ended. If they cannot do it all, the pod needs the signal.
 func trackSetup(container *corev1.Container, setupLimit time.Duration, together bool) (budget int64, needsSignal bool) {
 	if together && ownProbes(container) == "" {
-		container.StartupProbe, container.ReadinessProbe = shellProbe(awaitSetup, 1), shellProbe(awaitRun, 5)
+		// The kubelet first runs a readiness probe as soon as the container has started, whatever its period.
+		container.StartupProbe, container.ReadinessProbe = shellProbe(awaitSetup, 1), shellProbe(awaitRun+giveWay, 30)
 		return 0, false
 	}
 	if together {
