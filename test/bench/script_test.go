@@ -90,7 +90,7 @@ func (s *script) launches() iter.Seq[*v1.Event] {
 			}
 			events := []*v1.Event{s.event(i), s.event(i)}
 			events[0].Kind, events[1].Kind = &v1.Event_Launch{Launch: launch}, &v1.Event_Created{Created: created}
-			for _, stage := range fold.Stages[slices.Index(fold.Stages, v1.Stage_STAGE_SCHEDULING):] {
+			for _, stage := range fold.Stages[slices.Index(fold.Stages, v1.Stage_STAGE_SCHEDULING) : slices.Index(fold.Stages, v1.Stage_STAGE_SETUP)+1] {
 				events = append(events, s.observed(i, stage, ranks...))
 			}
 			for _, event := range append(events, s.observed(i, v1.Stage_STAGE_UNSPECIFIED, ranks...)) {
