@@ -41,8 +41,8 @@ func TestProbesWaitForSetup(t *testing.T) {
 	late := func(name, probes string) muster.Group {
 		return muster.Group{Name: name, Setup: setup + muster.Latch("setup"), Run: passChecks + run, Container: probes}
 	}
-	// Such a setup leaves a server running, so the user's probes pass too soon. Only an exec probe can hold
-	// such a pod back: docs/spec.md gives the limit that network startup and readiness probes then meet.
+	// Such a setup leaves a server running, so the user's probes pass too soon. With network startup and
+	// readiness probes, the container is then ready though its pod is not: test/nodes has that case.
 	early := func(name, probes string) muster.Group {
 		return muster.Group{Name: name, Setup: passChecks + setup + muster.Latch("setup"), Run: run, Container: probes}
 	}
