@@ -73,6 +73,6 @@ func mayBringWork(before, after *corev1.Pod) bool {
 
 // trimPod drops what no decision reads.
 func trimPod(pod *corev1.Pod) {
-	pod.Spec = corev1.PodSpec{SchedulingGates: pod.Spec.SchedulingGates}
+	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates}
 	pod.ManagedFields, pod.Status.Conditions = nil, nil
 }

@@ -35,8 +35,17 @@ func (d *decision) keepsPlaceInQueue(stray *corev1.Pod) bool {
 	if place.Run != d.plan.Run.Number || slot.UID != "" || d.plan.Refusal != nil {
 		return false
 	}
-	// Kueue does not count a failed pod, so that one can stay until it is replaced.
-	return stray.Status.Phase == corev1.PodFailed || !d.reached(slot.ReplaceTime)
+	switch {
+	case stray.Status.Phase == corev1.PodFailed, stray.DeletionTimestamp != nil && stray.Spec.NodeName == "":
+		// Kueue does not count such a pod, so it can stay until it is replaced.
+		return true
+	case stray.Status.Phase == corev1.PodSucceeded:
+		// Kueue counts this one, and it vanishes with its finalizer. At the last moment, that would leave the
+		// replacement in a Workload that is being deleted.
+		return false
+	default:
+		return !d.reached(slot.ReplaceTime)
+	}
 }
 
 // mayLeaveQueue waits for the deletion of a pod that is to go: that stops it even while Kueue's webhook refuses every patch.

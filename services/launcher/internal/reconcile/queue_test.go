@@ -18,17 +18,20 @@ func TestWhenKueuesFinalizerGoes(t *testing.T) {
 	vacant, later := []fold.Slot{{Generation: 1}}, []fold.Slot{{Generation: 1, ReplaceTime: now.Add(time.Second)}}
 	refilled := []fold.Slot{{Generation: 1, UID: "new"}}
 	for name, tc := range map[string]struct {
-		plan            fold.Plan
-		run             uint32
-		failed, deleted bool
-		goes            bool
+		plan              fold.Plan
+		run               uint32
+		phase             corev1.PodPhase
+		deleted, unplaced bool
+		goes              bool
 	}{
 		"a pod of the gang":                {plan: fold.Plan{Live: true, Active: true, Slots: []fold.Slot{{UID: "old"}}}},
 		"just before its replacement":      {plan: fold.Plan{Live: true, Active: true, Slots: vacant}, goes: true},
 		"while the replacement backs off":  {plan: fold.Plan{Live: true, Active: true, Slots: later}, deleted: true},
-		"failed, and not replaced":         {plan: fold.Plan{Live: true, Active: true, Slots: vacant}, failed: true},
-		"failed, and replaced":             {plan: fold.Plan{Live: true, Active: true, Slots: refilled}, failed: true, goes: true},
-		"failed, and a refusal":            {plan: fold.Plan{Live: true, Active: true, Slots: vacant, Refusal: &v1.Diagnosis{}}, failed: true, goes: true},
+		"exited 0 during the back-off":     {plan: fold.Plan{Live: true, Active: true, Slots: later}, phase: corev1.PodSucceeded, deleted: true, goes: true},
+		"deleted while it was queued":      {plan: fold.Plan{Live: true, Active: true, Slots: vacant}, deleted: true, unplaced: true},
+		"failed, and not replaced":         {plan: fold.Plan{Live: true, Active: true, Slots: vacant}, phase: corev1.PodFailed},
+		"failed, and replaced":             {plan: fold.Plan{Live: true, Active: true, Slots: refilled}, phase: corev1.PodFailed, goes: true},
+		"failed, and a refusal":            {plan: fold.Plan{Live: true, Active: true, Slots: vacant, Refusal: &v1.Diagnosis{}}, phase: corev1.PodFailed, goes: true},
 		"rolled back":                      {plan: fold.Plan{Live: true, Active: true, Slots: later, Run: fold.Run{Number: 1}}, goes: true},
 		"to be released, and not deleted":  {plan: fold.Plan{Releasing: true}},
 		"released":                         {plan: fold.Plan{Releasing: true}, deleted: true, goes: true},
@@ -39,8 +42,8 @@ func TestWhenKueuesFinalizerGoes(t *testing.T) {
 			UID: "old", Name: "train-worker-0", Finalizers: []string{podmeta.KueueFinalizer},
 			Annotations: map[string]string{podmeta.AnnotationPlace: podmeta.Place{Run: tc.run}.String()},
 		}}
-		if tc.failed {
-			pod.Status.Phase = corev1.PodFailed
+		if pod.Status.Phase = tc.phase; !tc.unplaced {
+			pod.Spec.NodeName = "gpu-1"
 		}
 		if tc.deleted {
 			pod.DeletionTimestamp = &metav1.Time{Time: now}
