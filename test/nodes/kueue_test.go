@@ -21,13 +21,17 @@ import (
 const (
 	inTeam   = "queue: {name: team}"
 	urgently = "queue: {name: team, priorityClass: urgent}"
-	always   = "restartPolicy: Always"
 
 	queueUnavailable = musterv1.Cause_CAUSE_QUEUE_UNAVAILABLE
 )
 
 // pair takes all of the queue "team", and both workers have room for many.
 var pair = muster.Group{Replicas: 2, GPUs: 2}
+
+// serviceOf has pods that take their time to stop. Kueue drops the Workload of pods that vanish before it has seen a replacement.
+func serviceOf(replicas int32) muster.Group {
+	return muster.Group{Replicas: replicas, GPUs: 2, Run: "trap '' TERM; sleep 999", Pod: "restartPolicy: Always, terminationGracePeriodSeconds: 10"}
+}
 
 func TestKueue(t *testing.T) {
 	t.Parallel()
@@ -186,7 +190,7 @@ func preemptionFailsAGang(u *muster.User) {
 }
 
 func aPreemptedServiceQueuesAgain(u *muster.User) {
-	service := u.Launch("service", inTeam, muster.Group{Replicas: 2, GPUs: 2, Pod: always})
+	service := u.Launch("service", inTeam, serviceOf(2))
 	service.Await(muster.Up)
 	// It leaves room for one of the service's pods.
 	high := u.Launch("high", urgently, muster.Group{GPUs: 2})
@@ -201,9 +205,9 @@ func aPreemptedServiceQueuesAgain(u *muster.User) {
 	awaitEmptyQueue(u)
 }
 
-// lostPodsAreReplaced loses a pod twice, since only the first replacement is made while the old pod still runs.
+// lostPodsAreReplaced loses a pod twice, since the second replacement comes after a back-off.
 func lostPodsAreReplaced(u *muster.User, replicas int32) {
-	c := u.Launch("service", inTeam, muster.Group{Replicas: replicas, GPUs: 2, Pod: always})
+	c := u.Launch("service", inTeam, serviceOf(replicas))
 	c.Await(muster.Up)
 	for _, pod := range []string{"service-worker-0", "service-worker-0-r1"} {
 		require.NoError(u.T, u.Pods().Delete(u.T.Context(), pod, metav1.DeleteOptions{}))
@@ -229,7 +233,7 @@ func aQueueIsStopped(u *muster.User) {
 }
 
 func aWorkloadIsDeactivated(u *muster.User) {
-	c := u.Launch("service", inTeam, muster.Group{Replicas: 2, GPUs: 2, Pod: always})
+	c := u.Launch("service", inTeam, serviceOf(2))
 	c.Await(muster.Up)
 	workload := c.OwnPods()[0].Labels[kueue.GroupLabel]
 	kueue.Patch(u.T, "Workload", u.Namespace, workload, `{"spec": {"active": false}}`)

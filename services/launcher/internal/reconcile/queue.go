@@ -27,24 +27,24 @@ func (d *decision) dropFinalizers() *action {
 	}))
 }
 
-// keepsPlaceInQueue is true of a lost pod whose replacement is yet to come. Kueue drops a Workload with its last pod.
+// keepsPlaceInQueue is true of a lost pod that stays for the sake of its replacement. Kueue drops a Workload with its last pod.
 func (d *decision) keepsPlaceInQueue(stray *corev1.Pod) bool {
 	place, _ := podmeta.PlaceOf(stray)
 	slot := d.plan.Slots[place.Rank]
 	// The pod may be what a quota refuses its replacement for.
-	if place.Run != d.plan.Run.Number || slot.UID != "" || d.plan.Refusal != nil {
+	if place.Run != d.plan.Run.Number || d.plan.Refusal != nil {
 		return false
 	}
 	switch {
 	case stray.Status.Phase == corev1.PodFailed, stray.DeletionTimestamp != nil && stray.Spec.NodeName == "":
-		// Kueue does not count such a pod, so it can stay until it is replaced.
+		// Kueue does not count such a pod, and lets go of it once the replacement is an owner of the Workload.
 		return true
 	case stray.Status.Phase == corev1.PodSucceeded:
 		// Kueue counts this one, and it vanishes with its finalizer. At the last moment, that would leave the
 		// replacement in a Workload that is being deleted.
 		return false
 	default:
-		return !d.reached(slot.ReplaceTime)
+		return slot.UID == "" && !d.reached(slot.ReplaceTime)
 	}
 }
 
