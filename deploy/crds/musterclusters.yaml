@@ -94,6 +94,21 @@ spec:
                     init: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
                     setup: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
                     placement: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    nodeLost: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    degraded: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    run: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    silence: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                recovery:
+                  description: Restart the whole gang when a pod fails or is lost. Needs the restartPolicy Never.
+                  type: object
+                  properties:
+                    restartsOnLoss: {description: "After a lost node, a preemption, an eviction or a GPU fault.", type: integer, format: int32, minimum: 0}
+                    restartsOnError: {description: After any other failure once the gang has been UP., type: integer, format: int32, minimum: 0}
+                endsWith:
+                  description: The groups whose completion ends the cluster as SUCCEEDED.
+                  type: array
+                  maxItems: 64
+                  items: {type: string, maxLength: 63}
                 queue:
                   description: The Kueue queue that admits the gang.
                   type: object

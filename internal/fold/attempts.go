@@ -14,25 +14,52 @@ const Primary = "primary"
 func (r *Record) nextOption(at moment) {
 	status := r.revise(at)
 	status.Attempts = append(slices.Clip(status.Attempts), &musterv1.Attempt{Name: r.stored.Fallbacks[0], StartTime: timestamp(at.time)})
-	r.stored.Fallbacks, r.stored.EarlierTimes = r.stored.Fallbacks[1:], r.stageTimes(at.time).list()
+	r.stored.Fallbacks = r.stored.Fallbacks[1:]
 	r.beginOption(at, status)
 }
 
-// beginOption takes the next profile, and a status that has not been handed out.
+// firstOption gives a restart every option afresh.
+func (r *Record) firstOption(at moment) {
+	status := r.revise(at)
+	r.stored.Fallbacks, r.stored.Profiles = r.stored.Recovery.GetFallbacks(), r.stored.Recovery.GetProfiles()
+	r.beginAttempts(at, status)
+}
+
+// beginAttempts and beginOption take a status that has not been handed out.
+func (r *Record) beginAttempts(at moment, status *musterv1.Cluster) {
+	if len(r.stored.Fallbacks) > 0 {
+		status.Attempts = []*musterv1.Attempt{{Name: Primary, StartTime: timestamp(at.time)}}
+	}
+	r.beginOption(at, status)
+}
+
 func (r *Record) beginOption(at moment, status *musterv1.Cluster) {
 	var profile *musterv1.Profile
 	if len(r.stored.Profiles) > 0 {
 		profile, r.stored.Profiles = r.stored.Profiles[0], r.stored.Profiles[1:]
 	}
-	status.Resources, r.stored.Profile = profile.GetResources(), profile.GetKey()
-	r.stored.Timeline = newTimeline(at.time)
+	status.Resources = profile.GetResources()
+	// The timeline is that of the way to the first UP, which later launches are compared with.
+	if !r.wasUp() {
+		r.stored.EarlierTimes = r.stageTimes(at.time).list()
+		r.stored.Profile, r.stored.Timeline = profile.GetKey(), newTimeline(at.time)
+	}
 }
 
-// concludeAttempt ends the present attempt when the cluster leaves INIT.
+// optionName takes the length that the status' attempts had at some time.
+func (r *Record) optionName(attempts int32) string {
+	if int(attempts) <= len(r.Status().Attempts) {
+		return r.Status().Attempts[attempts-1].Name
+	}
+	return r.stored.Recovery.GetFallbacks()[attempts-2]
+}
+
+// concludeAttempt ends the present attempt when it is up, or the cluster has ended.
 func (r *Record) concludeAttempt(status *musterv1.Cluster, now int64) {
+	wasUp := r.runWasUp() || status.State == musterv1.State_STATE_UP
 	switch last := lastAttempt(status); {
-	case last == nil || status.State == musterv1.State_STATE_INIT:
-	case r.stored.Failure != nil && status.UpTime == nil:
+	case last == nil || r.Live() && !wasUp:
+	case r.stored.Failure != nil && !wasUp:
 		// Each time, because a late report can still outrank the failure.
 		endAttempt(status, now, r.stored.FailureStage, r.stored.Failure)
 	case last.EndTime == nil:

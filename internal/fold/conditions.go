@@ -37,7 +37,7 @@ func (r *Record) conditions(before, next *musterv1.Cluster, stuckIn musterv1.Sta
 		podsCreated.condition(r.tally.recorded == next.Desired, next, cause, stuckIn),
 		scheduled.condition(unscheduled == 0, next, cause, stuckIn),
 		initialized.condition(unscheduled == 0 && r.tally.initialized == next.Desired, next, cause, stuckIn),
-		readyCondition(next, cause),
+		readyCondition(next, cause, r.tally.decisive > 0),
 	} {
 		var old *musterv1.Condition
 		if i < len(before.Conditions) {
@@ -68,9 +68,12 @@ func (m milestone) condition(met bool, status *musterv1.Cluster, cause musterv1.
 	}
 }
 
-func readyCondition(status *musterv1.Cluster, cause musterv1.Cause) condition {
+func readyCondition(status *musterv1.Cluster, cause musterv1.Cause, endsWith bool) condition {
 	switch status.State {
 	case musterv1.State_STATE_SUCCEEDED:
+		if endsWith {
+			return ready.isFalse(stateReasons[int32(status.State)], "The groups that it ends with have completed.")
+		}
 		return ready.isFalse(stateReasons[int32(status.State)], "Every pod has completed.")
 	case musterv1.State_STATE_TERMINATING, musterv1.State_STATE_TERMINATED:
 		return ready.isFalse(stateReasons[int32(status.State)], "The cluster was asked to stop.")

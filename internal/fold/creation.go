@@ -21,6 +21,9 @@ func (r *Record) created(at moment, created *musterv1.Created, change *Change) b
 			if slot.Generation == 0 && r.stored.Timeline != nil {
 				slot.Timeline.Start = r.stored.Timeline.Start
 			}
+			if slot.Generation == 0 && r.wasUp() {
+				slot.Timeline.Start = r.presentRun().GetStartTime()
+			}
 		})
 		change.Ranks = append(change.Ranks, pod.GetRank())
 	}
@@ -53,7 +56,11 @@ func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
 	}
 	r.stored.RefusalSightings = sighted(r.stored.RefusalSightings, refusal.GetCause(), at.time)
 	if r.Active() {
-		r.endRun(at, policy(r.troubleOf(refusal, musterv1.Stage_STAGE_CREATING)), refusal, musterv1.Stage_STAGE_CREATING)
+		t := r.troubleOf(refusal, musterv1.Stage_STAGE_CREATING)
+		// A missing namespace may yet be made for a launch, but a gang that ran in it has lost everything.
+		final := t.class == musterv1.Class_CLASS_PERMANENT || t.wasUp && t.cause == musterv1.Cause_CAUSE_NAMESPACE_UNAVAILABLE
+		t.lasting, t.mayRestart = final && r.LacksPods() && r.rules() >= recoveryRules, false
+		r.endRun(at, policy(t), refusal, t.stage)
 	}
 	return true
 }

@@ -34,6 +34,9 @@ func (r *Record) deadline(at moment, deadline *musterv1.Deadline) bool {
 	if deadline.GetDiagnosis() == nil {
 		return false
 	}
+	if deadline.GetLimit() != musterv1.Limit_LIMIT_UNSPECIFIED {
+		return r.limitReached(at, deadline)
+	}
 	due, changed, stage := r.refusalDue(), r.stored.CreationSequence, musterv1.Stage_STAGE_CREATING
 	if deadline.GetPodUid() != "" {
 		slot := r.slot(deadline.GetRank())
@@ -49,24 +52,66 @@ func (r *Record) deadline(at moment, deadline *musterv1.Deadline) bool {
 		r.blame(deadline.GetRank(), deadline.GetDiagnosis())
 	}
 	t := r.troubleOf(deadline.GetDiagnosis(), stage)
-	t.overdue = true
+	t.overdue, t.mayRestart = true, t.mayRestart && deadline.GetPodUid() != ""
 	r.endRun(at, policy(t), deadline.GetDiagnosis(), stage)
 	return true
 }
 
-// timed reports whether timeouts run: they end at the first UP.
-func (r *Record) timed() bool { return r.Active() && !r.wasUp() }
+// Limit returns one of the timeouts that follow the first UP. Output puts off that of silence, which the fold does not see.
+func (r *Record) Limit(which musterv1.Limit) Wait {
+	var since int64
+	var limit time.Duration
+	switch state, timeouts := r.Status().State, r.stored.Timeouts; {
+	case which == musterv1.Limit_LIMIT_RUN && r.Live() && r.wasUp():
+		since, limit = r.Status().UpTime.AsTime().UnixNano(), timeouts.GetRun().AsDuration()
+	case which == musterv1.Limit_LIMIT_DEGRADED && state == musterv1.State_STATE_DEGRADED:
+		since, limit = r.stored.StateTime, timeouts.GetDegraded().AsDuration()
+	case which == musterv1.Limit_LIMIT_SILENCE && state == musterv1.State_STATE_UP:
+		since, limit = r.stored.StateTime, timeouts.GetSilence().AsDuration()
+	}
+	if limit <= 0 {
+		return Wait{}
+	}
+	return waitUntil(since+int64(limit), limit)
+}
+
+func (r *Record) limitReached(at moment, deadline *musterv1.Deadline) bool {
+	if !r.Limit(deadline.GetLimit()).Over(time.Unix(0, at.time)) {
+		return false
+	}
+	t := r.troubleOf(deadline.GetDiagnosis(), r.Status().Stage)
+	t.lasting, t.hasFallback = true, false
+	t.mayRestart = t.mayRestart && deadline.GetLimit() == musterv1.Limit_LIMIT_SILENCE
+	r.endRun(at, policy(t), deadline.GetDiagnosis(), t.stage)
+	return true
+}
+
+// nodeDue is when a pod on an unreachable node counts as lost.
+func (r *Record) nodeDue(slot *storev1.Slot) int64 {
+	since, limit := slot.State.GetUnreachableTime(), r.stored.Timeouts.GetNodeLost().AsDuration()
+	if since == nil || limit <= 0 || !r.Active() || slot.State.GetEnded() {
+		return 0
+	}
+	return since.AsTime().Add(limit).UnixNano()
+}
+
+// timed reports whether the timeouts of a launch run: they end when the run is up.
+func (r *Record) timed() bool { return r.Active() && !r.runWasUp() }
 
 func (r *Record) refusalDue() int64 {
 	return r.problemDue(r.stored.Refusal, r.stored.RefusalSightings)
 }
 
 func (r *Record) slotDue(slot *storev1.Slot) int64 {
-	stage, problem := r.stageDue(slot), r.problemDue(slot.State.GetDiagnosis(), slot.Sightings)
-	if stage == 0 || problem != 0 && problem < stage {
-		return problem
+	return sooner(r.stageDue(slot), r.problemDue(slot.State.GetDiagnosis(), slot.Sightings))
+}
+
+// sooner takes 0 for never.
+func sooner(a, b int64) int64 {
+	if a == 0 || b != 0 && b < a {
+		return b
 	}
-	return stage
+	return a
 }
 
 func (r *Record) problemDue(diagnosis *musterv1.Diagnosis, sightings []*storev1.Sighting) int64 {
@@ -111,10 +156,7 @@ func firstSight(sightings []*storev1.Sighting, cause musterv1.Cause) int64 {
 
 func withGiveUpTime(diagnosis *musterv1.Diagnosis, due int64) *musterv1.Diagnosis {
 	diagnosis = proto.CloneOf(diagnosis)
-	diagnosis.GiveUpTime = nil
-	if due != 0 {
-		diagnosis.GiveUpTime = timestamp(due)
-	}
+	diagnosis.GiveUpTime = timestampOrNil(due)
 	return diagnosis
 }
 

@@ -61,7 +61,7 @@ func (f *Fleet) Precedents(r *Record) (earlier Precedents) {
 // forecast compares a launch that is under way with its precedents.
 func (r *Record) forecast(earlier Precedents, now int64) (*musterv1.Estimate, *musterv1.Slow) {
 	status := r.Status()
-	if len(earlier) == 0 || !r.timed() {
+	if len(earlier) == 0 || !r.timed() || r.wasUp() {
 		return nil, nil
 	}
 

@@ -58,7 +58,7 @@ func (r *Record) History() (entries []*musterv1.HistoryEntry, omitted uint32) {
 			Revision: change.Revision, Time: timestamp(change.Time), State: change.State, Stage: change.Stage, Cause: change.Cause, Message: change.Message,
 		}
 		if change.Attempts > 0 {
-			entry.Attempt = r.Status().Attempts[change.Attempts-1].Name
+			entry.Attempt = r.optionName(change.Attempts)
 		}
 		entries = append(entries, entry)
 	}

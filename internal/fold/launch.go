@@ -125,7 +125,7 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 			return nil
 		}
 		policy := group.GetTemplate().GetFields()["spec"].GetStructValue().GetFields()["restartPolicy"]
-		vacant := pack(&storev1.Slot{Replaceable: policy.GetStringValue() != "Never"})
+		vacant := pack(&storev1.Slot{Replaceable: policy.GetStringValue() != "Never", Decisive: slices.Contains(launch.GetSpec().GetEndsWith(), group.GetName())})
 		for range group.GetReplicas() {
 			slots = append(slots, vacant)
 		}
@@ -165,11 +165,10 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 	for _, fallback := range launch.GetSpec().GetFallbacks() {
 		stored.Fallbacks = append(stored.Fallbacks, fallback.GetName())
 	}
-	if len(stored.Fallbacks) > 0 {
-		stored.Status.Attempts = []*musterv1.Attempt{{Name: Primary, StartTime: event.GetTime()}}
-	}
+	stored.Recovery = newRecovery(launch, stored.Fallbacks)
 	record := &Record{stored: stored}
-	record.beginOption(at, stored.Status)
+	record.beginAttempts(at, stored.Status)
+	record.recordRunStart(at.time)
 	record.recount()
 	record.publish(at)
 	return record

@@ -8,7 +8,7 @@ import (
 	"github.com/podmuster/muster/internal/store/storev1"
 )
 
-// The first loss in a place is replaced at once, and later ones after a doubling delay.
+// The first loss of a pod or a run is made good at once, and later ones after a doubling delay.
 const (
 	firstReplaceDelay = 5 * time.Second
 	maxReplaceDelay   = 5 * time.Minute
@@ -19,6 +19,7 @@ const (
 func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change) bool {
 	active := r.Active()
 	var fatal *musterv1.PodState
+	var abandoned []*musterv1.AbandonedPod
 	ending := keepWaiting
 	for _, pod := range observed.GetPods() {
 		slot, state := r.slot(pod.GetRank()), pod.GetState()
@@ -32,6 +33,9 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 				r.observedAfterEnd(slot, state)
 				return
 			}
+			if state.GetEnded() && state.GetUnreachableTime() != nil && state.GetDiagnosis().GetCause() == musterv1.Cause_CAUSE_NODE_LOST {
+				abandoned = append(abandoned, &musterv1.AbandonedPod{Name: slot.Name, Uid: slot.Uid, Node: state.GetNode()})
+			}
 			upFor := uptime(slot, at.time)
 			advance(slot, state, at.time)
 			switch result := r.outcomeOf(slot, at.time); {
@@ -44,9 +48,11 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 			}
 		})
 	}
-	if active && r.tally.completed == r.Status().Desired && fatal == nil {
-		ending = succeed
+	// The pods that are left often crash when those that the cluster ends with have gone.
+	if active && (r.tally.completed == r.Status().Desired && fatal == nil || r.tally.decisive > 0 && r.tally.decided == r.tally.decisive) {
+		ending, fatal = succeed, nil
 	}
+	r.abandon(at, abandoned)
 	r.endRun(at, ending, fatal.GetDiagnosis(), stageOf(fatal))
 	change.Work = r.notePeers() || change.Work
 	return len(change.Ranks) > 0
@@ -71,6 +77,7 @@ func (r *Record) accepts(known, state *musterv1.PodState) bool {
 func (r *Record) observedAfterEnd(slot *storev1.Slot, state *musterv1.PodState) {
 	if r.outranksFailure(state) {
 		r.stored.Failure, slot.LastWanted = withGiveUpTime(state.GetDiagnosis(), 0), state
+		r.recordRunCause(r.stored.Failure)
 	}
 	slot.LastWanted = cmp.Or(slot.LastWanted, slot.State, &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING})
 	slot.State = state
@@ -121,6 +128,8 @@ func (r *Record) outcomeOf(slot *storev1.Slot, now int64) outcome {
 	// Each replacement is a retry, and this one has failed too. Any other wait ends only by a deadline.
 	due := r.problemDue(diagnosis, slot.Sightings)
 	t.overdue = t.podEnded && due != 0 && now >= due
+	// Its replacement would only run out of time again.
+	t.lasting = t.podEnded && t.cause == musterv1.Cause_CAUSE_DEADLINE_EXCEEDED && r.rules() >= recoveryRules
 	return policy(t)
 }
 
@@ -131,17 +140,20 @@ func uptime(slot *storev1.Slot, now int64) time.Duration {
 	return time.Duration(now - slot.StepStart)
 }
 
+func backOff(earlier uint32) time.Duration {
+	if earlier == 0 {
+		return 0
+	}
+	return min(firstReplaceDelay<<min(earlier-1, 10), maxReplaceDelay)
+}
+
 // vacate frees the slot of a lost pod for its replacement.
 func vacate(slot *storev1.Slot, now int64, upFor time.Duration) {
 	if upFor >= stableUptime {
 		slot.Losses = 0
 	}
-	var delay time.Duration
-	if slot.Losses > 0 {
-		delay = min(firstReplaceDelay<<min(slot.Losses-1, 10), maxReplaceDelay)
-	}
+	slot.Loss, slot.ReplaceTime = slot.State.GetDiagnosis(), now+int64(backOff(slot.Losses))
 	slot.Losses++
-	slot.Loss, slot.ReplaceTime = slot.State.GetDiagnosis(), now+int64(delay)
 	slot.Generation++
 	slot.Name, slot.Uid, slot.ResourceVersion, slot.State, slot.Timeline, slot.InitSpent = "", "", "", nil, nil, 0
 }

@@ -15,6 +15,7 @@ const (
 	replacePod
 	rollBack
 	fallBack
+	restart
 	fail
 	// No problem of the gang's own leads to these.
 	giveBack
@@ -33,13 +34,18 @@ type trouble struct {
 	podEnded, replaceable bool
 	// partlyCreated is set if some of the gang's pods exist, and none may start yet.
 	partlyCreated bool
-	wasUp         bool
-	hasFallback   bool
+	// lasting is set for a problem that ends even a run that is up: a timeout after UP, or a pod that can never be made good.
+	lasting bool
+	// wasUp is about the cluster, and runWasUp about its present run.
+	wasUp, runWasUp bool
+	hasFallback     bool
+	// isLoss is set if the infrastructure failed, and mayRestart if recovery has a restart left for this problem.
+	isLoss, mayRestart bool
 }
 
 // policy is the failure policy: the first case that matches decides. docs/spec.md has it as a table.
 func policy(t trouble) outcome {
-	hopeless := t.podEnded && !t.replaceable || !t.wasUp && (t.overdue || t.class == musterv1.Class_CLASS_PERMANENT)
+	hopeless := t.lasting || t.podEnded && !t.replaceable || !t.runWasUp && (t.overdue || t.class == musterv1.Class_CLASS_PERMANENT)
 	switch {
 	case !hopeless && t.podEnded:
 		return replacePod
@@ -47,8 +53,12 @@ func policy(t trouble) outcome {
 		return rollBack
 	case !hopeless:
 		return keepWaiting
-	case t.hasFallback && !t.wasUp && !t.isOwnFault():
+	case t.isLoss && t.mayRestart:
+		return restart
+	case t.hasFallback && !t.runWasUp && !t.isOwnFault() && (!t.isLoss || !t.wasUp):
 		return fallBack
+	case t.wasUp && t.mayRestart:
+		return restart
 	default:
 		return fail
 	}

@@ -50,14 +50,11 @@ func (r *Record) Released() bool { return r.stored.ReleaseSequence != 0 }
 
 // Releasing reports whether any pod of the cluster that still exists must be deleted.
 func (r *Record) Releasing() bool {
-	keeps := r.stored.KeepOnFailure && r.stored.Started
+	keeps := r.stored.KeepOnFailure && r.stored.Started && !r.betweenRuns()
 	return r.Released() || r.stored.Stopping || r.stored.Failure != nil && !keeps
 }
 
 func (r *Record) wasUp() bool { return r.stored.Status.UpTime != nil }
-
-// runWasUp reports whether the present run has been up.
-func (r *Record) runWasUp() bool { return r.wasUp() }
 
 // LaunchSequence orders clusters by their launch.
 func (r *Record) LaunchSequence() uint64 {
@@ -118,6 +115,10 @@ func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Reco
 		applied = current && r.beginNextRun(at)
 	case *musterv1.Event_GiveBack:
 		applied = current && r.giveBack(at, others[kind.GiveBack.GetTo()], kind.GiveBack.GetDiagnosis())
+	case *musterv1.Event_Abandon:
+		applied = r.abandon(at, kind.Abandon.GetPods())
+	case *musterv1.Event_Reachable:
+		applied = r.reachable(at, kind.Reachable.GetNodes())
 	case *musterv1.Event_Observed:
 		applied = current && r.observed(at, kind.Observed, &change)
 	case *musterv1.Event_Deadline:

@@ -14,10 +14,15 @@ const (
 	oldestRules Rules = 2
 	// placingRules add queues, give-backs, the quota's line and startTogether.
 	placingRules Rules = 3
+	// recoveryRules add restarts, the history of runs, abandoned pods, and the end of a cluster that can never recover.
+	recoveryRules Rules = 3
 )
 
 // causesSince holds each cause that the oldest rules lack, with the first rules that have it.
-var causesSince = map[musterv1.Cause]Rules{musterv1.Cause_CAUSE_QUEUE_UNAVAILABLE: placingRules}
+var causesSince = map[musterv1.Cause]Rules{
+	musterv1.Cause_CAUSE_QUEUE_UNAVAILABLE: placingRules,
+	musterv1.Cause_CAUSE_SILENT:            recoveryRules,
+}
 
 // cause is a diagnosis' cause as far as these rules know it, so that a build that has more causes folds the same.
 func (rules Rules) cause(diagnosis *musterv1.Diagnosis) musterv1.Cause {

@@ -44,7 +44,8 @@ func (r *Record) betweenRuns() bool {
 func (r *Record) troubleOf(diagnosis *musterv1.Diagnosis, stage musterv1.Stage) trouble {
 	return trouble{
 		cause: r.rules().cause(diagnosis), class: diagnosis.GetClass(), stage: stage,
-		wasUp: r.wasUp(), hasFallback: len(r.stored.Fallbacks) > 0,
+		wasUp: r.wasUp(), runWasUp: r.runWasUp(), hasFallback: len(r.stored.Fallbacks) > 0,
+		isLoss: IsLoss(diagnosis), mayRestart: r.restartsLeft(diagnosis) > 0,
 	}
 }
 
@@ -63,6 +64,9 @@ func (r *Record) endRun(at moment, result outcome, diagnosis *musterv1.Diagnosis
 	case giveBack:
 		stored.NextReason = musterv1.RunReason_RUN_REASON_GIVE_BACK
 		stored.RunEnd, stored.Refusal, stored.CreationSequence = diagnosis, nil, at.sequence
+	case restart:
+		stored.NextReason = musterv1.RunReason_RUN_REASON_RESTART
+		stored.RunEnd, stored.Refusal, stored.CreationSequence = r.spendRestart(at, diagnosis), nil, at.sequence
 	case fail:
 		stored.Failure = withGiveUpTime(diagnosis, 0)
 		if !r.wasUp() {
@@ -74,6 +78,7 @@ func (r *Record) endRun(at moment, result outcome, diagnosis *musterv1.Diagnosis
 		stored.Stopping, stored.Refusal, stored.CreationSequence = true, nil, at.sequence
 	}
 	stored.HaltTime = cmp.Or(stored.HaltTime, at.time)
+	r.recordRunEnd(at.time, diagnosis)
 }
 
 // beginNextRun empties the slots. Until then they stay, so that `current` counts the last run's pods down.
@@ -87,7 +92,7 @@ func (r *Record) beginNextRun(at moment) bool {
 	stored.Started, stored.RunEnd, stored.HaltTime, stored.CreationSequence = false, nil, 0, at.sequence
 	stored.PeersReady, stored.GaveBackTo = false, ""
 	for rank, slot := range r.slots() {
-		stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Sequence: at.sequence})
+		stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Decisive: slot.Decisive, Sequence: at.sequence})
 	}
 	r.recount()
 	// A rollback keeps the refusal's clock: losing a race is no progress.
@@ -98,9 +103,13 @@ func (r *Record) beginNextRun(at moment) bool {
 	case musterv1.RunReason_RUN_REASON_ROLLBACK:
 	case musterv1.RunReason_RUN_REASON_FALLBACK:
 		r.nextOption(at)
+	case musterv1.RunReason_RUN_REASON_RESTART:
+		stored.Renames++
+		r.firstOption(at)
 	default:
 		stored.Renames++
 	}
+	r.recordRunStart(at.time)
 	return true
 }
 
@@ -122,8 +131,12 @@ func (r *Record) terminate(at moment) bool {
 }
 
 func (r *Record) stageBetweenRuns() musterv1.Stage {
-	if r.stored.NextReason == musterv1.RunReason_RUN_REASON_GIVE_BACK {
+	switch r.stored.NextReason {
+	case musterv1.RunReason_RUN_REASON_GIVE_BACK:
 		return musterv1.Stage_STAGE_SCHEDULING
+	case musterv1.RunReason_RUN_REASON_RESTART:
+		return musterv1.Stage_STAGE_CREATING
+	default:
+		return lastAttempt(r.Status()).GetStage()
 	}
-	return lastAttempt(r.Status()).GetStage()
 }

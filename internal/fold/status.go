@@ -26,7 +26,9 @@ func (r *Record) publish(at moment) {
 			break
 		}
 		next.Ready, next.Stage = r.tally.ready, r.tally.slowestStage()
-		next.Diagnosis, stuckIn = r.leadingDiagnosis()
+		if next.Diagnosis, stuckIn = r.leadingDiagnosis(); next.Diagnosis == nil {
+			next.Diagnosis, stuckIn = r.makingGood(), next.Stage
+		}
 	case musterv1.State_STATE_UP:
 		next.Ready = r.tally.ready
 		if next.UpTime == nil {
@@ -39,6 +41,7 @@ func (r *Record) publish(at moment) {
 			next.EndTime = timestamp(at.time)
 		}
 	}
+	r.recordState(before.State, next.State, at.time)
 	r.concludeAttempt(next, at.time)
 	next.Conditions = r.conditions(before, next, stuckIn, at.time)
 	if differs(before, next) {
@@ -57,11 +60,9 @@ func (r *Record) state() musterv1.State {
 		return musterv1.State_STATE_TERMINATING
 	case r.stored.Failure != nil:
 		return musterv1.State_STATE_FAILED
-	case r.betweenRuns():
-		return musterv1.State_STATE_INIT
 	case r.stored.Succeeded:
 		return musterv1.State_STATE_SUCCEEDED
-	case r.tally.up() == r.Status().Desired:
+	case r.tally.up() == r.Status().Desired && !r.betweenRuns():
 		return musterv1.State_STATE_UP
 	case r.wasUp():
 		return musterv1.State_STATE_DEGRADED
@@ -82,7 +83,7 @@ func (r *Record) leadingDiagnosis() (*musterv1.Diagnosis, musterv1.Stage) {
 	slot := r.slot(leader.rank)
 	var due int64
 	if slot.State.GetDiagnosis() != nil {
-		due = r.slotDue(slot)
+		due = sooner(r.slotDue(slot), r.nodeDue(slot))
 	}
 	return withGiveUpTime(diagnosisOf(slot), due), stageOf(slot.State)
 }
@@ -101,23 +102,24 @@ func shallowCopy(status *musterv1.Cluster) *musterv1.Cluster {
 		CreateTime: status.CreateTime, UpTime: status.UpTime, EndTime: status.EndTime,
 		Diagnosis: status.Diagnosis, Conditions: status.Conditions, Attempts: status.Attempts,
 		Labels: status.Labels, Annotations: status.Annotations, Owner: status.Owner, Resource: status.Resource,
-		Resources: status.Resources, Queue: status.Queue,
+		Resources: status.Resources, Queue: status.Queue, Restarts: status.Restarts, LastRestart: status.LastRestart, Abandoned: status.Abandoned,
 	}
 }
 
 // WithoutLogTail returns a status as it is shown to readers who may not read logs.
 func WithoutLogTail(status *musterv1.Cluster) *musterv1.Cluster {
-	if status.GetDiagnosis().GetLogTail() == "" {
+	if status.GetDiagnosis().GetLogTail() == "" && status.GetLastRestart().GetLogTail() == "" {
 		return status
 	}
 	status = shallowCopy(status)
-	status.Diagnosis = WithoutOutput(status.Diagnosis)
+	status.Diagnosis, status.LastRestart = WithoutOutput(status.Diagnosis), WithoutOutput(status.LastRestart)
 	return status
 }
 
 // WithoutOutput returns a copy of a diagnosis with no log tail.
 func WithoutOutput(diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
-	diagnosis = proto.CloneOf(diagnosis)
-	diagnosis.LogTail = ""
+	if diagnosis = proto.CloneOf(diagnosis); diagnosis != nil {
+		diagnosis.LogTail = ""
+	}
 	return diagnosis
 }

@@ -31,7 +31,7 @@ func ByUrgency(a, b *musterv1.Diagnosis) int { return Urgency(a) - Urgency(b) }
 func (rules Rules) urgency(diagnosis *musterv1.Diagnosis) int {
 	cause, class := rules.cause(diagnosis), diagnosis.GetClass()
 	switch {
-	case class == musterv1.Class_CLASS_PERMANENT && takesPeersDown(cause):
+	case class == musterv1.Class_CLASS_PERMANENT && (takesPeersDown(cause) || rules >= recoveryRules && IsLoss(diagnosis)):
 		return 0
 	case class == musterv1.Class_CLASS_PERMANENT:
 		return 1

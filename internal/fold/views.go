@@ -19,7 +19,7 @@ type Slot struct {
 	State           *musterv1.PodState
 	ResourceVersion string
 	// StageWait and ProblemWait are the timeouts that run for the pod.
-	StageWait, ProblemWait Wait
+	StageWait, ProblemWait, NodeWait Wait
 }
 
 // Slot returns the place at a rank, if there is one. A released cluster has none.
@@ -34,6 +34,7 @@ func (r *Record) Slot(rank int32) (Slot, bool) {
 		Replaceable: slot.Replaceable, ReplaceTime: time.Unix(0, slot.ReplaceTime),
 		StageWait:   waitUntil(r.stageDue(slot), stageLimit(r.stored.Timeouts, slot.State)),
 		ProblemWait: waitUntil(r.problemDue(diagnosis, slot.Sightings), problemLimit(r.stored.Timeouts, diagnosis)),
+		NodeWait:    waitUntil(r.nodeDue(slot), r.stored.Timeouts.GetNodeLost().AsDuration()),
 	}, true
 }
 
@@ -60,6 +61,12 @@ type Plan struct {
 	Refusal     *musterv1.Diagnosis
 	RefusalWait Wait
 	Placement   Placement
+	// RestartTime is the end of the last restart's back-off.
+	RestartTime time.Time
+	// LostNodes and FaultyNodes are those that a restart avoids.
+	LostNodes, FaultyNodes []string
+	// Abandoned holds the UIDs of pods that their nodes are not waited for.
+	Abandoned map[string]bool
 }
 
 // Plan takes the fleet's sequence. It decodes every slot, so call it on a Copy.
@@ -71,13 +78,18 @@ func (r *Record) Plan(sequence uint64) *Plan {
 		ranks[slots[rank].UID] = rank
 	}
 	delete(ranks, "")
+	abandoned := map[string]bool{}
+	for _, known := range stored.Abandoned {
+		abandoned[known.Pod.GetUid()] = true
+	}
 	return &Plan{
 		Sequence: sequence, Status: r.Status(), Run: r.Run(),
 		Spec: stored.Spec, Timeouts: stored.Timeouts, Queue: stored.Queue, Slots: slots, Ranks: ranks, Digests: stored.Digests,
 		Live: r.Live(), Active: r.Active(), Releasing: r.Releasing(), Released: r.Released(),
 		ReleaseTime: time.Unix(0, stored.ReleaseTime), Relabelled: stored.RelabelSequence != 0,
 		Refusal: stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), problemLimit(stored.Timeouts, stored.Refusal)),
-		Placement: r.Placement(),
+		Placement: r.Placement(), RestartTime: time.Unix(0, stored.Recovery.GetRestartTime()), Abandoned: abandoned,
+		LostNodes: stored.Recovery.GetLostNodes(), FaultyNodes: stored.Recovery.GetFaultyNodes(),
 	}
 }
 

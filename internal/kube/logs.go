@@ -25,6 +25,11 @@ func LastLines(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod
 	return readLog(ctx, client, pod, &corev1.PodLogOptions{Container: container, TailLines: &lines})
 }
 
+// LastStampedLine begins with the time at which the line was printed, so that it differs from an earlier one with the same text.
+func LastStampedLine(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string) (string, error) {
+	return readLog(ctx, client, pod, &corev1.PodLogOptions{Container: container, TailLines: new(int64(1)), Timestamps: true})
+}
+
 // readLog does without limitBytes, which would cut off the end. One line of a progress bar can be megabytes long.
 func readLog(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, options *corev1.PodLogOptions) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)

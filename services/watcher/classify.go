@@ -56,6 +56,13 @@ func classify(slot fold.Slot, seen evidence, now time.Time) finding {
 	return f
 }
 
+// setDiagnosis keeps the one that is logged, with its log tail, if that says the same.
+func (f *finding) setDiagnosis(diagnosis *musterv1.Diagnosis) {
+	if f.state.Diagnosis = diagnosis; diagnose.Same(f.slot.State.GetDiagnosis(), diagnosis) {
+		f.state.Diagnosis = f.slot.State.GetDiagnosis()
+	}
+}
+
 func stateOf(report diagnose.Report, node string) *musterv1.PodState {
 	return &musterv1.PodState{
 		Stage: report.Stage, Step: text.Head(report.Step, maxStep), Progress: report.Progress, Node: node,

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
@@ -25,9 +23,8 @@ func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
 		return err
 	}
 	now := time.Now()
-	f := classify(slot, seen, now)
-	b.explainQueue(&f, now)
-	if b.holdBack(&f, now) {
+	f := b.examine(slot, seen, now)
+	if b.holdBack(ctx, &f, now) {
 		return nil
 	}
 	if f.isNews() {
@@ -43,12 +40,7 @@ func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
 	if !f.report.Vague {
 		diagnosis = diagnose.Timeout(seen.pod, seen.events, now, wait.Limit)
 	}
-	event := fold.NewEvent(b.status, b.run, b.basedOn)
-	event.Kind = &musterv1.Event_Deadline{Deadline: &musterv1.Deadline{
-		Rank: slot.Rank, PodUid: slot.UID, Diagnosis: b.withLogTail(ctx, seen.pod, diagnosis),
-	}}
-	b.logger.Info("out of time", zap.Stringer("cluster", fold.KeyOf(b.status)), zap.Stringer("cause", diagnosis.GetCause()))
-	return b.fleet.Commit(ctx, event)
+	return b.logDeadline(ctx, &musterv1.Deadline{Rank: slot.Rank, PodUid: slot.UID, Diagnosis: b.withLogTail(ctx, seen.pod, diagnosis)})
 }
 
 // trustedFrom is when what Kubernetes shows may be held against a pod.

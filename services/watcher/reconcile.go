@@ -18,8 +18,6 @@ import (
 const (
 	// cacheLag is how long a pod that was just recorded may be missing from the cache before it is looked for.
 	cacheLag = time.Second
-	// settleTime is how long a pod's exit is held back, in case a peer's loss or OOM kill turns out to be its cause.
-	settleTime = 2 * time.Second
 	// When several of a cluster's pods change together, more are about to. A pause lets those share an event,
 	// which costs every process far more than one more pod in it does.
 	pausePerPod = 10 * time.Millisecond
@@ -35,6 +33,11 @@ type batch struct {
 	run     uint32
 	basedOn uint64
 	live    bool
+	// countsLosses is set if the pods are wanted, and the spec restarts on a loss.
+	countsLosses bool
+	// answered and lostNodes keep what live reads have found.
+	answered  *bool
+	lostNodes map[string]bool
 	// published counts the pods that it has logged.
 	published int
 }
@@ -45,7 +48,7 @@ func (w *watcher) reconcile(ctx context.Context, uid string) error {
 		return err
 	}
 	due := w.queue.take(uid)
-	b := &batch{watcher: w}
+	b := &batch{watcher: w, lostNodes: map[string]bool{}}
 	var slots []fold.Slot
 	w.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(uid)
@@ -53,6 +56,7 @@ func (w *watcher) reconcile(ctx context.Context, uid string) error {
 			return
 		}
 		b.status, b.run, b.basedOn, b.live = record.Status(), record.Run().Number, fleet.Sequence(), record.Live()
+		b.countsLosses = record.Active() && record.CountsLosses()
 		for _, rank := range slices.Sorted(maps.Keys(due)) {
 			if slot, ok := record.Slot(rank); ok && slot.UID != "" && !slot.State.GetGone() {
 				slots = append(slots, slot)
@@ -82,10 +86,12 @@ func (b *batch) process(ctx context.Context, slots []fold.Slot, deleted map[int3
 			continue
 		}
 		now := time.Now()
-		f := classify(slot, seen, now)
-		b.explainQueue(&f, now)
+		f := b.examine(slot, seen, now)
 		b.requeue(slot, f.report.RecheckAt)
-		held := b.holdBack(&f, now)
+		held := b.holdBack(ctx, &f, now)
+		if err := b.giveUpOnNode(ctx, &f, now); err != nil {
+			return err
+		}
 		if f.isNews() {
 			news = append(news, f)
 		} else if wait, next := f.overdue(now); wait.Over(now) && !held {
@@ -103,6 +109,14 @@ func (b *batch) process(ctx context.Context, slots []fold.Slot, deleted map[int3
 		b.requeue(f.slot, time.Now().Add(cacheLag))
 	}
 	return b.giveUp(ctx, overdue[0].slot)
+}
+
+// examine classifies a pod, with what its queue and its node say.
+func (b *batch) examine(slot fold.Slot, seen evidence, now time.Time) finding {
+	f := classify(slot, seen, now)
+	b.explainQueue(&f, now)
+	b.addNode(&f, now)
+	return f
 }
 
 func (b *batch) requeue(slot fold.Slot, when time.Time) {
@@ -136,21 +150,6 @@ func (b *batch) read(ctx context.Context, slot fold.Slot, deleted *corev1.Pod) (
 func isBehind(pod *corev1.Pod, slot fold.Slot) bool {
 	order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, slot.ResourceVersion)
 	return err == nil && order < 0
-}
-
-// holdBack hides a fatal exit for settleTime, and reports whether it is doing so.
-func (b *batch) holdBack(f *finding, now time.Time) bool {
-	fatalExit := f.state.Ended && !f.slot.Replaceable && fold.IsExit(f.state.Diagnosis.GetCause())
-	if !fatalExit || !b.live || f.gone || b.status.GetDesired() == 1 || b.waited(f.slot, "exit", settleTime, now) {
-		return false
-	}
-	if f.slot.State.GetUp() && b.status.GetState() != musterv1.State_STATE_UP {
-		// Meanwhile the pod must not help to make the cluster UP.
-		f.state.Ended, f.state.Diagnosis, f.state.EndTime = false, nil, nil
-	} else {
-		f.state = cmp.Or(f.slot.State, &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING})
-	}
-	return true
 }
 
 // waited reports whether a time has passed since it was first asked about a matter, and requeues the pod for then.

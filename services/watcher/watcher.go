@@ -18,6 +18,7 @@ import (
 
 	"github.com/podmuster/muster/internal/bus/lease"
 	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/kube"
@@ -35,7 +36,8 @@ const clustersAtOnce = 32
 type Config struct {
 	services.Env
 	// Kubernetes needs the rights to read pods, their logs and Events. With those to list and watch
-	// Kueue's Workloads, a status says why a gang waits in its queue.
+	// Kueue's Workloads, a status says why a gang waits in its queue. With those to get, list and watch
+	// nodes, it finds a lost node sooner, and can tell one from an outage of them all.
 	Kubernetes *rest.Config
 	// Namespaces limits the service to these, so that it needs no rights in others. Empty means all.
 	Namespaces []string
@@ -50,11 +52,15 @@ type watcher struct {
 	queue   *podQueue
 	sampler *sampler
 	kueue   *kueue
+	nodes   *nodes
+	limits  *limits
 	lease   *lease.Lease
 	// started is when the present term began.
 	started atomic.Pointer[time.Time]
 	// firstSeen holds the start of each short wait; see batch.waited.
 	firstSeen sync.Map
+	// suspects holds the names of nodes that have lately failed to answer.
+	suspects sync.Map
 }
 
 // Run runs a watcher until the context ends.
@@ -79,6 +85,11 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer w.kueue.changed.ShutDown()
+	if w.nodes, err = newNodes(w); err != nil {
+		return err
+	}
+	w.limits = &limits{watcher: w, due: work.NewQueue()}
+	defer w.limits.due.ShutDown()
 	w.fleet = projection.New(js, env.MaxLogBytes, env.Logger, w)
 	// statusd reads the trouble from the lease, and tells its clients.
 	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.cachesCurrent(), w.fleet.Current()) }, func() {
@@ -92,7 +103,9 @@ func Run(ctx context.Context, config Config) error {
 	w.lease.Register(metrics)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{w.fleet.Run, w.pods.Run, w.runEvents, w.queue.runTimers, w.sampler.run, w.kueue.run, w.lease.Run} {
+	for _, run := range []func(context.Context) error{
+		w.fleet.Run, w.pods.Run, w.runEvents, w.queue.runTimers, w.sampler.run, w.kueue.run, w.nodes.cache.Run, w.nodes.queuePods, w.limits.run, w.lease.Run,
+	} {
 		group.Go(func() error { return run(ctx) })
 	}
 	w.queue.clusters.Run(ctx, clustersAtOnce, env.Logger, w.lease.Guard(w.reconcile, w.skip))
@@ -119,6 +132,7 @@ func poll(ctx context.Context, check func() error) error {
 // Reset implements projection.Listener.
 func (w *watcher) Reset(fleet *fold.Fleet) {
 	for record := range fleet.Launches() {
+		w.limits.consider(record)
 		if !record.Released() {
 			w.queue.addAll(record.Status())
 			w.sampler.consider(record.Status())
@@ -133,6 +147,9 @@ func (w *watcher) Changed(change fold.Change) {
 	}
 	if status := change.Record.Status(); speakerOf(status) != speakerOf(change.Before) {
 		w.kueue.wakeSpeaker(status)
+	}
+	if change.Record.Status() != change.Before {
+		w.limits.consider(change.Record)
 	}
 	for _, rank := range change.Ranks {
 		w.queue.add(place{change.Record.UID(), rank}, nil)

@@ -36,6 +36,8 @@ const (
 	RunReason_RUN_REASON_FALLBACK RunReason = 3
 	// The run before was partly placed, and gave its room to an older gang.
 	RunReason_RUN_REASON_GIVE_BACK RunReason = 4
+	// The run before ended in a loss or an error, and the spec's recovery allows another.
+	RunReason_RUN_REASON_RESTART RunReason = 5
 )
 
 // Enum value maps for RunReason.
@@ -46,6 +48,7 @@ var (
 		2: "RUN_REASON_ROLLBACK",
 		3: "RUN_REASON_FALLBACK",
 		4: "RUN_REASON_GIVE_BACK",
+		5: "RUN_REASON_RESTART",
 	}
 	RunReason_value = map[string]int32{
 		"RUN_REASON_UNSPECIFIED": 0,
@@ -53,6 +56,7 @@ var (
 		"RUN_REASON_ROLLBACK":    2,
 		"RUN_REASON_FALLBACK":    3,
 		"RUN_REASON_GIVE_BACK":   4,
+		"RUN_REASON_RESTART":     5,
 	}
 )
 
@@ -93,9 +97,9 @@ const (
 	State_STATE_INIT State = 1
 	// Every pod has finished setup and is Ready, or is completing.
 	State_STATE_UP State = 2
-	// Was up; a pod is not ready, or is being restarted or replaced.
+	// Was up; a pod is not ready, or a pod or the whole gang is being restarted or replaced.
 	State_STATE_DEGRADED State = 3
-	// Every pod completed by itself.
+	// Every pod completed by itself, or every pod of the groups in ends_with.
 	State_STATE_SUCCEEDED State = 4
 	// Given up. The pods are released, unless the spec keeps them.
 	State_STATE_FAILED State = 5
@@ -231,7 +235,7 @@ func (Stage) EnumDescriptor() ([]byte, []int) {
 }
 
 // Cluster is the status of a gang of pods. Two views of it with one revision are identical,
-// except that some leave out diagnosis.log_tail. Its size does not depend on the number of pods.
+// except that some leave out each log_tail. Its size does not depend on the number of pods.
 type Cluster struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The Kubernetes namespace of its pods.
@@ -270,12 +274,18 @@ type Cluster struct {
 	Owner string `protobuf:"bytes,17,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The MusterCluster resource that launched it; unset for a launch by RPC.
 	Resource *Resource `protobuf:"bytes,18,opt,name=resource,proto3" json:"resource,omitempty"`
-	// The attempts so far, if the spec has fallbacks. The last is the present one.
+	// The attempts so far, if the spec has fallbacks. The last is the present one. A restart begins them afresh.
 	Attempts []*Attempt `protobuf:"bytes,19,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// What the present attempt's templates request in all, such as {"cpu": "16", "nvidia.com/gpu": "8"}.
 	Resources map[string]string `protobuf:"bytes,20,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The Kueue LocalQueue that admits it: the spec's, or else the operator's default. Empty for none.
-	Queue         string `protobuf:"bytes,21,opt,name=queue,proto3" json:"queue,omitempty"`
+	Queue string `protobuf:"bytes,21,opt,name=queue,proto3" json:"queue,omitempty"`
+	// How often the whole gang has been restarted, counting a restart that is under way.
+	Restarts int32 `protobuf:"varint,22,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	// What led to the last restart.
+	LastRestart *Diagnosis `protobuf:"bytes,23,opt,name=last_restart,json=lastRestart,proto3" json:"last_restart,omitempty"`
+	// Set while pods that were given up on a node that does not answer may still be running.
+	Abandoned     *Diagnosis `protobuf:"bytes,24,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,6 +465,27 @@ func (x *Cluster) GetQueue() string {
 		return x.Queue
 	}
 	return ""
+}
+
+func (x *Cluster) GetRestarts() int32 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
+}
+
+func (x *Cluster) GetLastRestart() *Diagnosis {
+	if x != nil {
+		return x.LastRestart
+	}
+	return nil
+}
+
+func (x *Cluster) GetAbandoned() *Diagnosis {
+	if x != nil {
+		return x.Abandoned
+	}
+	return nil
 }
 
 // Attempt is one option of a spec with fallbacks, tried.
@@ -680,7 +711,7 @@ var File_muster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\x9c\b\n" +
+	"\x17muster/v1/cluster.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19muster/v1/diagnosis.proto\"\xa5\t\n" +
 	"\aCluster\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -706,7 +737,10 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\bresource\x18\x12 \x01(\v2\x13.muster.v1.ResourceR\bresource\x12.\n" +
 	"\battempts\x18\x13 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12?\n" +
 	"\tresources\x18\x14 \x03(\v2!.muster.v1.Cluster.ResourcesEntryR\tresources\x12\x14\n" +
-	"\x05queue\x18\x15 \x01(\tR\x05queue\x1a9\n" +
+	"\x05queue\x18\x15 \x01(\tR\x05queue\x12\x1a\n" +
+	"\brestarts\x18\x16 \x01(\x05R\brestarts\x127\n" +
+	"\flast_restart\x18\x17 \x01(\v2\x14.muster.v1.DiagnosisR\vlastRestart\x122\n" +
+	"\tabandoned\x18\x18 \x01(\v2\x14.muster.v1.DiagnosisR\tabandoned\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -733,13 +767,14 @@ const file_muster_v1_cluster_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12L\n" +
-	"\x14last_transition_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x12lastTransitionTime*\x8a\x01\n" +
+	"\x14last_transition_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x12lastTransitionTime*\xa2\x01\n" +
 	"\tRunReason\x12\x1a\n" +
 	"\x16RUN_REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RUN_REASON_LAUNCH\x10\x01\x12\x17\n" +
 	"\x13RUN_REASON_ROLLBACK\x10\x02\x12\x17\n" +
 	"\x13RUN_REASON_FALLBACK\x10\x03\x12\x18\n" +
-	"\x14RUN_REASON_GIVE_BACK\x10\x04*\xa4\x01\n" +
+	"\x14RUN_REASON_GIVE_BACK\x10\x04\x12\x16\n" +
+	"\x12RUN_REASON_RESTART\x10\x05*\xa4\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -801,16 +836,18 @@ var file_muster_v1_cluster_proto_depIdxs = []int32{
 	5,  // 9: muster.v1.Cluster.resource:type_name -> muster.v1.Resource
 	4,  // 10: muster.v1.Cluster.attempts:type_name -> muster.v1.Attempt
 	9,  // 11: muster.v1.Cluster.resources:type_name -> muster.v1.Cluster.ResourcesEntry
-	10, // 12: muster.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	10, // 13: muster.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 14: muster.v1.Attempt.stage:type_name -> muster.v1.Stage
-	11, // 15: muster.v1.Attempt.diagnosis:type_name -> muster.v1.Diagnosis
-	10, // 16: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	11, // 12: muster.v1.Cluster.last_restart:type_name -> muster.v1.Diagnosis
+	11, // 13: muster.v1.Cluster.abandoned:type_name -> muster.v1.Diagnosis
+	10, // 14: muster.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	10, // 15: muster.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 16: muster.v1.Attempt.stage:type_name -> muster.v1.Stage
+	11, // 17: muster.v1.Attempt.diagnosis:type_name -> muster.v1.Diagnosis
+	10, // 18: muster.v1.Condition.last_transition_time:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_cluster_proto_init() }

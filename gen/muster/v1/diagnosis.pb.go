@@ -165,6 +165,8 @@ const (
 	Cause_CAUSE_OOM_KILLED Cause = 505
 	// A startup, liveness or readiness probe does not pass.
 	Cause_CAUSE_PROBE_FAILED Cause = 506
+	// No pod printed anything for as long as timeouts.silence.
+	Cause_CAUSE_SILENT Cause = 507
 	// The pod was evicted by the kubelet or by a drain.
 	Cause_CAUSE_EVICTED Cause = 600
 	// The pod made way for one of higher priority.
@@ -173,7 +175,7 @@ const (
 	Cause_CAUSE_NODE_LOST Cause = 602
 	// Someone deleted the pod.
 	Cause_CAUSE_POD_DELETED Cause = 603
-	// The pod outlived its activeDeadlineSeconds.
+	// The pod outlived its activeDeadlineSeconds, or the cluster its timeouts.run.
 	Cause_CAUSE_DEADLINE_EXCEEDED Cause = 604
 )
 
@@ -217,6 +219,7 @@ var (
 		504: "CAUSE_CONTAINER_FAILED",
 		505: "CAUSE_OOM_KILLED",
 		506: "CAUSE_PROBE_FAILED",
+		507: "CAUSE_SILENT",
 		600: "CAUSE_EVICTED",
 		601: "CAUSE_PREEMPTED",
 		602: "CAUSE_NODE_LOST",
@@ -261,6 +264,7 @@ var (
 		"CAUSE_CONTAINER_FAILED":                  504,
 		"CAUSE_OOM_KILLED":                        505,
 		"CAUSE_PROBE_FAILED":                      506,
+		"CAUSE_SILENT":                            507,
 		"CAUSE_EVICTED":                           600,
 		"CAUSE_PREEMPTED":                         601,
 		"CAUSE_NODE_LOST":                         602,
@@ -321,7 +325,9 @@ type Diagnosis struct {
 	// transient problem in a pod ends the launch at the first retry that fails after this time.
 	GiveUpTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=give_up_time,json=giveUpTime,proto3" json:"give_up_time,omitempty"`
 	// How many gangs are ahead of this one in a quota's line. Above 50 it may be out of date.
-	Ahead         int32 `protobuf:"varint,11,opt,name=ahead,proto3" json:"ahead,omitempty"`
+	Ahead int32 `protobuf:"varint,11,opt,name=ahead,proto3" json:"ahead,omitempty"`
+	// A stable name for a known kind of error in the container's output, such as gpu-fault; empty for any other.
+	Signature     string `protobuf:"bytes,12,opt,name=signature,proto3" json:"signature,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -433,11 +439,18 @@ func (x *Diagnosis) GetAhead() int32 {
 	return 0
 }
 
+func (x *Diagnosis) GetSignature() string {
+	if x != nil {
+		return x.Signature
+	}
+	return ""
+}
+
 var File_muster_v1_diagnosis_proto protoreflect.FileDescriptor
 
 const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
-	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x02\n" +
+	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x03\n" +
 	"\tDiagnosis\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12&\n" +
 	"\x05class\x18\x02 \x01(\x0e2\x10.muster.v1.ClassR\x05class\x12\x10\n" +
@@ -451,7 +464,8 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\fgive_up_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"giveUpTime\x12\x14\n" +
-	"\x05ahead\x18\v \x01(\x05R\x05aheadB\f\n" +
+	"\x05ahead\x18\v \x01(\x05R\x05ahead\x12\x1c\n" +
+	"\tsignature\x18\f \x01(\tR\tsignatureB\f\n" +
 	"\n" +
 	"_exit_code*\x81\x01\n" +
 	"\x05Class\x12\x15\n" +
@@ -460,7 +474,7 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\rCLASS_BLOCKED\x10\x02\x12\x13\n" +
 	"\x0fCLASS_TRANSIENT\x10\x03\x12\x11\n" +
 	"\rCLASS_WAITING\x10\x04\x12\x11\n" +
-	"\rCLASS_STALLED\x10\x05*\x97\t\n" +
+	"\rCLASS_STALLED\x10\x05*\xaa\t\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_UNKNOWN\x10\x01\x12\x17\n" +
@@ -498,7 +512,8 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\x12CAUSE_SETUP_FAILED\x10\xf7\x03\x12\x1b\n" +
 	"\x16CAUSE_CONTAINER_FAILED\x10\xf8\x03\x12\x15\n" +
 	"\x10CAUSE_OOM_KILLED\x10\xf9\x03\x12\x17\n" +
-	"\x12CAUSE_PROBE_FAILED\x10\xfa\x03\x12\x12\n" +
+	"\x12CAUSE_PROBE_FAILED\x10\xfa\x03\x12\x11\n" +
+	"\fCAUSE_SILENT\x10\xfb\x03\x12\x12\n" +
 	"\rCAUSE_EVICTED\x10\xd8\x04\x12\x14\n" +
 	"\x0fCAUSE_PREEMPTED\x10\xd9\x04\x12\x14\n" +
 	"\x0fCAUSE_NODE_LOST\x10\xda\x04\x12\x16\n" +

@@ -22,6 +22,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Limit names a timeout that runs after the first UP.
+type Limit int32
+
+const (
+	// None of them.
+	Limit_LIMIT_UNSPECIFIED Limit = 0
+	// timeouts.run.
+	Limit_LIMIT_RUN Limit = 1
+	// timeouts.degraded.
+	Limit_LIMIT_DEGRADED Limit = 2
+	// timeouts.silence.
+	Limit_LIMIT_SILENCE Limit = 3
+)
+
+// Enum value maps for Limit.
+var (
+	Limit_name = map[int32]string{
+		0: "LIMIT_UNSPECIFIED",
+		1: "LIMIT_RUN",
+		2: "LIMIT_DEGRADED",
+		3: "LIMIT_SILENCE",
+	}
+	Limit_value = map[string]int32{
+		"LIMIT_UNSPECIFIED": 0,
+		"LIMIT_RUN":         1,
+		"LIMIT_DEGRADED":    2,
+		"LIMIT_SILENCE":     3,
+	}
+)
+
+func (x Limit) Enum() *Limit {
+	p := new(Limit)
+	*p = x
+	return p
+}
+
+func (x Limit) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Limit) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_event_proto_enumTypes[0].Descriptor()
+}
+
+func (Limit) Type() protoreflect.EnumType {
+	return &file_muster_v1_event_proto_enumTypes[0]
+}
+
+func (x Limit) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Limit.Descriptor instead.
+func (Limit) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{0}
+}
+
 // Event is an entry of the log, on muster.events.<namespace>.<name>.<kind>. An event is a claim:
 // the fold drops it if it is a duplicate or no longer applies. For verdicts, read Cluster.
 type Event struct {
@@ -57,6 +114,8 @@ type Event struct {
 	//	*Event_Resolved
 	//	*Event_Failover
 	//	*Event_GiveBack
+	//	*Event_Abandon
+	//	*Event_Reachable
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -265,6 +324,24 @@ func (x *Event) GetGiveBack() *GiveBack {
 	return nil
 }
 
+func (x *Event) GetAbandon() *Abandon {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Abandon); ok {
+			return x.Abandon
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetReachable() *Reachable {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Reachable); ok {
+			return x.Reachable
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -334,6 +411,16 @@ type Event_GiveBack struct {
 	GiveBack *GiveBack `protobuf:"bytes,22,opt,name=give_back,json=giveBack,proto3,oneof"`
 }
 
+type Event_Abandon struct {
+	// Intent, from the launcher.
+	Abandon *Abandon `protobuf:"bytes,23,opt,name=abandon,proto3,oneof"`
+}
+
+type Event_Reachable struct {
+	// From the watcher.
+	Reachable *Reachable `protobuf:"bytes,24,opt,name=reachable,proto3,oneof"`
+}
+
 func (*Event_Launch) isEvent_Kind() {}
 
 func (*Event_Terminate) isEvent_Kind() {}
@@ -359,6 +446,10 @@ func (*Event_Resolved) isEvent_Kind() {}
 func (*Event_Failover) isEvent_Kind() {}
 
 func (*Event_GiveBack) isEvent_Kind() {}
+
+func (*Event_Abandon) isEvent_Kind() {}
+
+func (*Event_Reachable) isEvent_Kind() {}
 
 // Launch is the intent to start a cluster.
 type Launch struct {
@@ -1121,9 +1212,11 @@ type PodState struct {
 	// When it failed or was lost, by Kubernetes' clock, if it has ended and that is known.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// When an autoscaler last said that it is adding a node for the pod.
-	ScaleUpTime   *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=scale_up_time,json=scaleUpTime,proto3" json:"scale_up_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ScaleUpTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=scale_up_time,json=scaleUpTime,proto3" json:"scale_up_time,omitempty"`
+	// Since when its node has been unreachable while others were not.
+	UnreachableTime *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=unreachable_time,json=unreachableTime,proto3" json:"unreachable_time,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PodState) Reset() {
@@ -1247,6 +1340,13 @@ func (x *PodState) GetScaleUpTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *PodState) GetUnreachableTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UnreachableTime
+	}
+	return nil
+}
+
 // Deadline says that a wait has run out, and that a live read found the problem still there.
 type Deadline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1255,7 +1355,9 @@ type Deadline struct {
 	// The pod's UID; empty if the wait was over a refusal.
 	PodUid string `protobuf:"bytes,2,opt,name=pod_uid,json=podUid,proto3" json:"pod_uid,omitempty"`
 	// The evidence of the live read.
-	Diagnosis     *Diagnosis `protobuf:"bytes,3,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	Diagnosis *Diagnosis `protobuf:"bytes,3,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	// Set, in place of a pod, for a timeout of the whole cluster.
+	Limit         Limit `protobuf:"varint,4,opt,name=limit,proto3,enum=muster.v1.Limit" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1311,6 +1413,169 @@ func (x *Deadline) GetDiagnosis() *Diagnosis {
 	return nil
 }
 
+func (x *Deadline) GetLimit() Limit {
+	if x != nil {
+		return x.Limit
+	}
+	return Limit_LIMIT_UNSPECIFIED
+}
+
+// Abandon is the intent to remove pods whose nodes have not confirmed that they stopped.
+type Abandon struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pods.
+	Pods          []*AbandonedPod `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Abandon) Reset() {
+	*x = Abandon{}
+	mi := &file_muster_v1_event_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Abandon) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Abandon) ProtoMessage() {}
+
+func (x *Abandon) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Abandon.ProtoReflect.Descriptor instead.
+func (*Abandon) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Abandon) GetPods() []*AbandonedPod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+// AbandonedPod may still be running.
+type AbandonedPod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pod's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The pod's UID.
+	Uid string `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	// Its node.
+	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AbandonedPod) Reset() {
+	*x = AbandonedPod{}
+	mi := &file_muster_v1_event_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AbandonedPod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AbandonedPod) ProtoMessage() {}
+
+func (x *AbandonedPod) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AbandonedPod.ProtoReflect.Descriptor instead.
+func (*AbandonedPod) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *AbandonedPod) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AbandonedPod) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *AbandonedPod) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// Reachable says that nodes with abandoned pods have reported again or have been removed, so those pods have ended.
+type Reachable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nodes.
+	Nodes         []string `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reachable) Reset() {
+	*x = Reachable{}
+	mi := &file_muster_v1_event_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reachable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reachable) ProtoMessage() {}
+
+func (x *Reachable) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reachable.ProtoReflect.Descriptor instead.
+func (*Reachable) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Reachable) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 // Released says that a live read found none of an ended cluster's pods. It frees the name.
 type Released struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1320,7 +1585,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_muster_v1_event_proto_msgTypes[16]
+	mi := &file_muster_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1597,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[16]
+	mi := &file_muster_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1610,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 // Expired says that a released cluster has outlived the retention. It removes it from every view.
@@ -1357,7 +1622,7 @@ type Expired struct {
 
 func (x *Expired) Reset() {
 	*x = Expired{}
-	mi := &file_muster_v1_event_proto_msgTypes[17]
+	mi := &file_muster_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1634,7 @@ func (x *Expired) String() string {
 func (*Expired) ProtoMessage() {}
 
 func (x *Expired) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[17]
+	mi := &file_muster_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,14 +1647,14 @@ func (x *Expired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expired.ProtoReflect.Descriptor instead.
 func (*Expired) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 var File_muster_v1_event_proto protoreflect.FileDescriptor
 
 const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xf3\x06\n" +
+	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xd9\a\n" +
 	"\x05Event\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -1412,7 +1677,9 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\arelabel\x18\x13 \x01(\v2\x12.muster.v1.RelabelH\x00R\arelabel\x121\n" +
 	"\bresolved\x18\x14 \x01(\v2\x13.muster.v1.ResolvedH\x00R\bresolved\x121\n" +
 	"\bfailover\x18\x15 \x01(\v2\x13.muster.v1.FailoverH\x00R\bfailover\x122\n" +
-	"\tgive_back\x18\x16 \x01(\v2\x13.muster.v1.GiveBackH\x00R\bgiveBackB\x06\n" +
+	"\tgive_back\x18\x16 \x01(\v2\x13.muster.v1.GiveBackH\x00R\bgiveBack\x12.\n" +
+	"\aabandon\x18\x17 \x01(\v2\x12.muster.v1.AbandonH\x00R\aabandon\x124\n" +
+	"\treachable\x18\x18 \x01(\v2\x14.muster.v1.ReachableH\x00R\treachableB\x06\n" +
 	"\x04kind\"\xbc\x04\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
@@ -1480,7 +1747,7 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12)\n" +
 	"\x05state\x18\x03 \x01(\v2\x13.muster.v1.PodStateR\x05state\x12)\n" +
-	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xb1\x03\n" +
+	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xf8\x03\n" +
 	"\bPodState\x12&\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x1a\n" +
@@ -1495,14 +1762,29 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	" \x01(\bR\x04gone\x122\n" +
 	"\tdiagnosis\x18\v \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\x125\n" +
 	"\bend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12>\n" +
-	"\rscale_up_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\vscaleUpTime\"k\n" +
+	"\rscale_up_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\vscaleUpTime\x12E\n" +
+	"\x10unreachable_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\x0funreachableTime\"\x93\x01\n" +
 	"\bDeadline\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x17\n" +
 	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x122\n" +
-	"\tdiagnosis\x18\x03 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"\n" +
+	"\tdiagnosis\x18\x03 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\x12&\n" +
+	"\x05limit\x18\x04 \x01(\x0e2\x10.muster.v1.LimitR\x05limit\"6\n" +
+	"\aAbandon\x12+\n" +
+	"\x04pods\x18\x01 \x03(\v2\x17.muster.v1.AbandonedPodR\x04pods\"H\n" +
+	"\fAbandonedPod\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"!\n" +
+	"\tReachable\x12\x14\n" +
+	"\x05nodes\x18\x01 \x03(\tR\x05nodes\"\n" +
 	"\n" +
 	"\bReleased\"\t\n" +
-	"\aExpiredB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
+	"\aExpired*T\n" +
+	"\x05Limit\x12\x15\n" +
+	"\x11LIMIT_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tLIMIT_RUN\x10\x01\x12\x12\n" +
+	"\x0eLIMIT_DEGRADED\x10\x02\x12\x11\n" +
+	"\rLIMIT_SILENCE\x10\x03B4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
 
 var (
 	file_muster_v1_event_proto_rawDescOnce sync.Once
@@ -1516,81 +1798,91 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 	return file_muster_v1_event_proto_rawDescData
 }
 
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_muster_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_muster_v1_event_proto_goTypes = []any{
-	(*Event)(nil),                 // 0: muster.v1.Event
-	(*Launch)(nil),                // 1: muster.v1.Launch
-	(*Profile)(nil),               // 2: muster.v1.Profile
-	(*Terminate)(nil),             // 3: muster.v1.Terminate
-	(*Relabel)(nil),               // 4: muster.v1.Relabel
-	(*Resolved)(nil),              // 5: muster.v1.Resolved
-	(*Failover)(nil),              // 6: muster.v1.Failover
-	(*Created)(nil),               // 7: muster.v1.Created
-	(*CreatedPod)(nil),            // 8: muster.v1.CreatedPod
-	(*Refused)(nil),               // 9: muster.v1.Refused
-	(*GiveBack)(nil),              // 10: muster.v1.GiveBack
-	(*Rollback)(nil),              // 11: muster.v1.Rollback
-	(*Observed)(nil),              // 12: muster.v1.Observed
-	(*PodObservation)(nil),        // 13: muster.v1.PodObservation
-	(*PodState)(nil),              // 14: muster.v1.PodState
-	(*Deadline)(nil),              // 15: muster.v1.Deadline
-	(*Released)(nil),              // 16: muster.v1.Released
-	(*Expired)(nil),               // 17: muster.v1.Expired
-	nil,                           // 18: muster.v1.Launch.LabelsEntry
-	nil,                           // 19: muster.v1.Launch.AnnotationsEntry
-	nil,                           // 20: muster.v1.Profile.ResourcesEntry
-	nil,                           // 21: muster.v1.Relabel.LabelsEntry
-	nil,                           // 22: muster.v1.Relabel.AnnotationsEntry
-	nil,                           // 23: muster.v1.Resolved.DigestsEntry
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 25: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 26: muster.v1.Timeouts
-	(*Resource)(nil),              // 27: muster.v1.Resource
-	(*Queue)(nil),                 // 28: muster.v1.Queue
-	(*Diagnosis)(nil),             // 29: muster.v1.Diagnosis
-	(Stage)(0),                    // 30: muster.v1.Stage
+	(Limit)(0),                    // 0: muster.v1.Limit
+	(*Event)(nil),                 // 1: muster.v1.Event
+	(*Launch)(nil),                // 2: muster.v1.Launch
+	(*Profile)(nil),               // 3: muster.v1.Profile
+	(*Terminate)(nil),             // 4: muster.v1.Terminate
+	(*Relabel)(nil),               // 5: muster.v1.Relabel
+	(*Resolved)(nil),              // 6: muster.v1.Resolved
+	(*Failover)(nil),              // 7: muster.v1.Failover
+	(*Created)(nil),               // 8: muster.v1.Created
+	(*CreatedPod)(nil),            // 9: muster.v1.CreatedPod
+	(*Refused)(nil),               // 10: muster.v1.Refused
+	(*GiveBack)(nil),              // 11: muster.v1.GiveBack
+	(*Rollback)(nil),              // 12: muster.v1.Rollback
+	(*Observed)(nil),              // 13: muster.v1.Observed
+	(*PodObservation)(nil),        // 14: muster.v1.PodObservation
+	(*PodState)(nil),              // 15: muster.v1.PodState
+	(*Deadline)(nil),              // 16: muster.v1.Deadline
+	(*Abandon)(nil),               // 17: muster.v1.Abandon
+	(*AbandonedPod)(nil),          // 18: muster.v1.AbandonedPod
+	(*Reachable)(nil),             // 19: muster.v1.Reachable
+	(*Released)(nil),              // 20: muster.v1.Released
+	(*Expired)(nil),               // 21: muster.v1.Expired
+	nil,                           // 22: muster.v1.Launch.LabelsEntry
+	nil,                           // 23: muster.v1.Launch.AnnotationsEntry
+	nil,                           // 24: muster.v1.Profile.ResourcesEntry
+	nil,                           // 25: muster.v1.Relabel.LabelsEntry
+	nil,                           // 26: muster.v1.Relabel.AnnotationsEntry
+	nil,                           // 27: muster.v1.Resolved.DigestsEntry
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 29: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 30: muster.v1.Timeouts
+	(*Resource)(nil),              // 31: muster.v1.Resource
+	(*Queue)(nil),                 // 32: muster.v1.Queue
+	(*Diagnosis)(nil),             // 33: muster.v1.Diagnosis
+	(Stage)(0),                    // 34: muster.v1.Stage
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	24, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
-	1,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
-	3,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
-	7,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
-	9,  // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
-	11, // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
-	12, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
-	15, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
-	16, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
-	17, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
-	4,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
-	5,  // 11: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
-	6,  // 12: muster.v1.Event.failover:type_name -> muster.v1.Failover
-	10, // 13: muster.v1.Event.give_back:type_name -> muster.v1.GiveBack
-	25, // 14: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	26, // 15: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	18, // 16: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	19, // 17: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	27, // 18: muster.v1.Launch.resource:type_name -> muster.v1.Resource
-	2,  // 19: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
-	28, // 20: muster.v1.Launch.queue:type_name -> muster.v1.Queue
-	20, // 21: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
-	21, // 22: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
-	22, // 23: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
-	23, // 24: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
-	8,  // 25: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	29, // 26: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	29, // 27: muster.v1.GiveBack.diagnosis:type_name -> muster.v1.Diagnosis
-	13, // 28: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	14, // 29: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	30, // 30: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	29, // 31: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	24, // 32: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	24, // 33: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	29, // 34: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	28, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	2,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
+	4,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
+	8,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
+	10, // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
+	12, // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
+	13, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
+	16, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
+	20, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
+	21, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	5,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
+	6,  // 11: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
+	7,  // 12: muster.v1.Event.failover:type_name -> muster.v1.Failover
+	11, // 13: muster.v1.Event.give_back:type_name -> muster.v1.GiveBack
+	17, // 14: muster.v1.Event.abandon:type_name -> muster.v1.Abandon
+	19, // 15: muster.v1.Event.reachable:type_name -> muster.v1.Reachable
+	29, // 16: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	30, // 17: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	22, // 18: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	23, // 19: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	31, // 20: muster.v1.Launch.resource:type_name -> muster.v1.Resource
+	3,  // 21: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
+	32, // 22: muster.v1.Launch.queue:type_name -> muster.v1.Queue
+	24, // 23: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
+	25, // 24: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
+	26, // 25: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
+	27, // 26: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
+	9,  // 27: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	33, // 28: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	33, // 29: muster.v1.GiveBack.diagnosis:type_name -> muster.v1.Diagnosis
+	14, // 30: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	15, // 31: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	34, // 32: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	33, // 33: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	28, // 34: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	28, // 35: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	28, // 36: muster.v1.PodState.unreachable_time:type_name -> google.protobuf.Timestamp
+	33, // 37: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	0,  // 38: muster.v1.Deadline.limit:type_name -> muster.v1.Limit
+	18, // 39: muster.v1.Abandon.pods:type_name -> muster.v1.AbandonedPod
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1615,19 +1907,22 @@ func file_muster_v1_event_proto_init() {
 		(*Event_Resolved)(nil),
 		(*Event_Failover)(nil),
 		(*Event_GiveBack)(nil),
+		(*Event_Abandon)(nil),
+		(*Event_Reachable)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   24,
+			NumEnums:      1,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_muster_v1_event_proto_goTypes,
 		DependencyIndexes: file_muster_v1_event_proto_depIdxs,
+		EnumInfos:         file_muster_v1_event_proto_enumTypes,
 		MessageInfos:      file_muster_v1_event_proto_msgTypes,
 	}.Build()
 	File_muster_v1_event_proto = out.File

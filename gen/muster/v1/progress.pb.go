@@ -798,6 +798,188 @@ func (x *HistoryEntry) GetAttempt() string {
 	return ""
 }
 
+// Run is one creation of the gang.
+type Run struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 0.
+	Number uint32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// Why it began.
+	Reason RunReason `protobuf:"varint,2,opt,name=reason,proto3,enum=muster.v1.RunReason" json:"reason,omitempty"`
+	// The attempt's name, if the spec has fallbacks.
+	Attempt string `protobuf:"bytes,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// When it began.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// When it was first up; unset if it never was.
+	UpTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=up_time,json=upTime,proto3" json:"up_time,omitempty"`
+	// When it ended; unset while it goes on.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The problem that ended it; unset if it goes on, completed or was stopped.
+	Cause Cause `protobuf:"varint,7,opt,name=cause,proto3,enum=muster.v1.Cause" json:"cause,omitempty"`
+	// The start of that problem's message.
+	Message       string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run) Reset() {
+	*x = Run{}
+	mi := &file_muster_v1_progress_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run) ProtoMessage() {}
+
+func (x *Run) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_progress_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run.ProtoReflect.Descriptor instead.
+func (*Run) Descriptor() ([]byte, []int) {
+	return file_muster_v1_progress_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Run) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Run) GetReason() RunReason {
+	if x != nil {
+		return x.Reason
+	}
+	return RunReason_RUN_REASON_UNSPECIFIED
+}
+
+func (x *Run) GetAttempt() string {
+	if x != nil {
+		return x.Attempt
+	}
+	return ""
+}
+
+func (x *Run) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Run) GetUpTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UpTime
+	}
+	return nil
+}
+
+func (x *Run) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *Run) GetCause() Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return Cause_CAUSE_UNSPECIFIED
+}
+
+func (x *Run) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// Runs is a cluster's life, run by run.
+type Runs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first 4 runs and the last 16, oldest first.
+	Runs []*Run `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// How many between those are left out.
+	Omitted uint32 `protobuf:"varint,2,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	// How long the cluster has been UP in all.
+	Up *durationpb.Duration `protobuf:"bytes,3,opt,name=up,proto3" json:"up,omitempty"`
+	// From its launch until it ended or was stopped, or until now.
+	Life          *durationpb.Duration `protobuf:"bytes,4,opt,name=life,proto3" json:"life,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Runs) Reset() {
+	*x = Runs{}
+	mi := &file_muster_v1_progress_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Runs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Runs) ProtoMessage() {}
+
+func (x *Runs) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_progress_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Runs.ProtoReflect.Descriptor instead.
+func (*Runs) Descriptor() ([]byte, []int) {
+	return file_muster_v1_progress_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Runs) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *Runs) GetOmitted() uint32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
+func (x *Runs) GetUp() *durationpb.Duration {
+	if x != nil {
+		return x.Up
+	}
+	return nil
+}
+
+func (x *Runs) GetLife() *durationpb.Duration {
+	if x != nil {
+		return x.Life
+	}
+	return nil
+}
+
 var File_muster_v1_progress_proto protoreflect.FileDescriptor
 
 const file_muster_v1_progress_proto_rawDesc = "" +
@@ -866,7 +1048,22 @@ const file_muster_v1_progress_proto_rawDesc = "" +
 	"\x05stage\x18\x04 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x12&\n" +
 	"\x05cause\x18\x05 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12\x18\n" +
-	"\aattempt\x18\a \x01(\tR\aattemptB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
+	"\aattempt\x18\a \x01(\tR\aattempt\"\xce\x02\n" +
+	"\x03Run\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12,\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x14.muster.v1.RunReasonR\x06reason\x12\x18\n" +
+	"\aattempt\x18\x03 \x01(\tR\aattempt\x129\n" +
+	"\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x123\n" +
+	"\aup_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x06upTime\x125\n" +
+	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12&\n" +
+	"\x05cause\x18\a \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\"\x9e\x01\n" +
+	"\x04Runs\x12\"\n" +
+	"\x04runs\x18\x01 \x03(\v2\x0e.muster.v1.RunR\x04runs\x12\x18\n" +
+	"\aomitted\x18\x02 \x01(\rR\aomitted\x12)\n" +
+	"\x02up\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x02up\x12-\n" +
+	"\x04life\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04lifeB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
 
 var (
 	file_muster_v1_progress_proto_rawDescOnce sync.Once
@@ -880,7 +1077,7 @@ func file_muster_v1_progress_proto_rawDescGZIP() []byte {
 	return file_muster_v1_progress_proto_rawDescData
 }
 
-var file_muster_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_muster_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_muster_v1_progress_proto_goTypes = []any{
 	(*Progress)(nil),              // 0: muster.v1.Progress
 	(*StageTime)(nil),             // 1: muster.v1.StageTime
@@ -891,47 +1088,58 @@ var file_muster_v1_progress_proto_goTypes = []any{
 	(*Pod)(nil),                   // 6: muster.v1.Pod
 	(*Span)(nil),                  // 7: muster.v1.Span
 	(*HistoryEntry)(nil),          // 8: muster.v1.HistoryEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
-	(Stage)(0),                    // 11: muster.v1.Stage
-	(*Diagnosis)(nil),             // 12: muster.v1.Diagnosis
-	(State)(0),                    // 13: muster.v1.State
-	(Cause)(0),                    // 14: muster.v1.Cause
+	(*Run)(nil),                   // 9: muster.v1.Run
+	(*Runs)(nil),                  // 10: muster.v1.Runs
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(Stage)(0),                    // 13: muster.v1.Stage
+	(*Diagnosis)(nil),             // 14: muster.v1.Diagnosis
+	(State)(0),                    // 15: muster.v1.State
+	(Cause)(0),                    // 16: muster.v1.Cause
+	(RunReason)(0),                // 17: muster.v1.RunReason
 }
 var file_muster_v1_progress_proto_depIdxs = []int32{
-	9,  // 0: muster.v1.Progress.time:type_name -> google.protobuf.Timestamp
-	10, // 1: muster.v1.Progress.elapsed:type_name -> google.protobuf.Duration
+	11, // 0: muster.v1.Progress.time:type_name -> google.protobuf.Timestamp
+	12, // 1: muster.v1.Progress.elapsed:type_name -> google.protobuf.Duration
 	1,  // 2: muster.v1.Progress.stage_times:type_name -> muster.v1.StageTime
 	2,  // 3: muster.v1.Progress.problems:type_name -> muster.v1.ProblemGroup
 	3,  // 4: muster.v1.Progress.estimate:type_name -> muster.v1.Estimate
 	4,  // 5: muster.v1.Progress.slow:type_name -> muster.v1.Slow
 	5,  // 6: muster.v1.Progress.activity:type_name -> muster.v1.Activity
-	11, // 7: muster.v1.StageTime.stage:type_name -> muster.v1.Stage
-	10, // 8: muster.v1.StageTime.duration:type_name -> google.protobuf.Duration
-	12, // 9: muster.v1.ProblemGroup.diagnosis:type_name -> muster.v1.Diagnosis
-	10, // 10: muster.v1.Estimate.time_left:type_name -> google.protobuf.Duration
-	11, // 11: muster.v1.Slow.stage:type_name -> muster.v1.Stage
-	10, // 12: muster.v1.Slow.spent:type_name -> google.protobuf.Duration
-	10, // 13: muster.v1.Slow.usual:type_name -> google.protobuf.Duration
-	11, // 14: muster.v1.Activity.stage:type_name -> muster.v1.Stage
-	9,  // 15: muster.v1.Activity.start_time:type_name -> google.protobuf.Timestamp
-	9,  // 16: muster.v1.Activity.sample_time:type_name -> google.protobuf.Timestamp
-	11, // 17: muster.v1.Pod.stage:type_name -> muster.v1.Stage
-	12, // 18: muster.v1.Pod.diagnosis:type_name -> muster.v1.Diagnosis
+	13, // 7: muster.v1.StageTime.stage:type_name -> muster.v1.Stage
+	12, // 8: muster.v1.StageTime.duration:type_name -> google.protobuf.Duration
+	14, // 9: muster.v1.ProblemGroup.diagnosis:type_name -> muster.v1.Diagnosis
+	12, // 10: muster.v1.Estimate.time_left:type_name -> google.protobuf.Duration
+	13, // 11: muster.v1.Slow.stage:type_name -> muster.v1.Stage
+	12, // 12: muster.v1.Slow.spent:type_name -> google.protobuf.Duration
+	12, // 13: muster.v1.Slow.usual:type_name -> google.protobuf.Duration
+	13, // 14: muster.v1.Activity.stage:type_name -> muster.v1.Stage
+	11, // 15: muster.v1.Activity.start_time:type_name -> google.protobuf.Timestamp
+	11, // 16: muster.v1.Activity.sample_time:type_name -> google.protobuf.Timestamp
+	13, // 17: muster.v1.Pod.stage:type_name -> muster.v1.Stage
+	14, // 18: muster.v1.Pod.diagnosis:type_name -> muster.v1.Diagnosis
 	7,  // 19: muster.v1.Pod.timeline:type_name -> muster.v1.Span
 	1,  // 20: muster.v1.Pod.stage_times:type_name -> muster.v1.StageTime
-	11, // 21: muster.v1.Span.stage:type_name -> muster.v1.Stage
-	9,  // 22: muster.v1.Span.start_time:type_name -> google.protobuf.Timestamp
-	10, // 23: muster.v1.Span.duration:type_name -> google.protobuf.Duration
-	9,  // 24: muster.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	13, // 25: muster.v1.HistoryEntry.state:type_name -> muster.v1.State
-	11, // 26: muster.v1.HistoryEntry.stage:type_name -> muster.v1.Stage
-	14, // 27: muster.v1.HistoryEntry.cause:type_name -> muster.v1.Cause
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	13, // 21: muster.v1.Span.stage:type_name -> muster.v1.Stage
+	11, // 22: muster.v1.Span.start_time:type_name -> google.protobuf.Timestamp
+	12, // 23: muster.v1.Span.duration:type_name -> google.protobuf.Duration
+	11, // 24: muster.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	15, // 25: muster.v1.HistoryEntry.state:type_name -> muster.v1.State
+	13, // 26: muster.v1.HistoryEntry.stage:type_name -> muster.v1.Stage
+	16, // 27: muster.v1.HistoryEntry.cause:type_name -> muster.v1.Cause
+	17, // 28: muster.v1.Run.reason:type_name -> muster.v1.RunReason
+	11, // 29: muster.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	11, // 30: muster.v1.Run.up_time:type_name -> google.protobuf.Timestamp
+	11, // 31: muster.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	16, // 32: muster.v1.Run.cause:type_name -> muster.v1.Cause
+	9,  // 33: muster.v1.Runs.runs:type_name -> muster.v1.Run
+	12, // 34: muster.v1.Runs.up:type_name -> google.protobuf.Duration
+	12, // 35: muster.v1.Runs.life:type_name -> google.protobuf.Duration
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_progress_proto_init() }
@@ -947,7 +1155,7 @@ func file_muster_v1_progress_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_progress_proto_rawDesc), len(file_muster_v1_progress_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

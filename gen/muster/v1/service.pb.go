@@ -1014,8 +1014,10 @@ type DescribeClusterResponse struct {
 	History []*HistoryEntry `protobuf:"bytes,5,rep,name=history,proto3" json:"history,omitempty"`
 	// How many changes between those are left out.
 	HistoryOmitted uint32 `protobuf:"varint,6,opt,name=history_omitted,json=historyOmitted,proto3" json:"history_omitted,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Unset for a cluster that was launched under fold version 1 or 2.
+	Runs          *Runs `protobuf:"bytes,7,opt,name=runs,proto3" json:"runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeClusterResponse) Reset() {
@@ -1088,6 +1090,13 @@ func (x *DescribeClusterResponse) GetHistoryOmitted() uint32 {
 		return x.HistoryOmitted
 	}
 	return 0
+}
+
+func (x *DescribeClusterResponse) GetRuns() *Runs {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
 }
 
 // ListPodsRequest names a cluster, and a page of its pods.
@@ -1493,14 +1502,15 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +
 	"\fmin_revision\x18\x03 \x01(\x04R\vminRevision\x12\x14\n" +
-	"\x05epoch\x18\x04 \x01(\tR\x05epoch\"\x9e\x02\n" +
+	"\x05epoch\x18\x04 \x01(\tR\x05epoch\"\xc3\x02\n" +
 	"\x17DescribeClusterResponse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
 	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12/\n" +
 	"\bprogress\x18\x04 \x01(\v2\x13.muster.v1.ProgressR\bprogress\x121\n" +
 	"\ahistory\x18\x05 \x03(\v2\x17.muster.v1.HistoryEntryR\ahistory\x12'\n" +
-	"\x0fhistory_omitted\x18\x06 \x01(\rR\x0ehistoryOmitted\"\xd2\x01\n" +
+	"\x0fhistory_omitted\x18\x06 \x01(\rR\x0ehistoryOmitted\x12#\n" +
+	"\x04runs\x18\a \x01(\v2\x0f.muster.v1.RunsR\x04runs\"\xd2\x01\n" +
 	"\x0fListPodsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
@@ -1577,8 +1587,9 @@ var file_muster_v1_service_proto_goTypes = []any{
 	(State)(0),                       // 25: muster.v1.State
 	(*Progress)(nil),                 // 26: muster.v1.Progress
 	(*HistoryEntry)(nil),             // 27: muster.v1.HistoryEntry
-	(*Pod)(nil),                      // 28: muster.v1.Pod
-	(*timestamppb.Timestamp)(nil),    // 29: google.protobuf.Timestamp
+	(*Runs)(nil),                     // 28: muster.v1.Runs
+	(*Pod)(nil),                      // 29: muster.v1.Pod
+	(*timestamppb.Timestamp)(nil),    // 30: google.protobuf.Timestamp
 }
 var file_muster_v1_service_proto_depIdxs = []int32{
 	22, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
@@ -1603,30 +1614,31 @@ var file_muster_v1_service_proto_depIdxs = []int32{
 	18, // 19: muster.v1.DescribeClusterResponse.staleness:type_name -> muster.v1.Staleness
 	26, // 20: muster.v1.DescribeClusterResponse.progress:type_name -> muster.v1.Progress
 	27, // 21: muster.v1.DescribeClusterResponse.history:type_name -> muster.v1.HistoryEntry
-	28, // 22: muster.v1.ListPodsResponse.pods:type_name -> muster.v1.Pod
-	18, // 23: muster.v1.ListPodsResponse.staleness:type_name -> muster.v1.Staleness
-	29, // 24: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
-	0,  // 25: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
-	4,  // 26: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
-	6,  // 27: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
-	8,  // 28: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
-	10, // 29: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
-	12, // 30: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
-	14, // 31: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
-	16, // 32: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
-	1,  // 33: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
-	5,  // 34: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
-	7,  // 35: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
-	9,  // 36: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
-	11, // 37: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
-	13, // 38: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
-	15, // 39: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
-	17, // 40: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
-	33, // [33:41] is the sub-list for method output_type
-	25, // [25:33] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	28, // 22: muster.v1.DescribeClusterResponse.runs:type_name -> muster.v1.Runs
+	29, // 23: muster.v1.ListPodsResponse.pods:type_name -> muster.v1.Pod
+	18, // 24: muster.v1.ListPodsResponse.staleness:type_name -> muster.v1.Staleness
+	30, // 25: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
+	0,  // 26: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
+	4,  // 27: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
+	6,  // 28: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
+	8,  // 29: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
+	10, // 30: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
+	12, // 31: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
+	14, // 32: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
+	16, // 33: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
+	1,  // 34: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
+	5,  // 35: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
+	7,  // 36: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
+	9,  // 37: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
+	11, // 38: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
+	13, // 39: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
+	15, // 40: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
+	17, // 41: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
+	34, // [34:42] is the sub-list for method output_type
+	26, // [26:34] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_service_proto_init() }

@@ -31,7 +31,7 @@ type ClusterSpec struct {
 	Groups []*Group `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
 	// Proxy variables for every container, init containers too. Each that is set overrides the operator's.
 	Proxy *Proxy `protobuf:"bytes,2,opt,name=proxy,proto3" json:"proxy,omitempty"`
-	// How long to wait before giving up. Timeouts end when the cluster is first UP.
+	// How long to wait before giving up.
 	Timeouts *Timeouts `protobuf:"bytes,3,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
 	// Keep the pods of a FAILED cluster until it is terminated. They keep their resources.
 	KeepOnFailure bool `protobuf:"varint,4,opt,name=keep_on_failure,json=keepOnFailure,proto3" json:"keep_on_failure,omitempty"`
@@ -42,6 +42,10 @@ type ClusterSpec struct {
 	Queue *Queue `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
 	// No pod's run script or command begins until every pod has finished setup. It needs /bin/sh, as setup does.
 	StartTogether bool `protobuf:"varint,7,opt,name=start_together,json=startTogether,proto3" json:"start_together,omitempty"`
+	// The groups whose completion ends the cluster as SUCCEEDED. The other pods are then deleted.
+	EndsWith []string `protobuf:"bytes,8,rep,name=ends_with,json=endsWith,proto3" json:"ends_with,omitempty"`
+	// Restart the whole gang when a pod fails or is lost. Every group must have the restartPolicy Never.
+	Recovery      *Recovery `protobuf:"bytes,9,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +129,75 @@ func (x *ClusterSpec) GetStartTogether() bool {
 	return false
 }
 
+func (x *ClusterSpec) GetEndsWith() []string {
+	if x != nil {
+		return x.EndsWith
+	}
+	return nil
+}
+
+func (x *ClusterSpec) GetRecovery() *Recovery {
+	if x != nil {
+		return x.Recovery
+	}
+	return nil
+}
+
+// Recovery holds two budgets, so that the infrastructure's failures do not use up those allowed for bugs.
+type Recovery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Restarts after NODE_LOST, PREEMPTED, EVICTED, POD_DELETED, NODE_REJECTED or an exit with the signature gpu-fault.
+	RestartsOnLoss int32 `protobuf:"varint,1,opt,name=restarts_on_loss,json=restartsOnLoss,proto3" json:"restarts_on_loss,omitempty"`
+	// Restarts after SILENT, or any other failure of a pod once the gang has been UP.
+	RestartsOnError int32 `protobuf:"varint,2,opt,name=restarts_on_error,json=restartsOnError,proto3" json:"restarts_on_error,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Recovery) Reset() {
+	*x = Recovery{}
+	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recovery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recovery) ProtoMessage() {}
+
+func (x *Recovery) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
+func (*Recovery) Descriptor() ([]byte, []int) {
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Recovery) GetRestartsOnLoss() int32 {
+	if x != nil {
+		return x.RestartsOnLoss
+	}
+	return 0
+}
+
+func (x *Recovery) GetRestartsOnError() int32 {
+	if x != nil {
+		return x.RestartsOnError
+	}
+	return 0
+}
+
 // Queue is a place in Kueue.
 type Queue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -138,7 +211,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	mi := &file_muster_v1_spec_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -150,7 +223,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[1]
+	mi := &file_muster_v1_spec_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -163,7 +236,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Queue) GetName() string {
@@ -193,7 +266,7 @@ type Fallback struct {
 
 func (x *Fallback) Reset() {
 	*x = Fallback{}
-	mi := &file_muster_v1_spec_proto_msgTypes[2]
+	mi := &file_muster_v1_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -205,7 +278,7 @@ func (x *Fallback) String() string {
 func (*Fallback) ProtoMessage() {}
 
 func (x *Fallback) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[2]
+	mi := &file_muster_v1_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -218,7 +291,7 @@ func (x *Fallback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
 func (*Fallback) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Fallback) GetName() string {
@@ -254,7 +327,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_muster_v1_spec_proto_msgTypes[3]
+	mi := &file_muster_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -266,7 +339,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[3]
+	mi := &file_muster_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -279,7 +352,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Group) GetName() string {
@@ -335,7 +408,7 @@ type Proxy struct {
 
 func (x *Proxy) Reset() {
 	*x = Proxy{}
-	mi := &file_muster_v1_spec_proto_msgTypes[4]
+	mi := &file_muster_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +420,7 @@ func (x *Proxy) String() string {
 func (*Proxy) ProtoMessage() {}
 
 func (x *Proxy) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[4]
+	mi := &file_muster_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +433,7 @@ func (x *Proxy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proxy.ProtoReflect.Descriptor instead.
 func (*Proxy) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Proxy) GetHttpProxy() string {
@@ -391,7 +464,8 @@ func (x *Proxy) GetSecretName() string {
 	return ""
 }
 
-// Timeouts bound a launch. An unset one takes the operator's default, and zero means no limit.
+// Timeouts from blocked to placement bound a launch or a restart, and end when it is UP. An
+// unset one takes the operator's default, and zero means no limit.
 type Timeouts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For a problem that someone must fix, from its first sight in a pod.
@@ -407,14 +481,23 @@ type Timeouts struct {
 	// For the setup script and readiness.
 	Setup *durationpb.Duration `protobuf:"bytes,6,opt,name=setup,proto3" json:"setup,omitempty"`
 	// How long the gang may be partly placed before it gives its pods back to an older gang that is stuck too.
-	Placement     *durationpb.Duration `protobuf:"bytes,7,opt,name=placement,proto3" json:"placement,omitempty"`
+	Placement *durationpb.Duration `protobuf:"bytes,7,opt,name=placement,proto3" json:"placement,omitempty"`
+	// How long a node may be unreachable before its pods count as lost. If it is unset, that is 30 s with
+	// restarts_on_loss. Otherwise, and if it is zero, Kubernetes' own eviction decides.
+	NodeLost *durationpb.Duration `protobuf:"bytes,8,opt,name=node_lost,json=nodeLost,proto3" json:"node_lost,omitempty"`
+	// The longest unbroken DEGRADED. No limit if unset.
+	Degraded *durationpb.Duration `protobuf:"bytes,9,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// From the first UP, over all restarts. No limit if unset.
+	Run *durationpb.Duration `protobuf:"bytes,10,opt,name=run,proto3" json:"run,omitempty"`
+	// The longest that an UP gang may print nothing in any pod. No limit if unset.
+	Silence       *durationpb.Duration `protobuf:"bytes,11,opt,name=silence,proto3" json:"silence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Timeouts) Reset() {
 	*x = Timeouts{}
-	mi := &file_muster_v1_spec_proto_msgTypes[5]
+	mi := &file_muster_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +509,7 @@ func (x *Timeouts) String() string {
 func (*Timeouts) ProtoMessage() {}
 
 func (x *Timeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_spec_proto_msgTypes[5]
+	mi := &file_muster_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +522,7 @@ func (x *Timeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeouts.ProtoReflect.Descriptor instead.
 func (*Timeouts) Descriptor() ([]byte, []int) {
-	return file_muster_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Timeouts) GetBlocked() *durationpb.Duration {
@@ -491,11 +574,39 @@ func (x *Timeouts) GetPlacement() *durationpb.Duration {
 	return nil
 }
 
+func (x *Timeouts) GetNodeLost() *durationpb.Duration {
+	if x != nil {
+		return x.NodeLost
+	}
+	return nil
+}
+
+func (x *Timeouts) GetDegraded() *durationpb.Duration {
+	if x != nil {
+		return x.Degraded
+	}
+	return nil
+}
+
+func (x *Timeouts) GetRun() *durationpb.Duration {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *Timeouts) GetSilence() *durationpb.Duration {
+	if x != nil {
+		return x.Silence
+	}
+	return nil
+}
+
 var File_muster_v1_spec_proto protoreflect.FileDescriptor
 
 const file_muster_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xba\x02\n" +
+	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x88\x03\n" +
 	"\vClusterSpec\x12(\n" +
 	"\x06groups\x18\x01 \x03(\v2\x10.muster.v1.GroupR\x06groups\x12&\n" +
 	"\x05proxy\x18\x02 \x01(\v2\x10.muster.v1.ProxyR\x05proxy\x12/\n" +
@@ -503,7 +614,12 @@ const file_muster_v1_spec_proto_rawDesc = "" +
 	"\x0fkeep_on_failure\x18\x04 \x01(\bR\rkeepOnFailure\x121\n" +
 	"\tfallbacks\x18\x05 \x03(\v2\x13.muster.v1.FallbackR\tfallbacks\x12&\n" +
 	"\x05queue\x18\x06 \x01(\v2\x10.muster.v1.QueueR\x05queue\x12%\n" +
-	"\x0estart_together\x18\a \x01(\bR\rstartTogether\"B\n" +
+	"\x0estart_together\x18\a \x01(\bR\rstartTogether\x12\x1b\n" +
+	"\tends_with\x18\b \x03(\tR\bendsWith\x12/\n" +
+	"\brecovery\x18\t \x01(\v2\x13.muster.v1.RecoveryR\brecovery\"`\n" +
+	"\bRecovery\x12(\n" +
+	"\x10restarts_on_loss\x18\x01 \x01(\x05R\x0erestartsOnLoss\x12*\n" +
+	"\x11restarts_on_error\x18\x02 \x01(\x05R\x0frestartsOnError\"B\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x0epriority_class\x18\x02 \x01(\tR\rpriorityClass\"M\n" +
@@ -524,7 +640,7 @@ const file_muster_v1_spec_proto_rawDesc = "" +
 	"httpsProxy\x12\x19\n" +
 	"\bno_proxy\x18\x03 \x01(\tR\anoProxy\x12\x1f\n" +
 	"\vsecret_name\x18\x04 \x01(\tR\n" +
-	"secretName\"\xf7\x02\n" +
+	"secretName\"\xc8\x04\n" +
 	"\bTimeouts\x123\n" +
 	"\ablocked\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\ablocked\x127\n" +
 	"\ttransient\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\ttransient\x125\n" +
@@ -532,7 +648,12 @@ const file_muster_v1_spec_proto_rawDesc = "" +
 	"\x04pull\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04pull\x12-\n" +
 	"\x04init\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04init\x12/\n" +
 	"\x05setup\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x05setup\x127\n" +
-	"\tplacement\x18\a \x01(\v2\x19.google.protobuf.DurationR\tplacementB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
+	"\tplacement\x18\a \x01(\v2\x19.google.protobuf.DurationR\tplacement\x126\n" +
+	"\tnode_lost\x18\b \x01(\v2\x19.google.protobuf.DurationR\bnodeLost\x125\n" +
+	"\bdegraded\x18\t \x01(\v2\x19.google.protobuf.DurationR\bdegraded\x12+\n" +
+	"\x03run\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\x03run\x123\n" +
+	"\asilence\x18\v \x01(\v2\x19.google.protobuf.DurationR\asilenceB4Z2github.com/podmuster/muster/gen/muster/v1;musterv1b\x06proto3"
 
 var (
 	file_muster_v1_spec_proto_rawDescOnce sync.Once
@@ -546,37 +667,43 @@ func file_muster_v1_spec_proto_rawDescGZIP() []byte {
 	return file_muster_v1_spec_proto_rawDescData
 }
 
-var file_muster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_muster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_muster_v1_spec_proto_goTypes = []any{
 	(*ClusterSpec)(nil),         // 0: muster.v1.ClusterSpec
-	(*Queue)(nil),               // 1: muster.v1.Queue
-	(*Fallback)(nil),            // 2: muster.v1.Fallback
-	(*Group)(nil),               // 3: muster.v1.Group
-	(*Proxy)(nil),               // 4: muster.v1.Proxy
-	(*Timeouts)(nil),            // 5: muster.v1.Timeouts
-	(*structpb.Struct)(nil),     // 6: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*Recovery)(nil),            // 1: muster.v1.Recovery
+	(*Queue)(nil),               // 2: muster.v1.Queue
+	(*Fallback)(nil),            // 3: muster.v1.Fallback
+	(*Group)(nil),               // 4: muster.v1.Group
+	(*Proxy)(nil),               // 5: muster.v1.Proxy
+	(*Timeouts)(nil),            // 6: muster.v1.Timeouts
+	(*structpb.Struct)(nil),     // 7: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_muster_v1_spec_proto_depIdxs = []int32{
-	3,  // 0: muster.v1.ClusterSpec.groups:type_name -> muster.v1.Group
-	4,  // 1: muster.v1.ClusterSpec.proxy:type_name -> muster.v1.Proxy
-	5,  // 2: muster.v1.ClusterSpec.timeouts:type_name -> muster.v1.Timeouts
-	2,  // 3: muster.v1.ClusterSpec.fallbacks:type_name -> muster.v1.Fallback
-	1,  // 4: muster.v1.ClusterSpec.queue:type_name -> muster.v1.Queue
-	6,  // 5: muster.v1.Fallback.patch:type_name -> google.protobuf.Struct
-	6,  // 6: muster.v1.Group.template:type_name -> google.protobuf.Struct
-	7,  // 7: muster.v1.Timeouts.blocked:type_name -> google.protobuf.Duration
-	7,  // 8: muster.v1.Timeouts.transient:type_name -> google.protobuf.Duration
-	7,  // 9: muster.v1.Timeouts.schedule:type_name -> google.protobuf.Duration
-	7,  // 10: muster.v1.Timeouts.pull:type_name -> google.protobuf.Duration
-	7,  // 11: muster.v1.Timeouts.init:type_name -> google.protobuf.Duration
-	7,  // 12: muster.v1.Timeouts.setup:type_name -> google.protobuf.Duration
-	7,  // 13: muster.v1.Timeouts.placement:type_name -> google.protobuf.Duration
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 0: muster.v1.ClusterSpec.groups:type_name -> muster.v1.Group
+	5,  // 1: muster.v1.ClusterSpec.proxy:type_name -> muster.v1.Proxy
+	6,  // 2: muster.v1.ClusterSpec.timeouts:type_name -> muster.v1.Timeouts
+	3,  // 3: muster.v1.ClusterSpec.fallbacks:type_name -> muster.v1.Fallback
+	2,  // 4: muster.v1.ClusterSpec.queue:type_name -> muster.v1.Queue
+	1,  // 5: muster.v1.ClusterSpec.recovery:type_name -> muster.v1.Recovery
+	7,  // 6: muster.v1.Fallback.patch:type_name -> google.protobuf.Struct
+	7,  // 7: muster.v1.Group.template:type_name -> google.protobuf.Struct
+	8,  // 8: muster.v1.Timeouts.blocked:type_name -> google.protobuf.Duration
+	8,  // 9: muster.v1.Timeouts.transient:type_name -> google.protobuf.Duration
+	8,  // 10: muster.v1.Timeouts.schedule:type_name -> google.protobuf.Duration
+	8,  // 11: muster.v1.Timeouts.pull:type_name -> google.protobuf.Duration
+	8,  // 12: muster.v1.Timeouts.init:type_name -> google.protobuf.Duration
+	8,  // 13: muster.v1.Timeouts.setup:type_name -> google.protobuf.Duration
+	8,  // 14: muster.v1.Timeouts.placement:type_name -> google.protobuf.Duration
+	8,  // 15: muster.v1.Timeouts.node_lost:type_name -> google.protobuf.Duration
+	8,  // 16: muster.v1.Timeouts.degraded:type_name -> google.protobuf.Duration
+	8,  // 17: muster.v1.Timeouts.run:type_name -> google.protobuf.Duration
+	8,  // 18: muster.v1.Timeouts.silence:type_name -> google.protobuf.Duration
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_spec_proto_init() }
@@ -584,14 +711,14 @@ func file_muster_v1_spec_proto_init() {
 	if File_muster_v1_spec_proto != nil {
 		return
 	}
-	file_muster_v1_spec_proto_msgTypes[3].OneofWrappers = []any{}
+	file_muster_v1_spec_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_spec_proto_rawDesc), len(file_muster_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -42,6 +42,8 @@ type Launch struct {
 	Queue *musterv1.Queue
 	// Renames counts the runs before this one that may have left pods behind, apart from those of other options.
 	Renames uint32
+	// LostNodes are used only if no other has room, and FaultyNodes never.
+	LostNodes, FaultyNodes []string
 }
 
 // Site is what the operator adds to every pod. Each part is optional.
@@ -79,6 +81,8 @@ func New(launch Launch, site Site) (*Blueprint, error) {
 			return nil, fmt.Errorf("group %q: %w", group.GetName(), err)
 		}
 		addScripts(template, group, launch)
+		avoidNodes(&template.Spec, launch.LostNodes, launch.FaultyNodes)
+		outlastEviction(&template.Spec, launch.Timeouts.GetNodeLost().AsDuration())
 		b.groups = append(b.groups, Group{group.GetName(), rank, group.GetReplicas(), template})
 		rank += group.GetReplicas()
 	}

@@ -19,6 +19,7 @@ func (b *Blueprint) environment(group Group, rank int32) []corev1.EnvVar {
 		{Name: "MUSTER_GROUP_RANK", Value: strconv.Itoa(int(rank - group.FirstRank))},
 		{Name: "MUSTER_SIZE", Value: strconv.Itoa(int(b.cluster.GetDesired()))},
 		{Name: "MUSTER_HEAD", Value: headName},
+		{Name: "MUSTER_RESTART_COUNT", Value: strconv.Itoa(int(b.cluster.GetRestarts()))},
 	}, b.proxyEnvironment()...)
 }
 

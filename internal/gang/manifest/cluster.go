@@ -48,13 +48,22 @@ type clusterFile struct {
 			Init      *duration `json:"init"`
 			Setup     *duration `json:"setup"`
 			Placement *duration `json:"placement"`
+			NodeLost  *duration `json:"nodeLost"`
+			Degraded  *duration `json:"degraded"`
+			Run       *duration `json:"run"`
+			Silence   *duration `json:"silence"`
 		} `json:"timeouts"`
 		Queue struct {
 			Name          string `json:"name"`
 			PriorityClass string `json:"priorityClass"`
 		} `json:"queue"`
-		StartTogether bool `json:"startTogether"`
-		KeepOnFailure bool `json:"keepOnFailure"`
+		Recovery struct {
+			RestartsOnLoss  int32 `json:"restartsOnLoss"`
+			RestartsOnError int32 `json:"restartsOnError"`
+		} `json:"recovery"`
+		EndsWith      []string `json:"endsWith"`
+		StartTogether bool     `json:"startTogether"`
+		KeepOnFailure bool     `json:"keepOnFailure"`
 		Fallbacks     []struct {
 			Name  string `json:"name"`
 			Patch patch  `json:"patch"`

@@ -42,6 +42,9 @@ func Digest(s *musterv1.ClusterSpec) string {
 	if s.GetTimeouts() != nil && proto.Size(s.GetTimeouts()) == 0 {
 		s.Timeouts = nil
 	}
+	if s.GetRecovery() != nil && proto.Size(s.GetRecovery()) == 0 {
+		s.Recovery = nil
+	}
 	canonical, _ := canonicalJSON(s) // ValidateLaunch refuses a spec that has no JSON form.
 	sum := sha256.Sum256(canonical)
 	return "sha256:" + hex.EncodeToString(sum[:])

@@ -36,6 +36,15 @@ func Timeouts(own, fallback *musterv1.Timeouts) *musterv1.Timeouts {
 	return merged
 }
 
+// TimeoutsInForce are a spec's, over the operator's.
+func TimeoutsInForce(s *musterv1.ClusterSpec, operator *musterv1.Timeouts) *musterv1.Timeouts {
+	timeouts := Timeouts(s.GetTimeouts(), operator)
+	if timeouts.GetNodeLost() == nil && s.GetRecovery().GetRestartsOnLoss() > 0 {
+		timeouts.NodeLost = durationpb.New(30 * time.Second)
+	}
+	return timeouts
+}
+
 // EachTimeout yields those that are set, in the order of their fields.
 func EachTimeout(t *musterv1.Timeouts) iter.Seq2[protoreflect.FieldDescriptor, *durationpb.Duration] {
 	return func(yield func(protoreflect.FieldDescriptor, *durationpb.Duration) bool) {

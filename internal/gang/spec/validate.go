@@ -49,6 +49,8 @@ func ValidateLaunch(req *musterv1.LaunchClusterRequest) error {
 	c.fallbacks(s)
 	c.queue(req)
 	c.startTogether(s)
+	c.recovery(s)
+	c.endsWith(s)
 	c.proxy(s.GetProxy())
 	c.timeouts(s.GetTimeouts())
 	if encodeErr != nil && c.err() == nil {

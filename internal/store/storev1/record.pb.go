@@ -111,7 +111,17 @@ type Record struct {
 	// The UID of the cluster that the present run gave its room to.
 	GaveBackTo string `protobuf:"bytes,41,opt,name=gave_back_to,json=gaveBackTo,proto3" json:"gave_back_to,omitempty"`
 	// How many runs have begun for a reason other than a rollback or a fallback. It keeps their pods' names apart.
-	Renames       uint32 `protobuf:"varint,42,opt,name=renames,proto3" json:"renames,omitempty"`
+	Renames uint32 `protobuf:"varint,42,opt,name=renames,proto3" json:"renames,omitempty"`
+	// Set if the spec has recovery.
+	Recovery *Recovery `protobuf:"bytes,43,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	// The runs, oldest first, with a gap after the first 4. Empty under fold version 2.
+	Runs []*Run `protobuf:"bytes,44,rep,name=runs,proto3" json:"runs,omitempty"`
+	// When the cluster entered its state. 0 under fold version 2.
+	StateTime int64 `protobuf:"varint,45,opt,name=state_time,json=stateTime,proto3" json:"state_time,omitempty"`
+	// Nanoseconds UP before that.
+	UpSpent int64 `protobuf:"varint,46,opt,name=up_spent,json=upSpent,proto3" json:"up_spent,omitempty"`
+	// The latest pods that may still be running on a node that does not answer.
+	Abandoned     []*Abandoned `protobuf:"bytes,47,rep,name=abandoned,proto3" json:"abandoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -440,6 +450,314 @@ func (x *Record) GetRenames() uint32 {
 	return 0
 }
 
+func (x *Record) GetRecovery() *Recovery {
+	if x != nil {
+		return x.Recovery
+	}
+	return nil
+}
+
+func (x *Record) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *Record) GetStateTime() int64 {
+	if x != nil {
+		return x.StateTime
+	}
+	return 0
+}
+
+func (x *Record) GetUpSpent() int64 {
+	if x != nil {
+		return x.UpSpent
+	}
+	return 0
+}
+
+func (x *Record) GetAbandoned() []*Abandoned {
+	if x != nil {
+		return x.Abandoned
+	}
+	return nil
+}
+
+// Recovery is what restarts need, and what they have used.
+type Recovery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The spec's budgets.
+	Budget *v1.Recovery `protobuf:"bytes,1,opt,name=budget,proto3" json:"budget,omitempty"`
+	// The restarts on a loss so far. The rest of the status' count were on an error.
+	Losses int32 `protobuf:"varint,2,opt,name=losses,proto3" json:"losses,omitempty"`
+	// Restarts in quick succession.
+	Streak uint32 `protobuf:"varint,3,opt,name=streak,proto3" json:"streak,omitempty"`
+	// When the next run may begin.
+	RestartTime int64 `protobuf:"varint,4,opt,name=restart_time,json=restartTime,proto3" json:"restart_time,omitempty"`
+	// The names of all of the spec's fallbacks.
+	Fallbacks []string `protobuf:"bytes,5,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	// The profiles of all of its options.
+	Profiles []*v1.Profile `protobuf:"bytes,6,rep,name=profiles,proto3" json:"profiles,omitempty"`
+	// The latest nodes that were lost or refused a pod.
+	LostNodes []string `protobuf:"bytes,7,rep,name=lost_nodes,json=lostNodes,proto3" json:"lost_nodes,omitempty"`
+	// The latest nodes that had a GPU fault.
+	FaultyNodes   []string `protobuf:"bytes,8,rep,name=faulty_nodes,json=faultyNodes,proto3" json:"faulty_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recovery) Reset() {
+	*x = Recovery{}
+	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recovery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recovery) ProtoMessage() {}
+
+func (x *Recovery) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
+func (*Recovery) Descriptor() ([]byte, []int) {
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Recovery) GetBudget() *v1.Recovery {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+func (x *Recovery) GetLosses() int32 {
+	if x != nil {
+		return x.Losses
+	}
+	return 0
+}
+
+func (x *Recovery) GetStreak() uint32 {
+	if x != nil {
+		return x.Streak
+	}
+	return 0
+}
+
+func (x *Recovery) GetRestartTime() int64 {
+	if x != nil {
+		return x.RestartTime
+	}
+	return 0
+}
+
+func (x *Recovery) GetFallbacks() []string {
+	if x != nil {
+		return x.Fallbacks
+	}
+	return nil
+}
+
+func (x *Recovery) GetProfiles() []*v1.Profile {
+	if x != nil {
+		return x.Profiles
+	}
+	return nil
+}
+
+func (x *Recovery) GetLostNodes() []string {
+	if x != nil {
+		return x.LostNodes
+	}
+	return nil
+}
+
+func (x *Recovery) GetFaultyNodes() []string {
+	if x != nil {
+		return x.FaultyNodes
+	}
+	return nil
+}
+
+// Run is a muster.v1.Run in less memory.
+type Run struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 0.
+	Number uint32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// Why it began.
+	Reason v1.RunReason `protobuf:"varint,2,opt,name=reason,proto3,enum=muster.v1.RunReason" json:"reason,omitempty"`
+	// The attempt's name.
+	Attempt string `protobuf:"bytes,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// When it began.
+	StartTime int64 `protobuf:"varint,4,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// When it was first up.
+	UpTime int64 `protobuf:"varint,5,opt,name=up_time,json=upTime,proto3" json:"up_time,omitempty"`
+	// When it ended.
+	EndTime int64 `protobuf:"varint,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The problem that ended it.
+	Cause v1.Cause `protobuf:"varint,7,opt,name=cause,proto3,enum=muster.v1.Cause" json:"cause,omitempty"`
+	// The start of that problem's message.
+	Message       string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run) Reset() {
+	*x = Run{}
+	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run) ProtoMessage() {}
+
+func (x *Run) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run.ProtoReflect.Descriptor instead.
+func (*Run) Descriptor() ([]byte, []int) {
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Run) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Run) GetReason() v1.RunReason {
+	if x != nil {
+		return x.Reason
+	}
+	return v1.RunReason(0)
+}
+
+func (x *Run) GetAttempt() string {
+	if x != nil {
+		return x.Attempt
+	}
+	return ""
+}
+
+func (x *Run) GetStartTime() int64 {
+	if x != nil {
+		return x.StartTime
+	}
+	return 0
+}
+
+func (x *Run) GetUpTime() int64 {
+	if x != nil {
+		return x.UpTime
+	}
+	return 0
+}
+
+func (x *Run) GetEndTime() int64 {
+	if x != nil {
+		return x.EndTime
+	}
+	return 0
+}
+
+func (x *Run) GetCause() v1.Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return v1.Cause(0)
+}
+
+func (x *Run) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// Abandoned is a pod that may still be running.
+type Abandoned struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pod.
+	Pod *v1.AbandonedPod `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	// When it was given up.
+	Time          int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Abandoned) Reset() {
+	*x = Abandoned{}
+	mi := &file_muster_store_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Abandoned) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Abandoned) ProtoMessage() {}
+
+func (x *Abandoned) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_store_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Abandoned.ProtoReflect.Descriptor instead.
+func (*Abandoned) Descriptor() ([]byte, []int) {
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Abandoned) GetPod() *v1.AbandonedPod {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+func (x *Abandoned) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
 // Timeline is a series of spans, each spent in one stage.
 type Timeline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -459,7 +777,7 @@ type Timeline struct {
 
 func (x *Timeline) Reset() {
 	*x = Timeline{}
-	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	mi := &file_muster_store_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +789,7 @@ func (x *Timeline) String() string {
 func (*Timeline) ProtoMessage() {}
 
 func (x *Timeline) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_record_proto_msgTypes[1]
+	mi := &file_muster_store_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +802,7 @@ func (x *Timeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
 func (*Timeline) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Timeline) GetStart() int64 {
@@ -545,7 +863,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	mi := &file_muster_store_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +875,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_record_proto_msgTypes[2]
+	mi := &file_muster_store_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +888,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Change) GetRevision() uint64 {
@@ -635,7 +953,7 @@ type Remains struct {
 
 func (x *Remains) Reset() {
 	*x = Remains{}
-	mi := &file_muster_store_v1_record_proto_msgTypes[3]
+	mi := &file_muster_store_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +965,7 @@ func (x *Remains) String() string {
 func (*Remains) ProtoMessage() {}
 
 func (x *Remains) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_record_proto_msgTypes[3]
+	mi := &file_muster_store_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +978,7 @@ func (x *Remains) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remains.ProtoReflect.Descriptor instead.
 func (*Remains) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Remains) GetPods() []*v1.Pod {
@@ -711,14 +1029,16 @@ type Slot struct {
 	// The pod's way to being first up.
 	Timeline *Timeline `protobuf:"bytes,15,opt,name=timeline,proto3" json:"timeline,omitempty"`
 	// The state when the pod stopped being wanted, once `state` has moved on.
-	LastWanted    *v1.PodState `protobuf:"bytes,16,opt,name=last_wanted,json=lastWanted,proto3" json:"last_wanted,omitempty"`
+	LastWanted *v1.PodState `protobuf:"bytes,16,opt,name=last_wanted,json=lastWanted,proto3" json:"last_wanted,omitempty"`
+	// Its group is in the spec's ends_with.
+	Decisive      bool `protobuf:"varint,17,opt,name=decisive,proto3" json:"decisive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_muster_store_v1_record_proto_msgTypes[4]
+	mi := &file_muster_store_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +1050,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_record_proto_msgTypes[4]
+	mi := &file_muster_store_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +1063,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Slot) GetReplaceable() bool {
@@ -858,6 +1178,13 @@ func (x *Slot) GetLastWanted() *v1.PodState {
 	return nil
 }
 
+func (x *Slot) GetDecisive() bool {
+	if x != nil {
+		return x.Decisive
+	}
+	return false
+}
+
 // Sighting is the first sight of a cause.
 type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -871,7 +1198,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_muster_store_v1_record_proto_msgTypes[5]
+	mi := &file_muster_store_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +1210,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_store_v1_record_proto_msgTypes[5]
+	mi := &file_muster_store_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +1223,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_muster_store_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Sighting) GetCause() v1.Cause {
@@ -917,7 +1244,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xd2\r\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xa7\x0f\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -968,10 +1295,39 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\x13partly_placed_since\x18( \x01(\x03R\x11partlyPlacedSince\x12 \n" +
 	"\fgave_back_to\x18) \x01(\tR\n" +
 	"gaveBackTo\x12\x18\n" +
-	"\arenames\x18* \x01(\rR\arenames\x1a:\n" +
+	"\arenames\x18* \x01(\rR\arenames\x125\n" +
+	"\brecovery\x18+ \x01(\v2\x19.muster.store.v1.RecoveryR\brecovery\x12(\n" +
+	"\x04runs\x18, \x03(\v2\x14.muster.store.v1.RunR\x04runs\x12\x1d\n" +
+	"\n" +
+	"state_time\x18- \x01(\x03R\tstateTime\x12\x19\n" +
+	"\bup_spent\x18. \x01(\x03R\aupSpent\x128\n" +
+	"\tabandoned\x18/ \x03(\v2\x1a.muster.store.v1.AbandonedR\tabandoned\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x02\n" +
+	"\bRecovery\x12+\n" +
+	"\x06budget\x18\x01 \x01(\v2\x13.muster.v1.RecoveryR\x06budget\x12\x16\n" +
+	"\x06losses\x18\x02 \x01(\x05R\x06losses\x12\x16\n" +
+	"\x06streak\x18\x03 \x01(\rR\x06streak\x12!\n" +
+	"\frestart_time\x18\x04 \x01(\x03R\vrestartTime\x12\x1c\n" +
+	"\tfallbacks\x18\x05 \x03(\tR\tfallbacks\x12.\n" +
+	"\bprofiles\x18\x06 \x03(\v2\x12.muster.v1.ProfileR\bprofiles\x12\x1d\n" +
+	"\n" +
+	"lost_nodes\x18\a \x03(\tR\tlostNodes\x12!\n" +
+	"\ffaulty_nodes\x18\b \x03(\tR\vfaultyNodes\"\xfa\x01\n" +
+	"\x03Run\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12,\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x14.muster.v1.RunReasonR\x06reason\x12\x18\n" +
+	"\aattempt\x18\x03 \x01(\tR\aattempt\x12\x1d\n" +
+	"\n" +
+	"start_time\x18\x04 \x01(\x03R\tstartTime\x12\x17\n" +
+	"\aup_time\x18\x05 \x01(\x03R\x06upTime\x12\x19\n" +
+	"\bend_time\x18\x06 \x01(\x03R\aendTime\x12&\n" +
+	"\x05cause\x18\a \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\"J\n" +
+	"\tAbandoned\x12)\n" +
+	"\x03pod\x18\x01 \x01(\v2\x17.muster.v1.AbandonedPodR\x03pod\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xb5\x01\n" +
 	"\bTimeline\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x03R\x05start\x12#\n" +
 	"\rformat1_spans\x18\x02 \x03(\x04R\fformat1Spans\x12&\n" +
@@ -988,7 +1344,7 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\amessage\x18\a \x01(\tR\amessage\"b\n" +
 	"\aRemains\x12\"\n" +
 	"\x04pods\x18\x01 \x03(\v2\x0e.muster.v1.PodR\x04pods\x123\n" +
-	"\bproblems\x18\x02 \x03(\v2\x17.muster.v1.ProblemGroupR\bproblems\"\xce\x04\n" +
+	"\bproblems\x18\x02 \x03(\v2\x17.muster.v1.ProblemGroupR\bproblems\"\xea\x04\n" +
 	"\x04Slot\x12 \n" +
 	"\vreplaceable\x18\x01 \x01(\bR\vreplaceable\x12\x1e\n" +
 	"\n" +
@@ -1011,7 +1367,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\x10resource_version\x18\x0e \x01(\tR\x0fresourceVersion\x125\n" +
 	"\btimeline\x18\x0f \x01(\v2\x19.muster.store.v1.TimelineR\btimeline\x124\n" +
 	"\vlast_wanted\x18\x10 \x01(\v2\x13.muster.v1.PodStateR\n" +
-	"lastWanted\"F\n" +
+	"lastWanted\x12\x1a\n" +
+	"\bdecisive\x18\x11 \x01(\bR\bdecisive\"F\n" +
 	"\bSighting\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04timeB4Z2github.com/podmuster/muster/internal/store/storev1b\x06proto3"
@@ -1028,63 +1385,76 @@ func file_muster_store_v1_record_proto_rawDescGZIP() []byte {
 	return file_muster_store_v1_record_proto_rawDescData
 }
 
-var file_muster_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_muster_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_muster_store_v1_record_proto_goTypes = []any{
 	(*Record)(nil),          // 0: muster.store.v1.Record
-	(*Timeline)(nil),        // 1: muster.store.v1.Timeline
-	(*Change)(nil),          // 2: muster.store.v1.Change
-	(*Remains)(nil),         // 3: muster.store.v1.Remains
-	(*Slot)(nil),            // 4: muster.store.v1.Slot
-	(*Sighting)(nil),        // 5: muster.store.v1.Sighting
-	nil,                     // 6: muster.store.v1.Record.DigestsEntry
-	(*v1.Cluster)(nil),      // 7: muster.v1.Cluster
-	(*v1.Timeouts)(nil),     // 8: muster.v1.Timeouts
-	(*v1.Diagnosis)(nil),    // 9: muster.v1.Diagnosis
-	(v1.Stage)(0),           // 10: muster.v1.Stage
-	(*v1.Profile)(nil),      // 11: muster.v1.Profile
-	(v1.RunReason)(0),       // 12: muster.v1.RunReason
-	(*v1.StageTime)(nil),    // 13: muster.v1.StageTime
-	(*v1.Queue)(nil),        // 14: muster.v1.Queue
-	(v1.State)(0),           // 15: muster.v1.State
-	(v1.Cause)(0),           // 16: muster.v1.Cause
-	(*v1.Pod)(nil),          // 17: muster.v1.Pod
-	(*v1.ProblemGroup)(nil), // 18: muster.v1.ProblemGroup
-	(*v1.PodState)(nil),     // 19: muster.v1.PodState
+	(*Recovery)(nil),        // 1: muster.store.v1.Recovery
+	(*Run)(nil),             // 2: muster.store.v1.Run
+	(*Abandoned)(nil),       // 3: muster.store.v1.Abandoned
+	(*Timeline)(nil),        // 4: muster.store.v1.Timeline
+	(*Change)(nil),          // 5: muster.store.v1.Change
+	(*Remains)(nil),         // 6: muster.store.v1.Remains
+	(*Slot)(nil),            // 7: muster.store.v1.Slot
+	(*Sighting)(nil),        // 8: muster.store.v1.Sighting
+	nil,                     // 9: muster.store.v1.Record.DigestsEntry
+	(*v1.Cluster)(nil),      // 10: muster.v1.Cluster
+	(*v1.Timeouts)(nil),     // 11: muster.v1.Timeouts
+	(*v1.Diagnosis)(nil),    // 12: muster.v1.Diagnosis
+	(v1.Stage)(0),           // 13: muster.v1.Stage
+	(*v1.Profile)(nil),      // 14: muster.v1.Profile
+	(v1.RunReason)(0),       // 15: muster.v1.RunReason
+	(*v1.StageTime)(nil),    // 16: muster.v1.StageTime
+	(*v1.Queue)(nil),        // 17: muster.v1.Queue
+	(*v1.Recovery)(nil),     // 18: muster.v1.Recovery
+	(v1.Cause)(0),           // 19: muster.v1.Cause
+	(*v1.AbandonedPod)(nil), // 20: muster.v1.AbandonedPod
+	(v1.State)(0),           // 21: muster.v1.State
+	(*v1.Pod)(nil),          // 22: muster.v1.Pod
+	(*v1.ProblemGroup)(nil), // 23: muster.v1.ProblemGroup
+	(*v1.PodState)(nil),     // 24: muster.v1.PodState
 }
 var file_muster_store_v1_record_proto_depIdxs = []int32{
-	7,  // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
-	8,  // 1: muster.store.v1.Record.timeouts:type_name -> muster.v1.Timeouts
-	9,  // 2: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
-	5,  // 3: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
-	9,  // 4: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
-	10, // 5: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
-	9,  // 6: muster.store.v1.Record.run_end:type_name -> muster.v1.Diagnosis
-	6,  // 7: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
-	11, // 8: muster.store.v1.Record.profiles:type_name -> muster.v1.Profile
-	1,  // 9: muster.store.v1.Record.timeline:type_name -> muster.store.v1.Timeline
-	2,  // 10: muster.store.v1.Record.history:type_name -> muster.store.v1.Change
-	12, // 11: muster.store.v1.Record.run_reason:type_name -> muster.v1.RunReason
-	12, // 12: muster.store.v1.Record.next_reason:type_name -> muster.v1.RunReason
-	13, // 13: muster.store.v1.Record.earlier_times:type_name -> muster.v1.StageTime
-	14, // 14: muster.store.v1.Record.queue:type_name -> muster.v1.Queue
-	10, // 15: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
-	10, // 16: muster.store.v1.Timeline.stages:type_name -> muster.v1.Stage
-	15, // 17: muster.store.v1.Change.state:type_name -> muster.v1.State
-	10, // 18: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
-	16, // 19: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
-	17, // 20: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
-	18, // 21: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
-	19, // 22: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
-	5,  // 23: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
-	9,  // 24: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
-	1,  // 25: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
-	19, // 26: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
-	16, // 27: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	10, // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
+	11, // 1: muster.store.v1.Record.timeouts:type_name -> muster.v1.Timeouts
+	12, // 2: muster.store.v1.Record.refusal:type_name -> muster.v1.Diagnosis
+	8,  // 3: muster.store.v1.Record.refusal_sightings:type_name -> muster.store.v1.Sighting
+	12, // 4: muster.store.v1.Record.failure:type_name -> muster.v1.Diagnosis
+	13, // 5: muster.store.v1.Record.failure_stage:type_name -> muster.v1.Stage
+	12, // 6: muster.store.v1.Record.run_end:type_name -> muster.v1.Diagnosis
+	9,  // 7: muster.store.v1.Record.digests:type_name -> muster.store.v1.Record.DigestsEntry
+	14, // 8: muster.store.v1.Record.profiles:type_name -> muster.v1.Profile
+	4,  // 9: muster.store.v1.Record.timeline:type_name -> muster.store.v1.Timeline
+	5,  // 10: muster.store.v1.Record.history:type_name -> muster.store.v1.Change
+	15, // 11: muster.store.v1.Record.run_reason:type_name -> muster.v1.RunReason
+	15, // 12: muster.store.v1.Record.next_reason:type_name -> muster.v1.RunReason
+	16, // 13: muster.store.v1.Record.earlier_times:type_name -> muster.v1.StageTime
+	17, // 14: muster.store.v1.Record.queue:type_name -> muster.v1.Queue
+	1,  // 15: muster.store.v1.Record.recovery:type_name -> muster.store.v1.Recovery
+	2,  // 16: muster.store.v1.Record.runs:type_name -> muster.store.v1.Run
+	3,  // 17: muster.store.v1.Record.abandoned:type_name -> muster.store.v1.Abandoned
+	18, // 18: muster.store.v1.Recovery.budget:type_name -> muster.v1.Recovery
+	14, // 19: muster.store.v1.Recovery.profiles:type_name -> muster.v1.Profile
+	15, // 20: muster.store.v1.Run.reason:type_name -> muster.v1.RunReason
+	19, // 21: muster.store.v1.Run.cause:type_name -> muster.v1.Cause
+	20, // 22: muster.store.v1.Abandoned.pod:type_name -> muster.v1.AbandonedPod
+	13, // 23: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
+	13, // 24: muster.store.v1.Timeline.stages:type_name -> muster.v1.Stage
+	21, // 25: muster.store.v1.Change.state:type_name -> muster.v1.State
+	13, // 26: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
+	19, // 27: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
+	22, // 28: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
+	23, // 29: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
+	24, // 30: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
+	8,  // 31: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
+	12, // 32: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
+	4,  // 33: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
+	24, // 34: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
+	19, // 35: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }
@@ -1098,7 +1468,7 @@ func file_muster_store_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_store_v1_record_proto_rawDesc), len(file_muster_store_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

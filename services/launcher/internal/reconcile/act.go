@@ -47,6 +47,8 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 		outcome = resultOf(a.reclaim(ctx, next.pods))
 	case deleteStrays, deletePods:
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.deletePod(ctx, pod) }))
+	case abandonPods:
+		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.remove(ctx, pod, new(int64)) }))
 	case relabelPods, claimQuota, resolveImages, checkQueue, measureDemand, createPods:
 		outcome, err = a.actOnSpec(ctx, next)
 	case listPods:
@@ -147,10 +149,16 @@ func (a *actor) reclaim(ctx context.Context, pods []*corev1.Pod) error {
 }
 
 func (a *actor) deletePod(ctx context.Context, pod *corev1.Pod) error {
-	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
 	if pod.DeletionTimestamp != nil {
-		options.GracePeriodSeconds = new(int64)
+		return a.remove(ctx, pod, new(int64))
 	}
+	return a.remove(ctx, pod, nil)
+}
+
+// remove takes nil for the pod's own grace period.
+func (a *actor) remove(ctx context.Context, pod *corev1.Pod, graceSeconds *int64) error {
+	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+	options.GracePeriodSeconds = graceSeconds
 	return kube.UnlessGone(kube.Do(ctx, func(ctx context.Context) error { return a.podAPI().Delete(ctx, pod.Name, *options) }))
 }
 

@@ -27,7 +27,7 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 	}
 	launch := blueprint.Launch{
 		Cluster: a.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: a.plan.Timeouts, Queue: a.plan.Queue,
-		Option: a.plan.Run.Option, Renames: a.plan.Run.Renames, Digests: a.plan.Digests,
+		Option: a.plan.Run.Option, Renames: a.plan.Run.Renames, Digests: a.plan.Digests, LostNodes: a.plan.LostNodes, FaultyNodes: a.plan.FaultyNodes,
 	}
 	if err := proto.Unmarshal(a.plan.Spec, launch.Spec); err != nil {
 		return result{}, fmt.Errorf("read the stored spec: %w", err)

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/podmuster/muster/diagnose"
@@ -24,10 +25,10 @@ type decision struct {
 // decide returns the next action. If there is none, it says when time alone may bring one. It is pure.
 func decide(s state) (next *action, wake time.Time) {
 	d := &decision{state: s}
-	steps := []func() *action{d.claim, d.reclaim, d.dropFinalizers, d.release, d.report}
+	steps := []func() *action{d.claim, d.reclaim, d.dropFinalizers, d.abandon, d.release, d.report}
 	if s.plan.Active {
 		steps = []func() *action{
-			d.claim, d.reclaim, d.dropFinalizers, d.deleteStrays, d.deleteUnqueued, d.relabel, d.logDigests, d.create, d.record,
+			d.claim, d.reclaim, d.dropFinalizers, d.abandon, d.deleteStrays, d.deleteUnqueued, d.relabel, d.logDigests, d.create, d.record,
 			d.start, d.endPeerWait, d.report, d.rollBack, d.giveBack,
 		}
 	}
@@ -77,12 +78,13 @@ func (d *decision) report() *action {
 	if d.refusal != nil {
 		d.wakeAt(d.retryTime())
 	}
+	refusal := cmp.Or(d.refusal, d.holdUp())
 	// Once the cluster has ended, only someone who is waiting for the pods to go needs to hear why they do not.
 	switch heard := d.plan.Live || d.plan.Status.GetState() == musterv1.State_STATE_TERMINATING; {
 	case !heard || d.pending && d.refusal == nil:
 		return nil
-	case !diagnose.Same(d.refusal, d.plan.Refusal), d.plan.RefusalWait.Over(d.now) && fold.LineMoved(d.plan.Refusal, d.refusal):
-		return d.logRefusal(d.refusal)
+	case !diagnose.Same(refusal, d.plan.Refusal), d.plan.RefusalWait.Over(d.now) && fold.LineMoved(d.plan.Refusal, refusal):
+		return d.logRefusal(refusal)
 	case d.plan.RefusalWait.Over(d.now):
 		return d.log(logRefusal, &musterv1.Event{Kind: &musterv1.Event_Deadline{Deadline: &musterv1.Deadline{Diagnosis: d.refusal}}})
 	default:

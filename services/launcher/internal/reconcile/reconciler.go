@@ -185,7 +185,7 @@ func (r *Reconciler) viewOf(plan *fold.Plan) view {
 		// Whoever made copies in other namespaces, they are not the cluster's.
 		cached:   slices.DeleteFunc(r.pods.Group(uid), func(pod *corev1.Pod) bool { return pod.Namespace != namespace }),
 		services: r.services.Group(uid), quotas: r.quotas.Group(namespace),
-		podsCurrent: r.pods.Current() == nil, quotasCurrent: r.quotas.Current() == nil,
+		recovered: r.pods.Recovered(), podsCurrent: r.pods.Current() == nil, quotasCurrent: r.quotas.Current() == nil,
 	}
 	r.fleet.View(func(fleet *fold.Fleet) { v.addOthers(plan, fleet, r.lines) })
 	return v

@@ -13,7 +13,7 @@ import (
 const (
 	// forceAfter is how long a pod with nothing running may stay. The kubelet ignores a delete while a pull hangs.
 	forceAfter = 10 * time.Second
-	// stuckAfter is how long a pod may hold up the next run. One that is still there is on a dead node, or has a finalizer.
+	// stuckAfter is how long a pod's node is waited for, and how long a finalizer may hold up the next run.
 	stuckAfter = 30 * time.Second
 )
 
@@ -40,6 +40,8 @@ func (d *decision) release() *action {
 	case d.heldBack:
 		d.wakeAt(d.now.Add(maxRetryDelay))
 		return nil
+	case d.plan.Live && !d.reached(d.plan.RestartTime):
+		return nil
 	case d.plan.Live:
 		return d.log(logEnd, &musterv1.Event{Kind: &musterv1.Event_Failover{Failover: &musterv1.Failover{}}})
 	case !d.succeeded[deleteService] && (!d.plan.Released || len(d.services) > 0):
@@ -58,18 +60,26 @@ func (d *decision) isInTheWay(pod *corev1.Pod) bool {
 	if !d.plan.Live {
 		return true
 	}
-	place, _ := podmeta.PlaceOf(pod)
-	return place.Run <= d.plan.Run.Number && (pod.DeletionTimestamp == nil || !d.reached(pod.DeletionTimestamp.Add(stuckAfter)))
+	if d.isOfLaterRun(pod) || isForced(pod) && d.plan.Abandoned[string(pod.UID)] {
+		return false
+	}
+	return pod.DeletionTimestamp == nil || !d.reached(d.stuckTime(pod))
 }
 
-// isUnwanted is false for what an ended cluster keeps. One that succeeded keeps its pods for their logs,
+func (d *decision) isOfLaterRun(pod *corev1.Pod) bool {
+	place, _ := podmeta.PlaceOf(pod)
+	return d.plan.Live && place.Run > d.plan.Run.Number
+}
+
+// isUnwanted is false for what an ended cluster keeps. One that succeeded keeps its completed pods for their logs,
 // unless an injected container would hold their resources for ever.
 func (d *decision) isUnwanted(pod *corev1.Pod) bool {
 	if d.plan.Live || d.plan.Releasing || d.isStray(pod) || pod.DeletionTimestamp != nil {
 		return true
 	}
 	return d.plan.Status.GetState() == musterv1.State_STATE_SUCCEEDED &&
-		(runsInjectedContainer(pod) || d.reached(d.plan.Status.GetEndTime().AsTime().Add(d.retention)))
+		(d.isRecorded(pod) && !d.plan.Slots[d.plan.Ranks[string(pod.UID)]].State.GetCompleted() || runsInjectedContainer(pod) ||
+			d.reached(d.plan.Status.GetEndTime().AsTime().Add(d.retention)))
 }
 
 func (d *decision) deleteStrays() *action { return d.delete(deleteStrays, where(d.cached, d.isStray)) }
@@ -79,9 +89,8 @@ func (d *decision) deleteStrays() *action { return d.delete(deleteStrays, where(
 func (d *decision) delete(v verb, pods []*corev1.Pod) *action {
 	return onPods(v, where(pods, func(pod *corev1.Pod) bool {
 		if pod.DeletionTimestamp == nil {
-			return d.memo.written[pod.UID] != v
+			return d.memo.written[pod.UID] != v && d.memo.written[pod.UID] != abandonPods
 		}
-		forced := pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
-		return !forced && !hasRunningContainer(pod) && d.reached(pod.DeletionTimestamp.Add(forceAfter))
+		return !isForced(pod) && !hasRunningContainer(pod) && d.reached(pod.DeletionTimestamp.Add(forceAfter))
 	}))
 }

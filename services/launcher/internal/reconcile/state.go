@@ -42,7 +42,9 @@ type view struct {
 	quotas     []*corev1.ResourceQuota
 	// These are set if the cache is in touch with the API server.
 	podsCurrent, quotasCurrent bool
-	standing                   standing
+	// recovered is when the API server last came back.
+	recovered time.Time
+	standing  standing
 	// placements is set only for a gang that may yield.
 	placements []fold.Placement
 	// heldBack is set while the gang that this one gave back to awaits its nodes.
@@ -94,6 +96,8 @@ const (
 	liftGates
 	endPeerWait
 	deletePods
+	logAbandon
+	abandonPods
 	dropFinalizers
 	leaveQueue
 	deleteUnqueued
@@ -130,7 +134,7 @@ type result struct {
 
 // isChore reports whether a verb's failure must neither hold up the gang nor fail it.
 func (v verb) isChore() bool {
-	return slices.Contains([]verb{reclaimPods, deleteStrays, relabelPods, dropFinalizers, claimQuota, surveyRoom}, v)
+	return slices.Contains([]verb{reclaimPods, deleteStrays, relabelPods, dropFinalizers, claimQuota, surveyRoom, abandonPods}, v)
 }
 
 // learn adds an action's result to the state.

@@ -129,7 +129,7 @@ func (h *Handler) intent(request *musterv1.LaunchClusterRequest) (*musterv1.Laun
 	// It holds a copy of the spec, and annotations are part of the status that everyone may read.
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	return &musterv1.Launch{
-		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.Timeouts(clusterSpec.GetTimeouts(), h.Timeouts),
+		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.TimeoutsInForce(clusterSpec, h.Timeouts),
 		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(), Queue: queue,
 	}, nil
 }

@@ -23,6 +23,7 @@ func (s *service) DescribeCluster(ctx context.Context, request *musterv1.Describ
 	}
 	response.Cluster, response.Progress = record.Status(), record.Progress(precedents, time.Now())
 	response.History, response.HistoryOmitted = record.History()
+	response.Runs = record.Runs(time.Now())
 	slowest, _ := record.Slowest()
 	readsLogs, err := callerOf(ctx).may(ctx, auth.ReadLogs, request.GetNamespace())
 	if err != nil {

@@ -1,0 +1,136 @@
+package watcher
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/podmuster/muster/internal/daemon/work"
+	"github.com/podmuster/muster/internal/kube"
+)
+
+const (
+	reachableGroup = "reachable"
+	// removedKept outlasts the pods of a removed node, which Kubernetes deletes within about a minute.
+	removedKept = 10 * time.Minute
+)
+
+// nodes knows which nodes are unreachable, and queues their pods when that changes.
+type nodes struct {
+	*watcher
+	cache *kube.Cache[*corev1.Node]
+	news  work.Signal
+	// removed holds, by name, when each node was seen to go.
+	removed sync.Map
+
+	mu      sync.Mutex
+	changed map[string]bool
+}
+
+func newNodes(w *watcher) (n *nodes, err error) {
+	n = &nodes{watcher: w, news: work.NewSignal(), changed: map[string]bool{}}
+	n.cache, err = kube.NewCache(func(string) typedcorev1.NodeInterface { return w.client.CoreV1().Nodes() }, &corev1.Node{}, kube.Watch[*corev1.Node]{
+		Resource: "nodes", Trim: trimNode,
+		Group: func(node *corev1.Node) string {
+			if isUnreachable(node) {
+				return ""
+			}
+			return reachableGroup
+		},
+		Changed: func(before, after *corev1.Node) {
+			if before == nil || isUnreachable(before) != isUnreachable(after) {
+				n.note(after.Name)
+			}
+		},
+		Removed: func(node *corev1.Node, _ bool) {
+			since := time.Now()
+			if isUnreachable(node) {
+				since = readiness(node).LastTransitionTime.Time
+			}
+			n.removed.Store(node.Name, since)
+			time.AfterFunc(removedKept, func() { n.removed.CompareAndDelete(node.Name, since) })
+			n.note(node.Name)
+		},
+	})
+	return n, err
+}
+
+func readiness(node *corev1.Node) corev1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+// isUnreachable is false for a node that reports that it is unwell.
+func isUnreachable(node *corev1.Node) bool { return readiness(node).Status == corev1.ConditionUnknown }
+
+func trimNode(node *corev1.Node) {
+	*node = corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{readiness(node)}},
+	}
+}
+
+func (n *nodes) note(name string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.changed[name] = true
+	n.news.Raise()
+}
+
+// queuePods goes through the pods once for all the nodes that changed together.
+func (n *nodes) queuePods(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-n.news:
+		}
+		n.mu.Lock()
+		changed := n.changed
+		n.changed = map[string]bool{}
+		n.mu.Unlock()
+		for _, uid := range n.pods.Groups() {
+			for _, pod := range n.pods.Group(uid) {
+				// The clock of an unreachable node depends on the others.
+				if _, silent := n.silentSince(pod.Spec.NodeName); silent || changed[pod.Spec.NodeName] {
+					n.podChanged(pod, nil)
+				}
+			}
+		}
+	}
+}
+
+// forbidden is true for a Muster that has no rights outside its namespaces.
+func (n *nodes) forbidden() bool { return apierrors.IsForbidden(n.cache.Current()) }
+
+func (n *nodes) silentSince(name string) (since time.Time, silent bool) {
+	if node, ok := n.cache.Get("", name); ok {
+		return readiness(node).LastTransitionTime.Time, isUnreachable(node)
+	}
+	if removed, ok := n.removed.Load(name); ok {
+		return removed.(time.Time), true
+	}
+	return time.Time{}, false
+}
+
+// clockStart is when a node's silence begins to count. It is zero while no node is reachable, since the fault is
+// then more likely the control plane's.
+func clockStart(silentSince time.Time, reachable []*corev1.Node) time.Time {
+	var contact time.Time
+	for _, node := range reachable {
+		contact = work.Sooner(contact, readiness(node).LastTransitionTime.Time)
+	}
+	if contact.IsZero() || contact.After(silentSince) {
+		return contact
+	}
+	return silentSince
+}
