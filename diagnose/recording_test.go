@@ -143,7 +143,7 @@ func TestEveryCauseIsProducedAndDocumented(t *testing.T) {
 	for _, tt := range refusals {
 		all = append(all, diagnose.Refusal(tt.err))
 	}
-	all = append(all, diagnose.Timeout(placed().pod, nil, now, time.Minute), diagnose.NoSuchQueue("ml", "team"))
+	all = append(all, diagnose.Timeout(placed().pod, nil, now, time.Minute), diagnose.NoSuchQueue("ml", "team"), diagnose.Silent(placed().pod, "main", time.Minute))
 
 	page, err := os.ReadFile("../docs/causes.md")
 	require.NoError(t, err)

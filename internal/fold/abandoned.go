@@ -24,21 +24,30 @@ func (r *Record) abandon(at moment, pods []*musterv1.AbandonedPod) bool {
 			all = append(all, &storev1.Abandoned{Pod: pod, Time: at.time})
 		}
 	}
-	return len(all) > len(r.stored.Abandoned) && r.setAbandoned(at, all[max(len(all)-abandonedKept, 0):])
+	if len(all) == len(r.stored.Abandoned) {
+		return false
+	}
+	r.setAbandoned(at, all[max(len(all)-abandonedKept, 0):])
+	return true
 }
 
 func (r *Record) reachable(at moment, nodes []string) bool {
 	rest := slices.DeleteFunc(slices.Clone(r.stored.Abandoned), func(known *storev1.Abandoned) bool {
 		return slices.Contains(nodes, known.Pod.GetNode()) && known.Time <= at.time
 	})
-	return len(rest) < len(r.stored.Abandoned) && r.setAbandoned(at, rest)
+	if len(rest) == len(r.stored.Abandoned) {
+		return false
+	}
+	r.stored.ReachableSequence = at.sequence
+	r.setAbandoned(at, rest)
+	return true
 }
 
-func (r *Record) setAbandoned(at moment, all []*storev1.Abandoned) bool {
+func (r *Record) setAbandoned(at moment, all []*storev1.Abandoned) {
 	status := r.revise(at)
 	r.stored.Abandoned, status.Abandoned = all, nil
 	if len(all) == 0 {
-		return true
+		return
 	}
 	latest := all[len(all)-1].Pod
 	message := fmt.Sprintf("Pod %s may still be running on node %s, which has not confirmed that it stopped", latest.GetName(), latest.GetNode())
@@ -49,7 +58,6 @@ func (r *Record) setAbandoned(at moment, all []*storev1.Abandoned) bool {
 		Cause: musterv1.Cause_CAUSE_NODE_LOST, Class: musterv1.Class_CLASS_TRANSIENT, Pod: latest.GetName(), Node: latest.GetNode(), Message: message + ".",
 		Hint: "Its kubelet ends it when the node is back. If it must not write to shared storage until then, power the node off.",
 	}
-	return true
 }
 
 // AbandonedOn returns, by node, when a pod was last abandoned there.

@@ -63,6 +63,9 @@ func (r *Record) activity() *musterv1.Activity {
 	if start := r.slot(slot.Rank).StepStart; start != 0 && slot.State != nil {
 		activity.StartTime = timestamp(start)
 	}
+	if slot.State.GetDiagnosis().GetCause() == musterv1.Cause_CAUSE_SCHEDULING_GATED {
+		activity.Description = slot.Name + " is waiting in a queue"
+	}
 	if activity.Stage == musterv1.Stage_STAGE_PULLING {
 		activity.Image = slot.State.GetStep()
 		activity.Description += " " + activity.Image
@@ -87,6 +90,8 @@ func predicate(cause musterv1.Cause) string {
 	switch family, _, _ := strings.Cut(name, "_"); {
 	case family == "IMAGE":
 		return "cannot pull (" + name + ")"
+	case cause == musterv1.Cause_CAUSE_SCHEDULING_GATED:
+		return "queued (" + name + ")"
 	case family == "SCHEDULING":
 		return "cannot be placed (" + name + ")"
 	case cause == musterv1.Cause_CAUSE_STAGE_TIMEOUT:

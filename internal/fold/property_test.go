@@ -26,7 +26,12 @@ func anyEvent(t *rapid.T, s *story) *v1.Event {
 		launch.RequestId = rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "request")
 		launch.Spec.KeepOnFailure = rapid.Bool().Draw(t, "keep")
 		launch.Spec.Fallbacks = []*v1.Fallback{{Name: "a"}, {Name: "b"}}[:rapid.IntRange(0, 2).Draw(t, "fallbacks")]
-		return s.launch(launch)
+		if rapid.Bool().Draw(t, "oldest rules") {
+			return s.launch(launch)
+		}
+		launch.Spec.Recovery = &v1.Recovery{RestartsOnLoss: rapid.Int32Range(0, 2).Draw(t, "losses"), RestartsOnError: rapid.Int32Range(0, 1).Draw(t, "errors")}
+		launch.Timeouts.Degraded, launch.Timeouts.Silence = launch.Timeouts.Pull, launch.Timeouts.Blocked
+		return s.latestRules(s.launch(launch))
 	}
 	rank := rapid.Int32Range(0, s.status().Desired-1).Draw(t, "rank")
 	switch {
@@ -44,6 +49,10 @@ func anyEvent(t *rapid.T, s *story) *v1.Event {
 		return s.rollback()
 	case kind >= 25:
 		return s.refused(rapid.SampledFrom([]*v1.Diagnosis{quotaFull, nil, apiDown, notFound}).Draw(t, "refusal"))
+	case kind == 24 && s.status().UpTime != nil:
+		return s.limit(rapid.SampledFrom([]v1.Limit{v1.Limit_LIMIT_DEGRADED, v1.Limit_LIMIT_SILENCE}).Draw(t, "limit"), timedOut)
+	case kind == 19 && s.status().Abandoned != nil:
+		return s.reachable("a")
 	case kind >= 23:
 		return s.deadline(rank, s.slot(rank).UID, timedOut)
 	case !s.record().Live() && kind >= 10:
@@ -56,7 +65,7 @@ func anyEvent(t *rapid.T, s *story) *v1.Event {
 		return s.observed(rank, rapid.SampledFrom([]*v1.PodState{
 			in(v1.Stage_STAGE_SETUP, nil), in(v1.Stage_STAGE_SCHEDULING, noRoom), pulling("a", 2, nil), pulling("a", 2, unreachable),
 			in(v1.Stage_STAGE_INITIALIZING, crashLoop), isCompleted, gone(isCompleted), pulling("b", 3, notFound),
-			ended(evicted, s.now), gone(ended(evicted, s.now)), ended(exited, s.now), ended(oomKilled, s.now.Add(-time.Hour)),
+			ended(evicted, s.now), gone(ended(evicted, s.now)), lostOn("a"), ended(exited, s.now), ended(oomKilled, s.now.Add(-time.Hour)),
 		}).Draw(t, "state"))
 	}
 }
@@ -209,7 +218,7 @@ func checkAgainstSlots(t *rapid.T, record *Record) {
 		require.True(t, present || attempt.Diagnosis != nil && !IsExit(attempt.Diagnosis.Cause))
 		require.Empty(t, attempt.GetDiagnosis().GetLogTail())
 	}
-	if status.UpTime != nil || !record.Active() {
+	if !record.timed() {
 		require.Nil(t, status.GetDiagnosis().GetGiveUpTime())
 	}
 }

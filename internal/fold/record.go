@@ -116,7 +116,7 @@ func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Reco
 	case *musterv1.Event_GiveBack:
 		applied = current && r.giveBack(at, others[kind.GiveBack.GetTo()], kind.GiveBack.GetDiagnosis())
 	case *musterv1.Event_Abandon:
-		applied = r.abandon(at, kind.Abandon.GetPods())
+		applied = !at.missed(r.stored.ReachableSequence) && r.abandon(at, kind.Abandon.GetPods())
 	case *musterv1.Event_Reachable:
 		applied = r.reachable(at, kind.Reachable.GetNodes())
 	case *musterv1.Event_Observed:

@@ -67,9 +67,12 @@ func (r *Record) endRun(at moment, result outcome, diagnosis *musterv1.Diagnosis
 	case restart:
 		stored.NextReason = musterv1.RunReason_RUN_REASON_RESTART
 		stored.RunEnd, stored.Refusal, stored.CreationSequence = r.spendRestart(at, diagnosis), nil, at.sequence
+		if last := lastAttempt(r.Status()); last != nil && last.EndTime == nil {
+			endAttempt(r.revise(at), at.time, stage, stored.RunEnd)
+		}
 	case fail:
 		stored.Failure = withGiveUpTime(diagnosis, 0)
-		if !r.wasUp() {
+		if !r.runWasUp() {
 			stored.FailureStage = stage
 		}
 	case succeed:

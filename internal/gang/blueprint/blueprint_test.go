@@ -39,7 +39,7 @@ func drawAt(t *testing.T, site Site, launch Launch) *Blueprint {
 	for _, group := range launch.Spec.GetGroups() {
 		cluster.Desired += group.GetReplicas()
 	}
-	launch.Cluster, launch.Timeouts = cluster, spec.DefaultTimeouts()
+	launch.Cluster, launch.Timeouts = cluster, spec.Timeouts(launch.Timeouts, spec.DefaultTimeouts())
 	b, err := New(launch, site)
 	require.NoError(t, err)
 	return b

@@ -26,12 +26,14 @@ const (
 
 // supervisor is process 1, which the kernel sends only the signals that it handles. It passes a stop on
 // to every process. A script's shell has a trap too, so that it outlasts a command that is saving its work.
+// A child that was forked just after the stop has missed it, and has nothing to save.
 const supervisor = `trap 'trap "" TERM; muster_stopping=1; kill -TERM 0' TERM INT QUIT
 muster_stopping=
 supervise() {
   [ -z "$muster_stopping" ] || return 143
   { "$@" <&3 3<&- & } 3<&0
   muster_child=$!
+  [ -z "$muster_stopping" ] || kill -KILL $muster_child
   while wait $muster_child; muster_status=$?; kill -0 $muster_child 2>/dev/null; do :; done
   [ -z "$muster_stopping" ] || return 143
   return $muster_status

@@ -121,9 +121,11 @@ type Record struct {
 	// Nanoseconds UP before that.
 	UpSpent int64 `protobuf:"varint,46,opt,name=up_spent,json=upSpent,proto3" json:"up_spent,omitempty"`
 	// The latest pods that may still be running on a node that does not answer.
-	Abandoned     []*Abandoned `protobuf:"bytes,47,rep,name=abandoned,proto3" json:"abandoned,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Abandoned []*Abandoned `protobuf:"bytes,47,rep,name=abandoned,proto3" json:"abandoned,omitempty"`
+	// The sequence of the last event that took any of those off the list.
+	ReachableSequence uint64 `protobuf:"varint,48,opt,name=reachable_sequence,json=reachableSequence,proto3" json:"reachable_sequence,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -483,6 +485,13 @@ func (x *Record) GetAbandoned() []*Abandoned {
 		return x.Abandoned
 	}
 	return nil
+}
+
+func (x *Record) GetReachableSequence() uint64 {
+	if x != nil {
+		return x.ReachableSequence
+	}
+	return 0
 }
 
 // Recovery is what restarts need, and what they have used.
@@ -1244,7 +1253,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xa7\x0f\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xd6\x0f\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -1301,7 +1310,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"state_time\x18- \x01(\x03R\tstateTime\x12\x19\n" +
 	"\bup_spent\x18. \x01(\x03R\aupSpent\x128\n" +
-	"\tabandoned\x18/ \x03(\v2\x1a.muster.store.v1.AbandonedR\tabandoned\x1a:\n" +
+	"\tabandoned\x18/ \x03(\v2\x1a.muster.store.v1.AbandonedR\tabandoned\x12-\n" +
+	"\x12reachable_sequence\x180 \x01(\x04R\x11reachableSequence\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x02\n" +

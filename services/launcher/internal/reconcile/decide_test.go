@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
@@ -25,6 +27,8 @@ func (p *process) reconcile(uid string) (verbs []verb) {
 }
 
 func withFallback(launch *v1.Launch) { launch.Spec.Fallbacks = []*v1.Fallback{{Name: "other"}} }
+
+func restarts(launch *v1.Launch) { launch.Spec.Recovery = &v1.Recovery{RestartsOnLoss: 9} }
 
 func TestWhatAReconcileDoes(t *testing.T) {
 	up := func(w *world, p *process, policy string, edits ...func(*v1.Launch)) string {
@@ -133,6 +137,66 @@ func TestWhatAReconcileDoes(t *testing.T) {
 				return uid
 			},
 			[]verb{listPods, logEnd},
+		},
+		"a pod on a lost node is removed at once": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never", restarts)
+				w.dead = "a"
+				observe(w)
+				return uid
+			},
+			[]verb{abandonPods, listPods, logEnd},
+		},
+		"a node that does not confirm a stop is waited for only so long": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never")
+				w.dead = "a"
+				w.terminate(uid)
+				w.settle(p, 59*time.Second)
+				assert.Equal(t, v1.Cause_CAUSE_NODE_LOST, w.status(uid).Diagnosis.GetCause(), "the wait is explained")
+				w.now = w.now.Add(time.Second)
+				return uid
+			},
+			[]verb{logAbandon, abandonPods, listPods, deleteService, logEnd},
+		},
+		"after an outage, a kubelet gets the time to stop its pods": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never", restarts)
+				w.evict(w.pods[0].UID)
+				observe(w)
+				p.reconcile(uid)
+				w.now = w.now.Add(time.Hour)
+				p.recovered = w.now
+				return uid
+			},
+			nil,
+		},
+		"a second restart backs off": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never", restarts)
+				for range 2 {
+					w.pods = nil
+					w.settle(p, time.Second)
+				}
+				return uid
+			},
+			[]verb{listPods},
+		},
+		"endsWith keeps only the pods that completed": {
+			func(w *world, p *process) string {
+				uid := up(w, p, "Never", func(launch *v1.Launch) {
+					head := proto.CloneOf(launch.Spec.Groups[0])
+					head.Name, head.Replicas = "head", new(int32(1))
+					launch.Spec.Groups, launch.Spec.EndsWith = append(launch.Spec.Groups, head), []string{"head"}
+				})
+				done := &v1.PodObservation{Rank: 2, Uid: string(w.pods[2].UID), State: &v1.PodState{Completed: true, Up: true}}
+				w.commit(w.event(uid, &v1.Event{Kind: &v1.Event_Observed{Observed: &v1.Observed{Pods: []*v1.PodObservation{done}}}}))
+				w.settle(p, time.Second)
+				require.Len(t, w.pods, 1)
+				assert.EqualValues(t, done.Uid, w.pods[0].UID)
+				return uid
+			},
+			nil,
 		},
 	} {
 		w := newWorld(t, 1)

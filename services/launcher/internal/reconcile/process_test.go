@@ -20,14 +20,15 @@ import (
 // process is a launcher in a world. Its fleet and caches move on only when told to, and like the real one it
 // reconciles a cluster only after a change or at a time that decide asked for.
 type process struct {
-	w        *world
-	fleet    *fold.Fleet
-	pods     []*corev1.Pod
-	services []*corev1.Service
-	quotas   []*corev1.ResourceQuota
-	memos    map[string]*memo
-	due      map[string]time.Time
-	lines    *quotaLines
+	w         *world
+	fleet     *fold.Fleet
+	pods      []*corev1.Pod
+	services  []*corev1.Service
+	quotas    []*corev1.ResourceQuota
+	memos     map[string]*memo
+	due       map[string]time.Time
+	lines     *quotaLines
+	recovered time.Time
 	// present is the reconcile that is under way.
 	present *state
 }
@@ -100,7 +101,7 @@ func (p *process) step(faulty bool) (*action, bool) {
 	s, uid := p.present, p.present.plan.Status.Uid
 	s.view = view{
 		now: w.now, retention: 1000 * time.Hour, cached: of(p.pods, uid), services: of(p.services, uid), quotas: p.quotas,
-		podsCurrent: true, quotasCurrent: !w.quotaHidden,
+		recovered: p.recovered, podsCurrent: true, quotasCurrent: !w.quotaHidden,
 	}
 	s.addOthers(s.plan, p.fleet, p.lines)
 	defer func() {
@@ -177,6 +178,10 @@ func (p *process) act(next *action) (outcome result) {
 	case liftGates:
 		for _, pod := range next.pods {
 			w.liftGate(pod.UID)
+		}
+	case abandonPods:
+		for _, pod := range next.pods {
+			w.abandon(pod)
 		}
 	case deletePods, deleteStrays:
 		for _, pod := range next.pods {

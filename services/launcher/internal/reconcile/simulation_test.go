@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
@@ -53,7 +55,7 @@ func simulate(t require.TestingT, seed uint64) (w *world, faults int) {
 			launchers[i] = w.start()
 		case len(w.pods) > 0:
 			faults++
-			w.evict(w.pods[w.dice.IntN(len(w.pods))].UID)
+			w.harm(w.pods[w.dice.IntN(len(w.pods))])
 		}
 	}
 	w.settle(launchers[0], 6*time.Minute)
@@ -61,12 +63,27 @@ func simulate(t require.TestingT, seed uint64) (w *world, faults int) {
 	return w, faults
 }
 
+func (w *world) harm(pod *corev1.Pod) {
+	switch w.dice.IntN(5) {
+	case 0:
+		w.dead = cmp.Or(w.dead, pod.Spec.NodeName)
+	case 1:
+		w.crash(pod.UID)
+	default:
+		w.evict(pod.UID)
+	}
+}
+
 func (w *world) askAnything() {
 	if all := slices.Collect(w.truth.Launches()); len(all) > 0 && w.oneIn(4) {
 		w.terminate(all[w.dice.IntN(len(all))].UID())
 		return
 	}
-	w.launch(fmt.Sprint("gang", w.dice.IntN(4)), 1+w.dice.Int32N(4), []string{"Never", "Always"}[w.dice.IntN(2)], func(launch *v1.Launch) {
+	policy := []string{"Never", "Never", "Always"}[w.dice.IntN(3)]
+	w.launch(fmt.Sprint("gang", w.dice.IntN(4)), 1+w.dice.Int32N(4), policy, func(launch *v1.Launch) {
+		if policy == "Never" && w.oneIn(2) {
+			launch.Spec.Recovery = &v1.Recovery{RestartsOnLoss: w.dice.Int32N(4), RestartsOnError: w.dice.Int32N(2)}
+		}
 		launch.SpecDigest = fmt.Sprint(w.dice.Int())
 		launch.Spec.Fallbacks = []*v1.Fallback{{Name: "a"}, {Name: "b"}}[:w.dice.IntN(3)]
 	})
@@ -95,6 +112,7 @@ func (w *world) settle(p *process, span time.Duration) {
 func (w *world) checkSettled() {
 	for record := range w.truth.Launches() {
 		status, pods, plan := record.Status(), of(w.pods, record.UID()), record.Plan(0)
+		require.False(w.t, slices.ContainsFunc(pods, w.isDead), "%s keeps a pod on a dead node", status.Uid)
 		claimed := 0
 		for other := range w.truth.Launches() {
 			if other.LacksPods() && other.LaunchSequence() < record.LaunchSequence() {
@@ -113,7 +131,7 @@ func (w *world) checkSettled() {
 			require.True(w.t, w.truth.AwaitsNodes(plan.Run.GaveBackTo), "%s waits for nobody", status.Uid)
 			require.Empty(w.t, pods, "%s gave back, and holds pods", status.Uid)
 		case !record.LacksPods():
-			require.Len(w.t, where(w.pods, room.Holds), 2*w.nodeRoom, "%s is pending beside free room: %v", status.Uid, status)
+			require.Len(w.t, where(w.pods, room.Holds), len(w.nodes())*w.nodeRoom, "%s is pending beside free room: %v", status.Uid, status)
 			for _, other := range w.truth.Placements() {
 				if other.UID == status.Uid {
 					break
@@ -124,7 +142,7 @@ func (w *world) checkSettled() {
 			}
 		default:
 			require.Equal(w.t, v1.Cause_CAUSE_QUOTA_EXCEEDED, status.GetDiagnosis().GetCause(), "%s is stuck: %v", status.Uid, status)
-			if plan.Run.Started {
+			if plan.Run.Started || status.UpTime != nil {
 				claimed = 0
 			}
 			require.Greater(w.t, len(w.pods)+claimed+len(plan.Slots)-len(plan.Ranks), w.podQuota, "%s waits although it fits", status.Uid)
@@ -145,7 +163,7 @@ func TestTheInvariantsHoldThroughCrashesLossesAndDelays(t *testing.T) {
 // The seeds are fixed, since a few random worlds can miss a reason.
 func TestTheSimulationBeginsRunsForEveryReason(t *testing.T) {
 	reasons := map[v1.RunReason]int{v1.RunReason_RUN_REASON_UNSPECIFIED: 1, v1.RunReason_RUN_REASON_LAUNCH: 1}
-	for seed := range uint64(30) {
+	for seed := range uint64(100) {
 		w, _ := simulate(t, seed)
 		maps.Copy(reasons, w.reasons)
 	}

@@ -27,6 +27,7 @@ var (
 	outage    = &v1.Diagnosis{Cause: v1.Cause_CAUSE_API_UNAVAILABLE, Class: v1.Class_CLASS_TRANSIENT}
 	quotaFull = &v1.Diagnosis{Cause: v1.Cause_CAUSE_QUOTA_EXCEEDED, Class: v1.Class_CLASS_WAITING}
 	nameTaken = &v1.Diagnosis{Cause: v1.Cause_CAUSE_NAME_CONFLICT, Class: v1.Class_CLASS_BLOCKED}
+	crashed   = &v1.Diagnosis{Cause: v1.Cause_CAUSE_CONTAINER_FAILED, Class: v1.Class_CLASS_PERMANENT}
 	lost      = &v1.Diagnosis{Cause: v1.Cause_CAUSE_POD_DELETED, Class: v1.Class_CLASS_TRANSIENT}
 )
 
@@ -50,7 +51,9 @@ type world struct {
 	quotaHidden bool
 	// nodeRoom is how many pods each of two nodes holds, or 0 for any number.
 	nodeRoom int
-	made     int
+	// dead names a node that has stopped, or is empty.
+	dead string
+	made int
 
 	// mayStart holds the pods that were ever recorded with their whole gang, and ran the places whose pod has started.
 	mayStart map[string]bool
@@ -174,6 +177,13 @@ func (w *world) liftGate(uid types.UID) {
 		place := podmeta.ClusterUID(pod) + "/" + pod.Annotations[podmeta.AnnotationPlace]
 		require.Contains(w.t, []types.UID{"", uid}, w.ran[place], "%s ran twice", place)
 		pod.Spec.SchedulingGates, w.ran[place] = nil, uid
+		own, _ := podmeta.PlaceOf(pod)
+		for _, other := range where(of(w.pods, podmeta.ClusterUID(pod)), hasRunningContainer) {
+			killed := other.DeletionTimestamp != nil && !w.now.Before(other.DeletionTimestamp.Add(stuckAfter))
+			if at, _ := podmeta.PlaceOf(other); at.Run < own.Run && !killed {
+				require.Equal(w.t, w.dead, other.Spec.NodeName, "%s started beside a reachable pod of the last run", place)
+			}
+		}
 	})
 }
 
@@ -188,10 +198,32 @@ func (w *world) delete(pod *corev1.Pod) {
 	w.evict(pod.UID)
 }
 
+func (w *world) abandon(pod *corev1.Pod) {
+	if pod = find(w.pods, pod.UID); pod == nil {
+		return
+	}
+	if !w.isDead(pod) {
+		require.NotNil(w.t, pod.DeletionTimestamp)
+		require.False(w.t, w.now.Before(pod.DeletionTimestamp.Time), "a reachable pod did not get its grace period")
+	}
+	w.delete(pod)
+	w.remove(pod.UID)
+}
+
+func (w *world) isDead(pod *corev1.Pod) bool { return w.dead != "" && pod.Spec.NodeName == w.dead }
+
 func (w *world) evict(uid types.UID) {
 	w.edit(uid, func(pod *corev1.Pod) {
 		if pod.DeletionTimestamp == nil {
-			pod.DeletionTimestamp = &metav1.Time{Time: w.now.Add(30 * time.Second)}
+			pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: w.now.Add(30 * time.Second)}, new(int64(30))
+		}
+	})
+}
+
+func (w *world) crash(uid types.UID) {
+	w.edit(uid, func(pod *corev1.Pod) {
+		if hasRunningContainer(pod) {
+			pod.Status = corev1.PodStatus{Phase: corev1.PodFailed}
 		}
 	})
 }
@@ -203,9 +235,11 @@ func (w *world) remove(uid types.UID) {
 // advance is the scheduler and the kubelet. It reports whether the pod changed.
 func (w *world) advance(pod *corev1.Pod) bool {
 	switch {
+	case w.isDead(pod):
+		return false
 	case pod.DeletionTimestamp != nil:
 		w.remove(pod.UID)
-	case isGated(pod) || hasRunningContainer(pod):
+	case isGated(pod) || hasRunningContainer(pod) || pod.Status.Phase == corev1.PodFailed:
 		return false
 	case pod.Spec.NodeName == "":
 		return w.schedule(pod)
@@ -218,7 +252,7 @@ func (w *world) advance(pod *corev1.Pod) bool {
 }
 
 func (w *world) nodes() (nodes []room.Node) {
-	for _, name := range []string{"a", "b"} {
+	for _, name := range slices.DeleteFunc([]string{"a", "b"}, func(name string) bool { return name == w.dead }) {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(cmp.Or(w.nodeRoom, 1000)), resource.DecimalSI)}
 		nodes = append(nodes, room.Node{Node: node, Pods: where(w.pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == name })})
@@ -246,6 +280,11 @@ func (w *world) stateOf(pod *corev1.Pod) *v1.PodState {
 	switch {
 	case pod == nil || pod.DeletionTimestamp != nil:
 		return &v1.PodState{Stage: v1.Stage_STAGE_SETUP, Ended: true, Gone: pod == nil, Diagnosis: lost}
+	case w.isDead(pod):
+		diagnosis := &v1.Diagnosis{Cause: v1.Cause_CAUSE_NODE_LOST, Class: v1.Class_CLASS_TRANSIENT, Node: w.dead}
+		return &v1.PodState{Stage: v1.Stage_STAGE_SETUP, Ended: true, Node: w.dead, Diagnosis: diagnosis, UnreachableTime: &timestamppb.Timestamp{}}
+	case pod.Status.Phase == corev1.PodFailed:
+		return &v1.PodState{Stage: v1.Stage_STAGE_SETUP, Ended: true, Diagnosis: crashed}
 	case isGated(pod):
 		return &v1.PodState{Stage: v1.Stage_STAGE_CREATING}
 	case hasRunningContainer(pod):
