@@ -35,7 +35,7 @@ type ClusterSpec struct {
 	Timeouts *Timeouts `protobuf:"bytes,3,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
 	// Keep the pods of a FAILED cluster until it is terminated. They keep their resources.
 	KeepOnFailure bool `protobuf:"varint,4,opt,name=keep_on_failure,json=keepOnFailure,proto3" json:"keep_on_failure,omitempty"`
-	// What to try next, in order, when an attempt is given up before the cluster was ever UP.
+	// What to try next, in order, when an attempt is given up before it is up.
 	// A failure of the user's own code does not fail over.
 	Fallbacks []*Fallback `protobuf:"bytes,5,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
 	// The Kueue queue that admits the gang, as one pod group. If unset, the operator's default queue does, if any.
