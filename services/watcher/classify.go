@@ -4,18 +4,13 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
-	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
-	"github.com/podmuster/muster/internal/text"
+	"github.com/podmuster/muster/internal/fold/observe"
 )
-
-// maxStep bounds the one field of a state that a user's text sets and diagnose does not bound.
-const maxStep = 512
 
 // evidence is a pod as Kubernetes shows it. One that is gone has its last state, if that was seen.
 type evidence struct {
@@ -37,16 +32,12 @@ func classify(slot fold.Slot, seen evidence, now time.Time) finding {
 	known := slot.State
 	if seen.pod != nil && !known.GetCompleted() && !known.GetEnded() {
 		f.report = diagnose.Pod(seen.pod, seen.events, now)
-		f.state = stateOf(f.report, seen.pod.Spec.NodeName)
+		f.state = observe.State(known, f.report, seen.pod.Spec.NodeName)
 	} else if f.state = proto.CloneOf(known); known == nil {
 		f.state = &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING}
 	}
 
-	state, before := f.state, known.GetDiagnosis()
-	sameContainer := before != nil && before.GetContainer() == state.GetDiagnosis().GetContainer()
-	if f.report.Vague && sameContainer && known.GetStage() == state.Stage || diagnose.Same(before, state.Diagnosis) {
-		state.Diagnosis = before
-	}
+	state := f.state
 	if seen.gone {
 		state.Gone, state.Ready, state.Up = true, false, state.Completed
 		if !state.Completed && !state.Ended {
@@ -61,21 +52,6 @@ func (f *finding) setDiagnosis(diagnosis *musterv1.Diagnosis) {
 	if f.state.Diagnosis = diagnosis; diagnose.Same(f.slot.State.GetDiagnosis(), diagnosis) {
 		f.state.Diagnosis = f.slot.State.GetDiagnosis()
 	}
-}
-
-func stateOf(report diagnose.Report, node string) *musterv1.PodState {
-	return &musterv1.PodState{
-		Stage: report.Stage, Step: text.Head(report.Step, maxStep), Progress: report.Progress, Node: node,
-		Initialized: report.Initialized, Ready: report.Ready, Up: report.Up, Completed: report.Completed, Ended: report.Ended,
-		Diagnosis: report.Diagnosis, EndTime: timestampOrNil(report.EndTime), ScaleUpTime: timestampOrNil(report.ScaleUpTime),
-	}
-}
-
-func timestampOrNil(t time.Time) *timestamppb.Timestamp {
-	if t.IsZero() {
-		return nil
-	}
-	return timestamppb.New(t)
 }
 
 func restartPolicy(slot fold.Slot) corev1.RestartPolicy {
@@ -95,20 +71,5 @@ func (f finding) isNews() bool {
 
 // overdue returns the wait that has run out, if one has; otherwise when one may.
 func (f finding) overdue(now time.Time) (wait fold.Wait, next time.Time) {
-	stage, problem := f.slot.StageWait, f.slot.ProblemWait
-	if stage.Over(now) {
-		return stage, time.Time{}
-	}
-	next = problem.Until
-	if problem.Over(now) {
-		// The kubelet retries slowly, so the problem may be fixed already. It gets one more try.
-		failedAgain := !f.report.LastFailure.Before(problem.Until.Truncate(time.Second))
-		switch next = problem.Until.Add(problem.Limit); {
-		case f.report.Retrying:
-			next = time.Time{}
-		case failedAgain || !now.Before(next):
-			return problem, time.Time{}
-		}
-	}
-	return fold.Wait{}, work.Sooner(stage.Until, next)
+	return observe.Overdue(f.slot, f.report, now)
 }

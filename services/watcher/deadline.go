@@ -7,11 +7,8 @@ import (
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/fold/observe"
 )
-
-// recoveryTime is how long kubelets get to report after an outage. Until then even a live read may
-// show a pod as it was when the outage began.
-const recoveryTime = 30 * time.Second
 
 // giveUp logs a deadline, if a live read bears it out.
 func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
@@ -49,5 +46,5 @@ func trustedFrom(wait fold.Wait, started, recovered time.Time) time.Time {
 	if wait.Until.Before(started) && recovered.Before(started) {
 		recovered = started
 	}
-	return recovered.Add(recoveryTime)
+	return recovered.Add(observe.RecoveryTime)
 }

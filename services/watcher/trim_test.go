@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podmuster/muster/diagnose"
+	"github.com/podmuster/muster/internal/fold/observe"
 )
 
 func TestTrimmingChangesNoVerdictOnARecordedPod(t *testing.T) {
@@ -44,7 +45,7 @@ func TestTrimmingChangesNoVerdictOnARecordedPod(t *testing.T) {
 				continue
 			}
 			all, kept := slices.Collect(maps.Values(events)), slices.Collect(maps.Values(trimmedEvents))
-			require.True(t, proto.Equal(stateOf(diagnose.Pod(pod, all, change.Time), ""), stateOf(diagnose.Pod(trimmed, kept, change.Time), "")), file)
+			require.True(t, proto.Equal(observe.State(nil, diagnose.Pod(pod, all, change.Time), ""), observe.State(nil, diagnose.Pod(trimmed, kept, change.Time), "")), file)
 			require.True(t, proto.Equal(diagnose.Timeout(pod, all, change.Time, time.Minute), diagnose.Timeout(trimmed, kept, change.Time, time.Minute)), file)
 		}
 	}

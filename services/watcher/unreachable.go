@@ -12,6 +12,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/fold/observe"
 	"github.com/podmuster/muster/internal/kube"
 )
 
@@ -39,7 +40,7 @@ func (b *batch) addNode(f *finding, now time.Time) {
 // markUnreachable sets aside what the node last said of the pod. The time is zero if no clock runs.
 func (f *finding) markUnreachable(since time.Time) {
 	state := f.state
-	if state.UnreachableTime = timestampOrNil(since); state.Ended {
+	if state.UnreachableTime = observe.Timestamp(since); state.Ended {
 		return
 	}
 	state.Ready, state.Up, state.Stage = false, false, cmp.Or(state.Stage, musterv1.Stage_STAGE_SETUP)
