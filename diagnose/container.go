@@ -39,6 +39,8 @@ type container struct {
 	together, released bool
 	// signal is Muster's own sidecar, if the container has one.
 	signal *container
+	// podLimits are those that all of the pod's containers share.
+	podLimits corev1.ResourceList
 }
 
 func containersOf(pod *corev1.Pod, events timeline) []*container {
@@ -54,6 +56,9 @@ func containersOf(pod *corev1.Pod, events timeline) []*container {
 			if own := c.spec.RestartPolicy; own != nil {
 				c.policy = corev1.RestartPolicy(*own)
 				c.sidecar = init && *own == corev1.ContainerRestartPolicyAlways
+			}
+			if shared := pod.Spec.Resources; shared != nil {
+				c.podLimits = shared.Limits
 			}
 			c.readAnnotations(pod.Annotations)
 			all = append(all, c)
@@ -140,13 +145,9 @@ func (c *container) created() bool {
 
 // restartsAfter reports whether the kubelet starts the container again after such an exit.
 func (c *container) restartsAfter(code int32) bool {
-	for _, r := range c.spec.RestartPolicyRules {
-		if on := r.ExitCodes; on != nil &&
-			slices.Contains(on.Values, code) == (on.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
-			return true
-		}
-	}
 	switch {
+	case c.ruleFor(code) != nil:
+		return true
 	case c.policy == corev1.RestartPolicyNever:
 		return false
 	case c.policy == corev1.RestartPolicyOnFailure, c.init && !c.sidecar:
@@ -154,6 +155,31 @@ func (c *container) restartsAfter(code int32) bool {
 	default:
 		return true
 	}
+}
+
+// ruleFor returns the restart rule that an exit matches, or nil.
+func (c *container) ruleFor(code int32) *corev1.ContainerRestartRule {
+	for _, r := range c.spec.RestartPolicyRules {
+		if on := r.ExitCodes; on != nil && slices.Contains(on.Values, code) == (on.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
+			return &r
+		}
+	}
+	return nil
+}
+
+// restartedOnPurpose reports whether an exit was part of a restart of the whole pod, or of a resize.
+func (c *container) restartedOnPurpose(exit *corev1.ContainerStateTerminated) bool {
+	if r := c.ruleFor(exit.ExitCode); exit.Reason == reasonRestartingAll || r != nil && r.Action == corev1.ContainerRestartRuleActionRestartAllContainers {
+		return true
+	}
+	return slices.ContainsFunc(c.events.with("Killing").saying("resize requires restart"), func(e event) bool {
+		return !e.last.Before(exit.StartedAt.Time) && !e.first.After(exit.FinishedAt.Time)
+	})
+}
+
+// restartsAll reports whether the kubelet is stopping every container in order to start them again.
+func (in *inspection) restartsAll() bool {
+	return in.is(corev1.AllContainersRestarting) && !in.terminal()
 }
 
 // succeeded reports whether the container has exited 0 for good.

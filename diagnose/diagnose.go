@@ -16,8 +16,8 @@ import (
 type Report struct {
 	// Stage is unspecified when the pod is Up. For a pod that has Ended, it is the stage it failed in.
 	Stage musterv1.Stage
-	// Step is the part of the stage that has a clock of its own: the image while pulling, and
-	// "gated" while someone else's scheduling gate holds the pod.
+	// Step is the part of the stage that has a clock of its own: the image while pulling, StepOwnership, and
+	// "gated" while a queue or someone else's scheduling gate holds the pod.
 	Step string
 	// Progress counts the milestones passed. Restarts and retries never raise it.
 	Progress int32
@@ -105,7 +105,7 @@ func (in *inspection) report() Report {
 			r.Retrying = p.retrying
 		}
 		if !in.scheduled() {
-			r.ScaleUpTime = in.scaleUpTime()
+			r.ScaleUpTime, r.Vague = in.scaleUpTime(), r.Vague || p == nil && in.mayBeQueuedUnseen()
 		}
 	}
 	return r

@@ -37,7 +37,7 @@ func (in *inspection) completed() bool {
 		return in.pod.Status.Phase == corev1.PodSucceeded && in.loss == nil
 	}
 	own := slices.DeleteFunc(slices.Clone(in.containers), func(c *container) bool { return c.init || c.injected })
-	return len(own) > 0 && !slices.ContainsFunc(own, func(c *container) bool {
+	return len(own) > 0 && !in.restartsAll() && !slices.ContainsFunc(own, func(c *container) bool {
 		return !c.succeeded() || !in.byItself(c, c.status.State.Terminated)
 	})
 }

@@ -41,7 +41,7 @@ func (in *inspection) crashProblem(c *container) *problem {
 			container: c.spec.Name,
 			vague:     true,
 		}
-	case exit == nil, exit.Reason == reasonRestartingAll, c.isSuccess(exit) && !backingOff:
+	case exit == nil, exit.Reason == reasonRestartingAll, in.restartsAll(), !backingOff && (c.isSuccess(exit) || c.restartedOnPurpose(exit)):
 		return nil
 	case !c.init && c.waiting().Reason == reasonInitializing:
 		return nil // The whole pod is starting over.
@@ -67,7 +67,7 @@ func (in *inspection) finalFailure(c *container) *problem {
 	if failedPod && c.status.State.Waiting != nil {
 		exit = c.status.LastTerminationState.Terminated
 	}
-	if exit == nil || c.sidecar || exit.Reason == reasonRestartingAll || !c.created() || !in.byItself(c, exit) {
+	if exit == nil || c.sidecar || exit.Reason == reasonRestartingAll || in.restartsAll() || !c.created() || !in.byItself(c, exit) {
 		return nil
 	}
 	// Some kubelets fail a pod over an OOM kill that left the exit code at 0.
@@ -153,6 +153,9 @@ func (c *container) outOfMemory() (v verdict, message string) {
 	if limit, ok := c.spec.Resources.Limits[corev1.ResourceMemory]; ok {
 		v.hint = "Raise resources.limits.memory, or make the program use less. Files in a memory-backed emptyDir count too."
 		message += fmt.Sprintf(" Its limit is %s.", limit.String())
+	} else if limit, ok := c.podLimits[corev1.ResourceMemory]; ok {
+		v.hint = "Raise the pod's own spec.resources.limits.memory, which its containers share, or make them use less. Files in a memory-backed emptyDir count too."
+		message += fmt.Sprintf(" The pod's limit is %s.", limit.String())
 	}
 	return v, message
 }

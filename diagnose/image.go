@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -96,7 +97,12 @@ func (in *inspection) imageProblem(c *container) *problem {
 		}
 	}
 
-	state, failure := c.waiting(), c.events.starting(failedToPull).newest()
+	state, failures := c.waiting(), c.events.starting(failedToPull)
+	p, subject, image := &problem{container: c.spec.Name}, c.subject(), c.spec.Image
+	if volume, own := in.failedImageVolume(c); volume != "" {
+		p.container, subject, image, failures = "", "An image volume", volume, own
+	}
+	failure := failures.newest()
 	otherwise, shown := pullReasons[state.Reason]
 	words := pullWrapper.ReplaceAllString(state.Message, "")
 	if !shown {
@@ -109,7 +115,7 @@ func (in *inspection) imageProblem(c *container) *problem {
 		otherwise = pullReasons["RegistryUnavailable"]
 	}
 
-	p := &problem{verdict: otherwise, container: c.spec.Name, at: failure.last, retrying: retrying}
+	p.verdict, p.at, p.retrying = otherwise, failure.last, retrying
 	switch state.Reason {
 	case "InvalidImageName", "ErrImageNeverPull", "ImageInspectError":
 		p.at = c.lastPullSetback()
@@ -126,7 +132,12 @@ func (in *inspection) imageProblem(c *container) *problem {
 			words = state.Reason
 		}
 	}
-	p.message = explained(fmt.Sprintf("%s cannot pull image %q", c.subject(), c.spec.Image), words)
+	p.message = explained(fmt.Sprintf("%s cannot pull image %q", subject, image), words)
+
+	// One such failure is a guess: a mirror may have missed, or the kubelet may not yet have the credentials.
+	if p.class == permanent && isMissingOrDenied(p.cause) && refusedPulls(failures) < 2 {
+		p.class = blocked
+	}
 
 	// This Event fires for healthy pods too, so it only ever adds to a hint.
 	denied := p.cause == musterv1.Cause_CAUSE_IMAGE_AUTH || p.cause == musterv1.Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED
@@ -134,4 +145,31 @@ func (in *inspection) imageProblem(c *container) *problem {
 		p.hint = "A Secret in the pod's imagePullSecrets is missing from its namespace. " + p.hint
 	}
 	return p
+}
+
+func isMissingOrDenied(cause musterv1.Cause) bool {
+	return cause == musterv1.Cause_CAUSE_IMAGE_NOT_FOUND || cause == musterv1.Cause_CAUSE_IMAGE_AUTH || cause == musterv1.Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED
+}
+
+func refusedPulls(failures timeline) int {
+	return failures.where(func(e event) bool {
+		return isMissingOrDenied(judgePull(pullWrapper.ReplaceAllString(e.message, ""), pullFailed).cause)
+	}).occurrences()
+}
+
+// failedImageVolume returns the image of a volume whose failed pull a container's status shows, with that pull's Events.
+func (in *inspection) failedImageVolume(c *container) (image string, failures timeline) {
+	mentions := func(image string) bool { return strings.Contains(c.waiting().Message, strconv.Quote(image)) }
+	failures = in.events.starting(failedToPull).where(func(e event) bool { return e.container == "" })
+	for _, volume := range in.pod.Spec.Volumes {
+		if volume.Image == nil || volume.Image.Reference == c.spec.Image || mentions(c.spec.Image) {
+			continue
+		}
+		image = volume.Image.Reference
+		own := failures.saying(strconv.Quote(image))
+		if mentions(image) || len(own) > 0 && !own[0].last.Before(c.events.starting(failedToPull).newest().last) {
+			return image, own
+		}
+	}
+	return "", nil
 }

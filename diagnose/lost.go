@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -123,6 +124,8 @@ func (in *inspection) kubeletLoss() *loss {
 		return preempted.saying(began, status.Message)
 	case status.Reason == "Terminated", status.Reason == "Shutdown", status.Reason == "NodeShutdown", status.Reason == "NodeLost":
 		return nodeLost.saying(began, status.Message)
+	case lostDevice.MatchString(status.Message):
+		return lossOf(rejected.cause, rejected.message, lostGPUHint).saying(began, status.Reason, status.Message)
 	case rejection.MatchString(status.Reason), strings.HasPrefix(status.Message, "Pod was rejected"):
 		return rejected.saying(began, status.Reason, status.Message)
 	}
@@ -138,7 +141,7 @@ func eviction(words string) loss {
 
 // disruption returns the announced reason for stopping the pod, whether or not that has happened.
 func (in *inspection) disruption() *loss {
-	if l := in.queueLoss(); l != nil {
+	if l := cmp.Or(in.queueLoss(), in.schedulerLoss()); l != nil {
 		return l
 	}
 	if c := in.condition(corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {

@@ -11,7 +11,7 @@ func (in *inspection) nodeSilent() bool {
 	}
 	ready := in.condition(corev1.PodReady)
 	return status.Phase == corev1.PodRunning && ready.Status == corev1.ConditionFalse &&
-		ready.Reason != "ReadinessGatesNotReady" && len(in.closedGates()) == 0 &&
+		ready.Reason != "ReadinessGatesNotReady" && ready.Reason != evictReason && len(in.closedGates()) == 0 &&
 		in.condition(corev1.ContainersReady).Status != corev1.ConditionFalse &&
 		!in.anyContainer(func(c *container) bool { return !c.init && !c.status.Ready })
 }

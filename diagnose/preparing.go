@@ -36,6 +36,8 @@ var volumeRules = []rule{
 		"Create the path on the node, or correct the hostPath volume's path and type."),
 	when(`multi-attach`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
 		"The volume is attached to another node, and is freed when the pods there have stopped. Pods on several nodes need a ReadWriteMany volume."),
+	when(`code = (Unauthenticated|PermissionDenied)|\b(error|status|code):? 40[13]\b|access ?denied`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+		"The storage refuses the pod's or the node's identity. Grant it access; a new grant can take some minutes to work."),
 	when(`not found in the list of registered csi drivers`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
 		"The CSI driver is not running on this node. That is normal on a new node; otherwise check the driver's DaemonSet."),
 }
@@ -85,6 +87,10 @@ func (in *inspection) preparingProblem() *problem {
 	if len(sandbox.with("NetworkNotReady")) > 0 {
 		mounts = mounts.where(func(e event) bool { return !strings.Contains(e.message, "not registered") })
 	}
+	// Meanwhile the kubelet's wait for the volumes runs out again and again.
+	if in.changesOwnership() {
+		mounts = mounts.where(func(e event) bool { return volumeName.MatchString(e.message) && !onlyTimedOut(e.message) })
+	}
 	if p := in.volumeProblem(mounts); p != nil {
 		return p
 	}
@@ -110,24 +116,35 @@ func (in *inspection) lostSandbox(failure time.Time) bool {
 	return !worked.IsZero() && failure.After(worked)
 }
 
+// changesOwnership goes by the kubelet's reports of progress, which come each minute.
+func (in *inspection) changesOwnership() bool {
+	progress := in.events.with("VolumePermissionChangeInProgress")
+	return len(progress) > 0 && !in.prepared() && in.recent(progress[0])
+}
+
 func (in *inspection) recent(e event) bool {
 	return e.last.IsZero() || in.before(e.last.Add(staleAfter))
 }
 
 func (in *inspection) volumeProblem(mounts timeline) *problem {
-	// The newest failure of each volume. The kubelet's summary of all of them has no name.
-	byVolume := map[string]*problem{}
+	// The newest failure of each volume that says why. The kubelet's summary of all of them has no name.
+	byVolume, timedOut := map[string]*problem{}, map[string]bool{}
 	for _, e := range mounts {
 		name := ""
 		if match := volumeName.FindStringSubmatch(e.message); match != nil {
 			name = match[1]
 		}
-		if byVolume[name] == nil && in.stillFails(name, e, mounts[0]) {
-			byVolume[name] = &problem{
-				verdict: judge(e.message, volumeRules, volumeFailed),
-				message: explained("A volume is not ready", e.message),
+		newer := byVolume[name]
+		if (newer == nil || timedOut[name] && !onlyTimedOut(e.message)) && in.stillFails(name, e, mounts[0]) {
+			p := &problem{
+				verdict: judge(e.message, volumeRules, in.volumeFailure(name)),
+				message: explained("A volume is not ready", rpcCode.ReplaceAllString(strings.ReplaceAll(e.message, "rpc error: code = Unknown desc = ", ""), "$1: ")),
 				at:      e.last,
 			}
+			if newer != nil {
+				p.at = newer.at
+			}
+			byVolume[name], timedOut[name] = p, onlyTimedOut(e.message)
 		}
 	}
 	if len(byVolume) > 1 {
@@ -138,6 +155,30 @@ func (in *inspection) volumeProblem(mounts timeline) *problem {
 		problems = append(problems, byVolume[name])
 	}
 	return worst(problems)
+}
+
+var (
+	// rpcCode is often all that a storage driver says of the reason.
+	rpcCode  = regexp.MustCompile(`rpc error: code = (\w+) desc = `)
+	slowCall = regexp.MustCompile(`(?i)timed out waiting|deadline exceeded|context canceled|operation .*already (exists|in progress)`)
+)
+
+// onlyTimedOut reports whether a failure says no more than that a call took too long, or that another is under way.
+func onlyTimedOut(message string) bool {
+	if code := rpcCode.FindStringSubmatch(message); code != nil && code[1] != "Unknown" && code[1] != "Internal" {
+		return code[1] == "DeadlineExceeded" || code[1] == "Aborted" || code[1] == "Canceled"
+	}
+	return slowCall.MatchString(message)
+}
+
+// volumeFailure goes by the name, which is the pod's own only for a volume that has no claim.
+func (in *inspection) volumeFailure(name string) verdict {
+	if slices.ContainsFunc(in.pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.Name == name && v.PersistentVolumeClaim == nil && v.Ephemeral == nil
+	}) {
+		return verdict{volumeFailed.cause, volumeFailed.class, "Check the volume's settings in the pod's template, that the node can reach the storage, and the storage driver's logs."}
+	}
+	return volumeFailed
 }
 
 // stillFails weighs e, a failure of a volume, against newest, the last failure of any.

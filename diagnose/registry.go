@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"regexp"
 	"strings"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -90,10 +91,32 @@ const signIn = "Add imagePullSecrets with current credentials for this registry,
 func judgePull(words string, otherwise verdict) verdict {
 	// CRI-O tries again for an OCI artifact, which fails in ways of its own.
 	words, _, _ = strings.Cut(words, "; artifact err:")
-	words = withoutNames(words)
+	v := judgeOnePull(failedMirrors.ReplaceAllString(words, ""), otherwise)
+	if mirrors := failedMirrors.FindString(words); mirrors != "" && v.class == permanent {
+		// The image may be only on a mirror that is out of reach.
+		if mirror := judgeOnePull(mirrors, pullFailed); mirror.class != permanent {
+			v.class, v.hint = mirror.class, "The node's mirror failed too, for another reason, and may have the image. "+v.hint
+		}
+	}
+	if mirrorRequest.MatchString(words) {
+		v.hint = "This is the answer of the node's registry mirror; the container runtime does not say how the registry itself failed. Check the mirror, in the runtime's hosts.toml. " + v.hint
+		if v.class == permanent && isMissingOrDenied(v.cause) {
+			v.class = transient
+		}
+	}
+	return v
+}
+
+var (
+	// failedMirrors is CRI-O's list, which comes before the registry's own error.
+	failedMirrors = regexp.MustCompile(`(?s)\(Mirrors also failed: \[.*\]\): `)
+	// mirrorRequest matches a URL in which containerd tells a mirror which registry it stands in for.
+	mirrorRequest = regexp.MustCompile(`://\S+[?&]ns=`)
+)
+
+func judgeOnePull(words string, otherwise verdict) verdict {
 	// These are the node's own files, not the registry's refusal.
-	words = strings.ReplaceAll(words, ": permission denied", "")
-	return judge(words, pullRules, otherwise)
+	return judge(strings.ReplaceAll(withoutNames(strings.TrimSuffix(words, "]): ")), ": permission denied", ""), pullRules, otherwise)
 }
 
 // withoutNames replaces image references, addresses and URLs with "_", because they can hold any word.

@@ -87,7 +87,7 @@ var pullTexts = []struct{ words, want string }{
 func TestPullTexts(t *testing.T) {
 	for _, tt := range pullTexts {
 		const rpc = "rpc error: code = Unknown desc = "
-		failed := placed().waiting("ErrImagePull", rpc+tt.words).report(t).Diagnosis
+		failed := placed().waiting("ErrImagePull", rpc+tt.words).pullFailed(tt.words, 5).repeated(2, 20).report(t).Diagnosis
 		assert.Equal(t, tt.want, verdictOf(failed), tt.words)
 		assert.Equal(t, "main", failed.GetContainer())
 		assert.Contains(t, failed.GetMessage(), image)
@@ -97,8 +97,8 @@ func TestPullTexts(t *testing.T) {
 		}
 
 		for kubelet, s := range map[string]*scene{
-			"up to 1.31": placed().pullBackOff().pullFailed(rpc+tt.words, 5),
-			"from 1.32":  placed().waiting("ImagePullBackOff", `Back-off pulling image "`+image+`": ErrImagePull: `+tt.words),
+			"up to 1.31": placed().pullBackOff().pullFailed(rpc+tt.words, 5).repeated(2, 20),
+			"from 1.32":  placed().waiting("ImagePullBackOff", `Back-off pulling image "`+image+`": ErrImagePull: `+tt.words).pullFailed(tt.words, 5).repeated(2, 20),
 		} {
 			assert.True(t, diagnose.Same(failed, s.report(t).Diagnosis), "back-off %s: %s", kubelet, tt.words)
 		}
@@ -110,7 +110,7 @@ func TestImageNamesDoNotDecide(t *testing.T) {
 		repository, tag, _ := strings.Cut(name, ":")
 		rename := strings.NewReplacer("team/app:1", "team/"+name, "team/app", "team/"+repository, "manifest 1 ", "manifest "+tag+" ")
 		for _, tt := range pullTexts {
-			d := placed().image(rename.Replace(image)).waiting("ErrImagePull", rename.Replace(tt.words)).report(t).Diagnosis
+			d := placed().image(rename.Replace(image)).waiting("ErrImagePull", rename.Replace(tt.words)).pullFailed(rename.Replace(tt.words), 5).repeated(2, 20).report(t).Diagnosis
 			assert.Equal(t, tt.want, verdictOf(d), rename.Replace(tt.words))
 		}
 	}

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,8 +73,20 @@ func (in *inspection) schedulingProblem() *problem {
 		return in.gateProblem()
 	}
 
+	if p := in.claimProblem(); p != nil {
+		return p
+	}
+
 	// The scheduler keeps the condition current, but seldom rewrites its Event.
-	condition, failure := in.condition(corev1.PodScheduled), in.events.with("FailedScheduling").newest()
+	condition, failure := in.condition(corev1.PodScheduled), in.events.with("FailedScheduling", "Unschedulable").newest()
+	overQuota, queued := in.schedulersQueue()
+	if overQuota.reason != "" {
+		condition, failure = corev1.PodCondition{}, overQuota
+	}
+	// YuniKorn leaves the condition of a gate that has been lifted.
+	if failure.reason == "" && (condition.Message == "" || condition.Reason == corev1.PodReasonSchedulingGated) && queued.reason != "" {
+		condition, failure = corev1.PodCondition{}, queued
+	}
 	reason := condition.Reason
 	switch {
 	case reason == corev1.PodReasonSchedulingGated:
@@ -86,19 +99,26 @@ func (in *inspection) schedulingProblem() *problem {
 	words := preemptionReport.ReplaceAllString(cmp.Or(condition.Message, failure.message), "")
 
 	otherwise := unknown
-	if reason == corev1.PodReasonUnschedulable {
+	// Other schedulers have reasons of their own for a wait.
+	if reason == corev1.PodReasonUnschedulable || reason != corev1.PodReasonSchedulerError && in.schedulerName() != corev1.DefaultSchedulerName {
 		otherwise.class = waiting
 	}
 	p := &problem{
-		verdict: judge(taintText.ReplaceAllString(words, ""), schedulingRules, otherwise),
+		verdict: judge(taintText.ReplaceAllString(words, ""), slices.Concat(queueQuotaRules, schedulingRules, gangRules), otherwise),
 		message: explained("No node can take the pod", words),
 		at:      latest(failure.last, condition.LastTransitionTime.Time),
 	}
-	if p.cause == musterv1.Cause_CAUSE_UNKNOWN {
+	switch {
+	case p.cause == musterv1.Cause_CAUSE_UNKNOWN:
 		p.message = explained("The pod is not scheduled", reason, words)
+	case p.hint == inSchedulersQueue, p.hint == restOfGang:
+		p.message = explained(fmt.Sprintf("The pod waits in scheduler %q", in.schedulerName()), words)
 	}
 	if !in.scaleUpTime().IsZero() {
 		p.hint = "An autoscaler is adding a node for the pod, so waiting may be enough. " + p.hint
+	} else if refusal := in.scaleUpRefusal(); refusal != "" && refusal != words {
+		p.message = explained(strings.TrimSuffix(p.message, ".")+". The autoscaler adds no node", refusal)
+		p.hint = "Check what keeps the autoscaler from adding a node: the cloud's quota or stock, or the pool's limits. " + p.hint
 	}
 	return p
 }
@@ -117,13 +137,24 @@ func (in *inspection) gateProblem() *problem {
 
 func (in *inspection) scaleUpTime() time.Time {
 	promised := in.events.with("TriggeredScaleUp", "Nominated").newest().last
-	withdrawn := latest(
-		in.events.with("NotTriggerScaleUp", "FailedScaleUp").newest().last,
-		// Karpenter's way to say that it will add no node.
-		in.events.with("FailedScheduling").starting("Failed to schedule pod").newest().last,
-	)
-	if withdrawn.After(promised) {
+	if in.scaleUpRefusals().newest().last.After(promised) {
 		return time.Time{}
 	}
 	return promised
+}
+
+func (in *inspection) scaleUpRefusals() timeline {
+	return in.events.where(func(e event) bool {
+		// The last is Karpenter's way to say that it will add no node.
+		return e.reason == "NotTriggerScaleUp" || e.reason == "FailedScaleUp" || e.reason == "FailedScheduling" && strings.HasPrefix(e.message, "Failed to schedule pod")
+	})
+}
+
+// scaleUpRefusal prefers the cloud's reason to the back-off that follows it.
+func (in *inspection) scaleUpRefusal() string {
+	refusals := in.scaleUpRefusals()
+	if failed := refusals.with("FailedScaleUp"); len(failed) > 0 && strings.Contains(refusals[0].message, "backoff") {
+		return failed[0].message
+	}
+	return refusals.newest().message
 }

@@ -57,7 +57,7 @@ func TestTheSignalIsHidden(t *testing.T) {
 		{"its stop is no completion", waiting().exited(0, "Completed", 1).deleted(2, 30), "PREPARING POD_DELETED PERMANENT ended"},
 	})
 	for want, s := range map[string]*scene{
-		"IMAGE_NOT_FOUND PERMANENT":        waiting().waiting("ErrImagePull", "rpc error: code = NotFound desc = "+image+": not found"),
+		"IMAGE_NOT_FOUND BLOCKED":          waiting().waiting("ErrImagePull", "rpc error: code = NotFound desc = "+image+": not found"),
 		"CONFIG_INVALID PERMANENT":         waiting().waiting("CreateContainerConfigError", "container has runAsNonRoot and image will run as root"),
 		"CONTAINER_START_FAILED PERMANENT": waiting().exited(128, "StartError", 1).saying(noShell),
 	} {

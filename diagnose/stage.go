@@ -11,6 +11,8 @@ import (
 
 const (
 	stepGated = "gated"
+	// StepOwnership is the step in which the kubelet gives each file of a volume to the pod's fsGroup. It may rightly take hours.
+	StepOwnership = "ownership"
 	// usualPreparation is how long a pod is taken to be preparing when nothing says what it does.
 	usualPreparation = 10 * time.Second
 )
@@ -19,10 +21,12 @@ func (in *inspection) stage(p *problem) (stage musterv1.Stage, step string) {
 	switch {
 	case in.gatedByMuster():
 		return musterv1.Stage_STAGE_CREATING, ""
-	case len(in.pod.Spec.SchedulingGates) > 0:
+	case len(in.pod.Spec.SchedulingGates) > 0, p != nil && p.cause == musterv1.Cause_CAUSE_SCHEDULING_GATED:
 		return musterv1.Stage_STAGE_SCHEDULING, stepGated
 	case !in.scheduled():
 		return musterv1.Stage_STAGE_SCHEDULING, ""
+	case p == nil && in.changesOwnership():
+		return musterv1.Stage_STAGE_PREPARING, StepOwnership
 	case in.preparing(p != nil && p.final):
 		return musterv1.Stage_STAGE_PREPARING, ""
 	}

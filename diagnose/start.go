@@ -23,6 +23,12 @@ var configRules = []rule{
 var configInvalid = verdict{musterv1.Cause_CAUSE_CONFIG_INVALID, transient,
 	"Check the container's env, envFrom, volumeMounts and securityContext against the message."}
 
+// lostDevice is in the words of a kubelet, a device plugin or the NVIDIA runtime.
+var lostDevice = regexp.MustCompile(`(?i)gpu is lost|fallen off the bus|no healthy devices|unhealthy devices|requested number of devices unavailable|` +
+	`unable to determine the device handle|gpu requires reset|nvml error: unknown error|device error: \S+ unknown device`)
+
+const lostGPUHint = "A GPU of this node is lost or unhealthy, which is no fault of the pod. Check `nvidia-smi` and the device plugin there, and cordon the node until it is reset."
+
 var startRules = []rule{
 	diskFull,
 	when(`oom-killed|memory limit too low`, musterv1.Cause_CAUSE_OOM_KILLED, blocked,
@@ -30,6 +36,7 @@ var startRules = []rule{
 	when(`reserve container name|name is reserved|is already in use|deadline exceeded|context canceled`,
 		musterv1.Cause_CAUSE_CONTAINER_START_FAILED, transient,
 		"The container runtime is slow to answer, and the kubelet will try again. If it lasts, check the load on the node and its disk."),
+	{lostDevice, verdict{musterv1.Cause_CAUSE_CONTAINER_START_FAILED, blocked, lostGPUHint}},
 	when(`nvidia-container|unresolvable cdi devices`, musterv1.Cause_CAUSE_CONTAINER_START_FAILED, blocked,
 		"Check the node's GPU driver and container toolkit, and that the driver is new enough for the image."),
 	when(`error mounting|mounting .* to rootfs`, musterv1.Cause_CAUSE_CONTAINER_START_FAILED, blocked,

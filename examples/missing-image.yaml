@@ -1,4 +1,4 @@
-# Fails at once with IMAGE_NOT_FOUND. Left to itself, Kubernetes would retry the pull for ever.
+# Fails with IMAGE_NOT_FOUND at the second pull. Left to itself, Kubernetes would retry the pull for ever.
 apiVersion: podmuster.io/v1alpha1
 kind: MusterCluster
 metadata:

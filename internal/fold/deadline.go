@@ -128,13 +128,28 @@ func (r *Record) stageDue(slot *storev1.Slot) int64 {
 		return 0
 	}
 	due := slot.StepStart + int64(limit)
-	switch stage, scaleUp := stageOf(slot.State), slot.State.GetScaleUpTime(); {
+	scaleUp := r.stored.ScaleUpTime
+	if own := slot.State.GetScaleUpTime(); own != nil {
+		scaleUp = max(scaleUp, own.AsTime().UnixNano())
+	}
+	switch stage := stageOf(slot.State); {
 	case stage == musterv1.Stage_STAGE_INITIALIZING:
 		return due - slot.InitSpent
-	case stage == musterv1.Stage_STAGE_SCHEDULING && scaleUp != nil:
-		return max(due, scaleUp.AsTime().Add(scaleUpWait).UnixNano())
+	case stage == musterv1.Stage_STAGE_SCHEDULING && scaleUp != 0:
+		return max(due, scaleUp+int64(scaleUpWait))
 	default:
 		return due
+	}
+}
+
+// noteScaleUp counts an autoscaler's promise to one pod for the whole gang, since it may tell only some of them.
+func (r *Record) noteScaleUp(before, after *musterv1.PodState) {
+	switch promise := after.GetScaleUpTime(); {
+	case r.rules() < placingRules:
+	case promise != nil:
+		r.stored.ScaleUpTime = max(r.stored.ScaleUpTime, promise.AsTime().UnixNano())
+	case before.GetScaleUpTime() != nil && after.GetNode() == "" && r.tally.scalingUp == 0:
+		r.stored.ScaleUpTime = 0
 	}
 }
 

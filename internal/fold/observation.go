@@ -37,6 +37,7 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 				abandoned = append(abandoned, &musterv1.AbandonedPod{Name: slot.Name, Uid: slot.Uid, Node: state.GetNode()})
 			}
 			upFor := uptime(slot, at.time)
+			r.noteScaleUp(slot.State, state)
 			advance(slot, state, at.time)
 			switch result := r.outcomeOf(slot, at.time); {
 			case result == keepWaiting:

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/podmuster/muster/diagnose"
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
@@ -102,4 +103,25 @@ func TestTheWaitForQuotaRunsWhileTheLineStandsStill(t *testing.T) {
 		}
 		assert.Equal(t, want, s.giveUpAfter(), "rules %d", rules)
 	}
+}
+
+func TestAScaleUpForOnePodCountsForTheGang(t *testing.T) {
+	s := newStory().partlyPlaced("train", 0)
+	promised := &v1.PodState{Stage: v1.Stage_STAGE_SCHEDULING, Diagnosis: noRoom, ScaleUpTime: timestamppb.New(dawn.Add(time.Minute))}
+	due := func(state *v1.PodState) time.Duration {
+		s.see(0, state)
+		return s.slot(1).StageWait.Until.Sub(dawn)
+	}
+	assert.Equal(t, 16*time.Minute, due(promised))
+	assert.Equal(t, 10*time.Minute, due(in(v1.Stage_STAGE_SCHEDULING, noRoom)), "the promise is taken back")
+	due(promised)
+	assert.Equal(t, 16*time.Minute, due(placed), "the first node has come")
+}
+
+func TestAChangeOfOwnershipHasNoTimeout(t *testing.T) {
+	s := started(1, "Never")
+	s.see(0, &v1.PodState{Stage: v1.Stage_STAGE_PREPARING, Step: diagnose.StepOwnership})
+	assert.Zero(t, s.slot(0).StageWait)
+	s.after(time.Hour).see(0, in(v1.Stage_STAGE_PREPARING, nil))
+	assert.Equal(t, 65*time.Minute, s.slot(0).StageWait.Until.Sub(dawn))
 }

@@ -3,6 +3,7 @@ package fold
 import (
 	"time"
 
+	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
@@ -98,7 +99,7 @@ func stageLimit(timeouts *musterv1.Timeouts, state *musterv1.PodState) time.Dura
 	case stage == musterv1.Stage_STAGE_SCHEDULING && state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_SCHEDULING_GATED &&
 		state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_QUEUE_UNAVAILABLE:
 		return timeouts.GetSchedule().AsDuration()
-	case stage == musterv1.Stage_STAGE_PREPARING && state.GetDiagnosis() == nil:
+	case stage == musterv1.Stage_STAGE_PREPARING && state.GetDiagnosis() == nil && state.GetStep() != diagnose.StepOwnership:
 		// This stage only borrows `transient`. An error's class has its own say.
 		return timeouts.GetTransient().AsDuration()
 	case stage == musterv1.Stage_STAGE_PULLING:

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
@@ -65,6 +66,9 @@ func (r *Record) activity() *musterv1.Activity {
 	}
 	if slot.State.GetDiagnosis().GetCause() == musterv1.Cause_CAUSE_SCHEDULING_GATED {
 		activity.Description = slot.Name + " is waiting in a queue"
+	}
+	if slot.State.GetStep() == diagnose.StepOwnership && activity.Stage == musterv1.Stage_STAGE_PREPARING {
+		activity.Description = slot.Name + " is waiting for a volume's files to be given to its fsGroup, which fsGroupChangePolicy: OnRootMismatch would skip"
 	}
 	if activity.Stage == musterv1.Stage_STAGE_PULLING {
 		activity.Image = slot.State.GetStep()

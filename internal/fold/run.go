@@ -93,7 +93,7 @@ func (r *Record) beginNextRun(at moment) bool {
 	stored.Run++
 	stored.RunReason, stored.NextReason = stored.NextReason, musterv1.RunReason_RUN_REASON_UNSPECIFIED
 	stored.Started, stored.RunEnd, stored.HaltTime, stored.CreationSequence = false, nil, 0, at.sequence
-	stored.PeersReady, stored.GaveBackTo = false, ""
+	stored.PeersReady, stored.GaveBackTo, stored.ScaleUpTime = false, "", 0
 	for rank, slot := range r.slots() {
 		stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Decisive: slot.Decisive, Sequence: at.sequence})
 	}

@@ -34,7 +34,7 @@ func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
 	}
 
 	diagnosis := f.state.Diagnosis
-	if !f.report.Vague {
+	if !f.report.Vague || diagnosis == nil {
 		diagnosis = diagnose.Timeout(seen.pod, seen.events, now, wait.Limit)
 	}
 	return b.logDeadline(ctx, &musterv1.Deadline{Rank: slot.Rank, PodUid: slot.UID, Diagnosis: b.withLogTail(ctx, seen.pod, diagnosis)})

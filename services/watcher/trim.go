@@ -20,7 +20,8 @@ func trimPod(pod *corev1.Pod) {
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, podmeta.Prefix) })
 
 	spec := &pod.Spec
-	spec.Volumes, spec.Tolerations, spec.Affinity, spec.NodeSelector, spec.TopologySpreadConstraints = nil, nil, nil, nil, nil
+	spec.Tolerations, spec.Affinity, spec.NodeSelector, spec.TopologySpreadConstraints = nil, nil, nil, nil
+	spec.Volumes = trimVolumes(spec.Volumes)
 	spec.SecurityContext, spec.ImagePullSecrets, spec.DNSConfig, spec.HostAliases, spec.EphemeralContainers = nil, nil, nil, nil, nil
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
@@ -39,6 +40,16 @@ func trimPod(pod *corev1.Pod) {
 			status.ImageID, status.VolumeMounts, status.Resources, status.AllocatedResources, status.User = "", nil, nil, nil, nil
 		}
 	}
+}
+
+// trimVolumes keeps the names of those that a driver or a registry must provide without a claim.
+func trimVolumes(volumes []corev1.Volume) (kept []corev1.Volume) {
+	for _, volume := range volumes {
+		if volume.Image != nil || volume.CSI != nil || volume.NFS != nil || volume.ISCSI != nil {
+			kept = append(kept, corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{Image: volume.Image}})
+		}
+	}
+	return kept
 }
 
 func trimEvent(event *corev1.Event) {

@@ -64,6 +64,7 @@ func TestKueue(t *testing.T) {
 			"a fallback queues again":          aFallbackQueuesAgain,
 			"preemption fails a gang":          preemptionFailsAGang,
 			"a preempted service queues again": aPreemptedServiceQueuesAgain,
+			"a preempted gang restarts":        aPreemptedGangRestarts,
 			"a lone pod is replaced":           func(u *muster.User) { lostPodsAreReplaced(u, 1) },
 			"one of two pods is replaced":      func(u *muster.User) { lostPodsAreReplaced(u, 2) },
 			"a queue is stopped":               aQueueIsStopped,
@@ -187,6 +188,19 @@ func preemptionFailsAGang(u *muster.User) {
 	assert.Equal(u.T, `Kueue preempted the pod from queue "team": Preempted to accommodate a workload due to prioritization in the ClusterQueue`,
 		low.AwaitFailure(musterv1.Cause_CAUSE_PREEMPTED).GetMessage())
 	high.Await(muster.Up)
+}
+
+func aPreemptedGangRestarts(u *muster.User) {
+	low := u.Launch("low", inTeam+", recovery: {restartsOnLoss: 1}", pair)
+	low.Await(muster.Up)
+	high := u.Launch("high", urgently, pair)
+	assert.Equal(u.T, musterv1.Cause_CAUSE_PREEMPTED, awaitRestart(low, 1).GetCause())
+	high.Await(muster.Up)
+	awaitMessage(low, "insufficient unused quota")
+	high.Terminate()
+	assert.EqualValues(u.T, 1, low.Await(muster.Up).GetRestarts())
+	low.Terminate()
+	awaitEmptyQueue(u)
 }
 
 func aPreemptedServiceQueuesAgain(u *muster.User) {

@@ -2,6 +2,7 @@ package quota
 
 import (
 	"maps"
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,21 +13,66 @@ import (
 // charge is all that a quota sees of a pod.
 type charge struct {
 	requests, limits corev1.ResourceList
-	terminating      bool
-	priorityClass    string
+	// claims is what the objects that are made for the pod take, by the quota's names.
+	claims        corev1.ResourceList
+	terminating   bool
+	priorityClass string
+	// refusedBy names a quota that is known to count an unadmitted pod.
+	unadmitted bool
+	refusedBy  string
 }
 
-func chargeOf(pod *corev1.Pod) charge {
-	return charge{
-		requests: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}), limits: resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}),
-		terminating: pod.Spec.ActiveDeadlineSeconds != nil, priorityClass: pod.Spec.PriorityClassName,
+var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+),`)
+
+func chargeOf(demand Demand) charge {
+	pod, all := demand.Pod, resourcehelper.PodResourcesOptions{}
+	c := charge{
+		requests: resourcehelper.PodRequests(pod, all), limits: resourcehelper.PodLimits(pod, all), claims: claimsOf(pod),
+		terminating: pod.Spec.ActiveDeadlineSeconds != nil, priorityClass: pod.Spec.PriorityClassName, unadmitted: demand.Unadmitted,
 	}
+	if match := exceededQuota.FindStringSubmatch(demand.Refusal); match != nil {
+		c.refusedBy = match[1]
+	}
+	return c
+}
+
+// claimsOf counts a pod's ephemeral volumes, and its ResourceClaims that come from templates.
+func claimsOf(pod *corev1.Pod) corev1.ResourceList {
+	claims, one := corev1.ResourceList{}, *resource.NewQuantity(1, resource.DecimalSI)
+	add := func(name string, amount resource.Quantity) {
+		sum := claims[corev1.ResourceName(name)]
+		sum.Add(amount)
+		claims[corev1.ResourceName(name)] = sum
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Ephemeral == nil || volume.Ephemeral.VolumeClaimTemplate == nil {
+			continue
+		}
+		claim, prefixes := volume.Ephemeral.VolumeClaimTemplate.Spec, []string{""}
+		if class := claim.StorageClassName; class != nil {
+			prefixes = append(prefixes, *class+".storageclass.storage.k8s.io/")
+		}
+		add("count/persistentvolumeclaims", one)
+		for _, prefix := range prefixes {
+			add(prefix+"persistentvolumeclaims", one)
+			add(prefix+"requests.storage", claim.Resources.Requests[corev1.ResourceStorage])
+		}
+	}
+	for _, claim := range pod.Spec.ResourceClaims {
+		if claim.ResourceClaimTemplateName != nil {
+			add("count/resourceclaims.resource.k8s.io", one)
+		}
+	}
+	return claims
 }
 
 // usage is what one pod is charged under a name in a quota.
 func (c charge) usage(name corev1.ResourceName) resource.Quantity {
 	if name == corev1.ResourcePods || name == "count/pods" {
 		return *resource.NewQuantity(1, resource.DecimalSI)
+	}
+	if amount, ok := c.claims[name]; ok {
+		return amount
 	}
 	if limit, ok := strings.CutPrefix(string(name), "limits."); ok {
 		// Quotas cap extended resources and huge pages by their requests only.

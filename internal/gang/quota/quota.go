@@ -19,6 +19,10 @@ type Demand struct {
 	Pod *corev1.Pod
 	// Existing pods already count as used.
 	Existing, Missing int64
+	// Unadmitted is set for a pod as its template has it, before a LimitRange or a default PriorityClass.
+	// Refusal then has the API server's words, if it refused a dry run.
+	Unadmitted bool
+	Refusal    string
 }
 
 // Claim is what a gang that is ahead in line will take.
@@ -37,7 +41,7 @@ type part struct {
 func ClaimOf(name string, gang []Demand) Claim {
 	claim := Claim{name: name}
 	for _, demand := range gang {
-		claim.parts = append(claim.parts, part{chargeOf(demand.Pod), demand.Existing, demand.Missing})
+		claim.parts = append(claim.parts, part{chargeOf(demand), demand.Existing, demand.Missing})
 	}
 	return claim
 }
@@ -45,7 +49,8 @@ func ClaimOf(name string, gang []Demand) Claim {
 // Equal reports whether two claims of a gang take the same.
 func (c Claim) Equal(other Claim) bool {
 	return slices.EqualFunc(c.parts, other.parts, func(a, b part) bool {
-		return a.missing == b.missing && a.terminating == b.terminating && a.priorityClass == b.priorityClass &&
+		return a.missing == b.missing && a.terminating == b.terminating && a.priorityClass == b.priorityClass && a.unadmitted == b.unadmitted && a.refusedBy == b.refusedBy &&
+
 			maps.EqualFunc(a.requests, b.requests, resource.Quantity.Equal) && maps.EqualFunc(a.limits, b.limits, resource.Quantity.Equal)
 	})
 }

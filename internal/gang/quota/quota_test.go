@@ -60,7 +60,7 @@ func TestCheck(t *testing.T) {
 	} {
 		quota := quotaOf(t, "team", status)
 		before := quota.DeepCopy()
-		diagnosis := Check([]*corev1.ResourceQuota{quota}, []Demand{{pod, tc.existing, tc.missing}})
+		diagnosis := Check([]*corev1.ResourceQuota{quota}, []Demand{{Pod: pod, Existing: tc.existing, Missing: tc.missing}})
 		assert.Equal(t, tc.want, diagnosis.GetClass(), status)
 		assert.Equal(t, before, quota, "the quota belongs to a cache")
 	}

@@ -7,6 +7,9 @@ import (
 )
 
 func (c charge) inScope(quota *corev1.ResourceQuota) bool {
+	if quota.Name == c.refusedBy && c.refusedBy != "" {
+		return true
+	}
 	var terms []corev1.ScopedResourceSelectorRequirement
 	for _, scope := range quota.Spec.Scopes {
 		terms = append(terms, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
@@ -19,6 +22,11 @@ func (c charge) inScope(quota *corev1.ResourceQuota) bool {
 
 // matches is false for any other scope, which leaves that quota to the API server to enforce.
 func (c charge) matches(term corev1.ScopedResourceSelectorRequirement) bool {
+	// So is a scope that admission may yet move the pod into, or out of.
+	if byClass := term.ScopeName == corev1.ResourceQuotaScopePriorityClass; c.unadmitted &&
+		(byClass && c.priorityClass == "" || term.ScopeName == corev1.ResourceQuotaScopeBestEffort) {
+		return false
+	}
 	switch term.ScopeName {
 	case corev1.ResourceQuotaScopeTerminating:
 		return c.terminating

@@ -124,8 +124,10 @@ type Record struct {
 	Abandoned []*Abandoned `protobuf:"bytes,47,rep,name=abandoned,proto3" json:"abandoned,omitempty"`
 	// The sequence of the last event that took any of those off the list.
 	ReachableSequence uint64 `protobuf:"varint,48,opt,name=reachable_sequence,json=reachableSequence,proto3" json:"reachable_sequence,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// When an autoscaler last promised a node to any pod of this run; 0 if it has not, or has taken that back.
+	ScaleUpTime   int64 `protobuf:"varint,60,opt,name=scale_up_time,json=scaleUpTime,proto3" json:"scale_up_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -490,6 +492,13 @@ func (x *Record) GetAbandoned() []*Abandoned {
 func (x *Record) GetReachableSequence() uint64 {
 	if x != nil {
 		return x.ReachableSequence
+	}
+	return 0
+}
+
+func (x *Record) GetScaleUpTime() int64 {
+	if x != nil {
+		return x.ScaleUpTime
 	}
 	return 0
 }
@@ -1253,7 +1262,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xd6\x0f\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xfa\x0f\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -1311,7 +1320,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"state_time\x18- \x01(\x03R\tstateTime\x12\x19\n" +
 	"\bup_spent\x18. \x01(\x03R\aupSpent\x128\n" +
 	"\tabandoned\x18/ \x03(\v2\x1a.muster.store.v1.AbandonedR\tabandoned\x12-\n" +
-	"\x12reachable_sequence\x180 \x01(\x04R\x11reachableSequence\x1a:\n" +
+	"\x12reachable_sequence\x180 \x01(\x04R\x11reachableSequence\x12\"\n" +
+	"\rscale_up_time\x18< \x01(\x03R\vscaleUpTime\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x02\n" +

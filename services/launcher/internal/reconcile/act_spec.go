@@ -114,9 +114,9 @@ func (a *actor) measure(ctx context.Context, plans *blueprint.Blueprint, missing
 		// A dry run shows the pod as it will be charged, after LimitRanges and webhooks.
 		switch tried := a.createPod(ctx, plans.Pod(missing[first]), metav1.DryRunAll); {
 		case len(tried.pods) > 0:
-			outcome.demand[i].Pod = tried.pods[0]
+			outcome.demand[i].Pod, outcome.demand[i].Unadmitted = tried.pods[0], false
 		case tried.refusal.GetClass() == musterv1.Class_CLASS_WAITING:
-			outcome.refusal = cmp.Or(outcome.refusal, tried.refusal)
+			outcome.refusal, outcome.demand[i].Refusal = cmp.Or(outcome.refusal, tried.refusal), tried.refusal.GetMessage()
 		default:
 			return tried
 		}
@@ -130,7 +130,7 @@ func demandOf(plans *blueprint.Blueprint, missing []podmeta.Place) (demand []quo
 		count := len(slices.DeleteFunc(slices.Clone(missing), func(place podmeta.Place) bool { return !group.Has(place.Rank) }))
 		pod := plans.Pod(podmeta.Place{Rank: group.FirstRank})
 		quota.DefaultRequests(pod)
-		demand = append(demand, quota.Demand{Pod: pod, Existing: int64(int(group.Replicas) - count), Missing: int64(count)})
+		demand = append(demand, quota.Demand{Pod: pod, Existing: int64(int(group.Replicas) - count), Missing: int64(count), Unadmitted: true})
 	}
 	return demand
 }

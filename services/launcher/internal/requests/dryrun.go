@@ -185,9 +185,9 @@ func (r *dryRun) check(ctx context.Context, option int, name string) *musterv1.C
 	plans = plans.Pinned(digests)
 	demand := make([]quota.Demand, len(plans.Groups()))
 	_ = kube.InParallel(plans.Groups(), func(i int, group blueprint.Group) error {
-		pod := r.admit(ctx, plans.Pod(podmeta.Place{Rank: group.FirstRank}), found)
-		demand[i] = quota.Demand{Pod: pod, Missing: int64(group.Replicas)}
-		r.objects.check(&pod.Spec, found)
+		demand[i] = r.admit(ctx, plans.Pod(podmeta.Place{Rank: group.FirstRank}), found)
+		demand[i].Missing = int64(group.Replicas)
+		r.objects.check(&demand[i].Pod.Spec, found)
 		return nil
 	})
 	r.checkQuotas(demand, found)
@@ -216,7 +216,7 @@ func (r *dryRun) checkImages(ctx context.Context, plans *blueprint.Blueprint, fo
 }
 
 // admit returns the pod as the API server would store it, or else as near to that as is known.
-func (r *dryRun) admit(ctx context.Context, wanted *corev1.Pod, found *findings) *corev1.Pod {
+func (r *dryRun) admit(ctx context.Context, wanted *corev1.Pod, found *findings) quota.Demand {
 	admitted, err := r.Client.CreatePod(ctx, wanted, metav1.DryRunAll)
 	if apierrors.IsAlreadyExists(err) {
 		// checkPodNames reports that. Another name shows what admission adds.
@@ -227,11 +227,11 @@ func (r *dryRun) admit(ctx context.Context, wanted *corev1.Pod, found *findings)
 		if r.queue != nil {
 			found.add(r.queue.Problems(admitted)...)
 		}
-		return admitted
+		return quota.Demand{Pod: admitted}
 	}
 	found.add(diagnose.Refusal(err))
 	quota.DefaultRequests(wanted)
-	return wanted
+	return quota.Demand{Pod: wanted, Unadmitted: true, Refusal: err.Error()}
 }
 
 func (r *dryRun) checkQuotas(demand []quota.Demand, found *findings) {
