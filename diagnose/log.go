@@ -1,7 +1,7 @@
 package diagnose
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -9,13 +9,13 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/podmeta"
-	"github.com/podmuster/muster/internal/text"
 )
 
 const wrongFormatHint = "The program is built for another CPU, or is a script with no #! line. Build the image for the node's platform, or choose nodes by kubernetes.io/arch."
 
-// WithLog returns a copy of d with the end of a container's output as its log tail, and with a
-// sharper hint if the output suggests one. Empty output leaves the termination message in place.
+// WithLog returns a copy of d with the end of a container's output as its log tail, with what
+// FindError makes of an exit, and with a sharper hint if the output suggests one.
+// Empty output leaves the termination message in place.
 func WithLog(d *musterv1.Diagnosis, output string) *musterv1.Diagnosis {
 	return WithPodLog(nil, d, output)
 }
@@ -39,20 +39,29 @@ func attachOutput(pod *corev1.Pod, d *musterv1.Diagnosis, output string) {
 	if output = withoutMarks(output); output == "" {
 		return
 	}
-	// Cutting comes last, so that it cannot part a password from its URL.
-	d.LogTail = text.Tail(redactOutput(output), maxLogTail)
-
-	if !slices.Contains([]musterv1.Cause{
-		musterv1.Cause_CAUSE_INIT_FAILED, musterv1.Cause_CAUSE_SETUP_FAILED,
-		musterv1.Cause_CAUSE_CONTAINER_FAILED, musterv1.Cause_CAUSE_STAGE_TIMEOUT,
-	}, d.GetCause()) {
-		return
+	var found RealError
+	switch d.GetCause() {
+	case musterv1.Cause_CAUSE_INIT_FAILED, musterv1.Cause_CAUSE_SETUP_FAILED, musterv1.Cause_CAUSE_CONTAINER_FAILED:
+		found = FindError(output)
+	default:
+		found.Tail = tailOf(linesOf(output), maxLogTail)
+		if d.GetCause() != musterv1.Cause_CAUSE_STAGE_TIMEOUT {
+			d.LogTail = found.Tail
+			return
+		}
 	}
+	d.LogTail, d.ErrorLine, d.Signature = found.Tail, found.Line, found.Signature
+	d.Hint = withoutSignatureHint(d.GetHint())
+
 	var sharper string
 	switch {
-	case strings.Contains(strings.ToLower(d.GetLogTail()), "exec format error"):
+	case found.Hint != "":
+		sharper, d.Hint = found.Hint, withoutNetworkHint(d.GetHint())
+	case strings.Contains(strings.ToLower(found.Tail), "exec format error"):
 		sharper = wrongFormatHint
-	case networkFailure.MatchString(d.GetLogTail()) && !strings.Contains(d.GetHint(), networkFailed):
+	case !networkFailure.MatchString(cmp.Or(found.said, found.Tail)):
+		d.Hint = withoutNetworkHint(d.GetHint())
+	case !strings.Contains(d.GetHint(), networkFailed):
 		sharper = network
 	}
 	if !strings.Contains(d.GetHint(), sharper) {

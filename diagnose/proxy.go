@@ -31,13 +31,19 @@ const (
 // otherDownloadHint replaces downloadHint for a container that Muster did not make.
 const otherDownloadHint = " If it downloads anything, check its own HTTP_PROXY and HTTPS_PROXY: spec.proxy and the launcher's --https-proxy reach only the containers of a Muster template."
 
-var networkFailure = regexp.MustCompile(`(?i)network is unreachable|no route to host|connection (refused|timed out|reset)|` +
+var networkFailure = regexp.MustCompile(`(?i)network is unreachable|no route to host|connection (refused|timed out)|` +
+	// A reset is the other side's doing, unless it cut off a download.
+	`(https?://|curl|wget|connection (aborted|broken)|urlopen).*connection reset|` +
 	`could(n't| not) resolve|unable to resolve|temporary failure (in name resolution|resolving)|name or service not known|no such host|bad address '|` +
 	`name does not resolve|no address associated with hostname|nameresolutionerror|server misbehaving|` +
 	`i/o timeout|tls handshake timeout|connect ?timeout|download timed out|urlopen error timed out|failed to (connect|establish a new connection)|` +
 	`(could not|couldn't|can't|unable to) connect|\b(enotfound|eai_again|etimedout|econnrefused)\b|unknownhostexception|` +
 	`proxyerror|proxyconnect|proxy +authentication +required|(error:?|http/1\.[01]|status( code)?:?) 407\b|` +
 	`tunnel (connection )?failed|from proxy after connect|proxy tunneling failed|unable to tunnel through proxy`)
+
+var withoutNetworkHint = strings.NewReplacer(
+	maybeProxyHint+" ", "", noProxyHint+" ", "", hasProxyHint+" ", "", injectedHint+" ", "", foreignHint+" ", "",
+).Replace
 
 // networkHintFor reads the pod's annotations alone, because a watcher's cache drops env.
 func networkHintFor(pod *corev1.Pod, container string) string {

@@ -9,7 +9,7 @@ import (
 )
 
 // Same reports whether two diagnoses, either of which may be nil, describe the same problem. It
-// ignores the pod, the log tail, the hint, the time to give up, and the parts of the message that
+// ignores the pod, what comes from the output, the hint, the time to give up, and the parts of the message that
 // vary between retries.
 func Same(a, b *musterv1.Diagnosis) bool {
 	if a == nil || b == nil {

@@ -106,9 +106,14 @@ func shallowCopy(status *musterv1.Cluster) *musterv1.Cluster {
 	}
 }
 
+// HasOutput reports whether a status holds any of a container's output.
+func HasOutput(status *musterv1.Cluster) bool {
+	return status.GetDiagnosis().GetLogTail() != "" || status.GetLastRestart().GetLogTail() != ""
+}
+
 // WithoutLogTail returns a status as it is shown to readers who may not read logs.
 func WithoutLogTail(status *musterv1.Cluster) *musterv1.Cluster {
-	if status.GetDiagnosis().GetLogTail() == "" && status.GetLastRestart().GetLogTail() == "" {
+	if !HasOutput(status) {
 		return status
 	}
 	status = shallowCopy(status)
@@ -116,10 +121,10 @@ func WithoutLogTail(status *musterv1.Cluster) *musterv1.Cluster {
 	return status
 }
 
-// WithoutOutput returns a copy of a diagnosis with no log tail.
+// WithoutOutput returns a copy of a diagnosis with no log tail, and no error line, which is part of that.
 func WithoutOutput(diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
 	if diagnosis = proto.CloneOf(diagnosis); diagnosis != nil {
-		diagnosis.LogTail = ""
+		diagnosis.LogTail, diagnosis.ErrorLine = "", ""
 	}
 	return diagnosis
 }

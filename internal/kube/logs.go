@@ -7,17 +7,20 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/podmuster/muster/diagnose"
 )
 
-const (
-	logTimeout = 5 * time.Second
-	tailLines  = 40
-	tailBytes  = 16 << 10
-)
+const logTimeout = 5 * time.Second
 
-// LogTail returns the end of a container's output, or as much of it as arrived before an error.
+// LogTail returns the end of a container's output, as far back as diagnose reads.
 func LogTail(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string, previous bool) (string, error) {
-	return readLog(ctx, client, pod, &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(tailLines))})
+	output, err := readLog(ctx, client, pod, &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(diagnose.OutputLines))})
+	if err != nil {
+		// What arrived is not the end, so an error in it may be one that the program outlived.
+		return "", err
+	}
+	return output, nil
 }
 
 // LastLines is LogTail for a few lines of a running container.
@@ -44,11 +47,11 @@ func readLog(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, 
 	return string(tail), err
 }
 
-// lastBytes keeps the last tailBytes written to it.
+// lastBytes keeps the last diagnose.OutputBytes written to it.
 type lastBytes []byte
 
 func (b *lastBytes) Write(p []byte) (int, error) {
 	*b = append(*b, p...)
-	*b = (*b)[max(len(*b)-tailBytes, 0):]
+	*b = (*b)[max(len(*b)-diagnose.OutputBytes, 0):]
 	return len(p), nil
 }

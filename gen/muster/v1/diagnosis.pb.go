@@ -327,7 +327,11 @@ type Diagnosis struct {
 	// How many gangs are ahead of this one in a quota's line. Above 50 it may be out of date.
 	Ahead int32 `protobuf:"varint,11,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	// A stable name for a known kind of error in the container's output, such as gpu-fault; empty for any other.
-	Signature     string `protobuf:"bytes,12,opt,name=signature,proto3" json:"signature,omitempty"`
+	Signature string `protobuf:"bytes,12,opt,name=signature,proto3" json:"signature,omitempty"`
+	// The one line of the container's output to read first. Left out wherever log_tail is, which holds it with its context.
+	ErrorLine string `protobuf:"bytes,13,opt,name=error_line,json=errorLine,proto3" json:"error_line,omitempty"`
+	// How the gang's other pods ended, such as "3 peers lost their connection". Never holds a container's output.
+	Others        string `protobuf:"bytes,14,opt,name=others,proto3" json:"others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,11 +450,25 @@ func (x *Diagnosis) GetSignature() string {
 	return ""
 }
 
+func (x *Diagnosis) GetErrorLine() string {
+	if x != nil {
+		return x.ErrorLine
+	}
+	return ""
+}
+
+func (x *Diagnosis) GetOthers() string {
+	if x != nil {
+		return x.Others
+	}
+	return ""
+}
+
 var File_muster_v1_diagnosis_proto protoreflect.FileDescriptor
 
 const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
-	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x03\n" +
+	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x03\n" +
 	"\tDiagnosis\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12&\n" +
 	"\x05class\x18\x02 \x01(\x0e2\x10.muster.v1.ClassR\x05class\x12\x10\n" +
@@ -465,7 +483,10 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"giveUpTime\x12\x14\n" +
 	"\x05ahead\x18\v \x01(\x05R\x05ahead\x12\x1c\n" +
-	"\tsignature\x18\f \x01(\tR\tsignatureB\f\n" +
+	"\tsignature\x18\f \x01(\tR\tsignature\x12\x1d\n" +
+	"\n" +
+	"error_line\x18\r \x01(\tR\terrorLine\x12\x16\n" +
+	"\x06others\x18\x0e \x01(\tR\x06othersB\f\n" +
 	"\n" +
 	"_exit_code*\x81\x01\n" +
 	"\x05Class\x12\x15\n" +

@@ -1,0 +1,110 @@
+package diagnose
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The signatures that decide more than a hint.
+const (
+	// SignatureGPUFault counts as a loss, and a restart avoids its node.
+	SignatureGPUFault = "gpu-fault"
+	// SignatureNetworkFabric may be the echo of a peer's death, which a fabric reports as a failed transfer.
+	SignatureNetworkFabric = "network-fabric"
+	// SignaturePeerLost is the echo of another pod's trouble.
+	SignaturePeerLost = "peer-lost"
+)
+
+// signature is a known kind of error in a program's output.
+type signature struct {
+	name, hint string
+	// patterns match a line in lower case. The one whose line tells a person most comes first.
+	patterns []*regexp.Regexp
+}
+
+func sign(name, hint string, patterns ...string) *signature {
+	s := &signature{name: name, hint: hint}
+	for _, pattern := range patterns {
+		s.patterns = append(s.patterns, regexp.MustCompile(pattern))
+	}
+	return s
+}
+
+// signatures is tried in order, so a kind comes before any whose words it shares. docs/causes.md has it as a table.
+var signatures = []*signature{
+	// A program's own bug can cause an illegal access, a failed launch or an unknown error, so none of them is here.
+	sign(SignatureGPUFault, "A GPU or its link has failed, which is no fault of the program. Have the node checked: its kernel log has the Xid. recovery.restartsOnLoss restarts the gang away from it.",
+		`uncorrectable (ecc|nvlink) error (encountered|detected)|cuda_error_(ecc|nvlink)_uncorrectable|(cuda|hip)error(ecc|nvlink)(un|not)correctable`,
+		`fallen off the bus|gpu is lost|nvml_?error_gpu_?is_?lost|gpu requires reset|unable to determine the device handle for gpu.*unknown error`,
+		`invalid access of peer gpu memory over nvlink or a hardware error|cuda_error_contained`,
+		`\bxid\b( \([^)]*\))?:? (48|64|74|79|95|119|120|140)\b|double.bit ecc error`),
+	sign("gpu-out-of-memory", "The GPU ran out of memory. Lower the batch size or the sequence length, shard the model or checkpoint its activations, or ask for a larger GPU.",
+		`\b(cuda|hip|xpu) out of memory`,
+		`\b(cuda|hip)( runtime)? (error|failure)\b.{0,12}out of memory|cuda_error_out_of_memory|cudaerrormemoryallocation|hiperroroutofmemory|(torch|cuda|cuda\.memory)\.outofmemoryerror`,
+		`resource.?exhausted.*(out of memory (while trying to allocate|allocating)|failed to allocate request for|memory space hbm)|oom when allocating tensor.*gpu`,
+		`cu(blas|dnn|sparse|solver)_status_alloc_failed|failed to cuda calloc|cudamalloc failed: out of memory`,
+		`no available memory for the cache blocks|free memory on device .* is less than desired|larger than the (available kv cache memory|maximum number of tokens that can be stored in kv cache)`),
+	sign("gpu-unavailable", "The program found no GPU that it can use. Check that the container asks for one, for each of its processes, and that the node's driver and GPU suit the image's CUDA.",
+		`driver on your system is too old|driver version is insufficient|found no nvidia driver|no (cuda|hip) gpus are available|no (cuda|rocm)-capable device`,
+		`cuda_?error_?(no_?device|insufficient_?driver|system_?not_?ready|system_?driver_?mismatch)|error 80[234]: |cuda (error|driver).*system not yet initialized|forward compatibility was attempted|unsupported display driver`,
+		`driver/library version mismatch|failed to initialize nvml|couldn't communicate with the nvidia driver|nvmlerror_(drivernotloaded|librarynotfound)|cuda driver initialization failed`,
+		`devices?(\(s\))? (is/)?are busy or unavailable|no kernel image is available|invalid device ordinal|torch not compiled with cuda|only supported with gpus, no gpus found`,
+		`lib(cuda|nvidia-ml)\.so[.\d]*: cannot open shared object|unable to initialize backend '(cuda|gpu|rocm)'|no visible gpu devices|on a cuda device but torch\.cuda\.is_available\(\) is false`),
+	sign("shared-memory", "/dev/shm is too small: a container gets 64 MiB. Mount an emptyDir with medium: Memory there, or use fewer data loader workers.",
+		`insufficient shared memory`,
+		`workers are out of shared memory|unable to (allocate shared memory|write to file </torch_)|(creating|posix_fallocate|extend|allocate).* (shared memory segment|/dev/shm/)`,
+		`/dev/shm\b.*no space left|no space left.*/dev/shm\b|exceeds /dev/shm size`),
+	sign("host-memory", "The program ran out of main memory. Raise the container's memory, or use fewer workers and hold less data at once.",
+		`node running low on memory|ray\.exceptions\.outofmemoryerror|killed due to memory pressure`,
+		`defaultcpuallocator: (can't allocate|not enough) memory|\[errno 12\]|std::bad_alloc|(\b|_array|arrow)memoryerror(:|$)|(mmap|fork|malloc).*cannot allocate memory`,
+		`java\.lang\.outofmemoryerror: (java heap|gc overhead)|javascript heap out of memory|runtime: out of memory|memory allocation of \d+ bytes failed`,
+		`dataloader worker .* is killed by signal: killed`),
+	sign("disk-full", "A disk or its quota is full. Free or enlarge the volume that the program writes to, or keep fewer checkpoints. Caches go to the node's disk unless a volume holds them.",
+		`no space left on device|disk quota exceeded|not enough (free )?disk space|\benospc\b|don't have enough free space in`),
+	sign(SignatureNetworkFabric, "The network between the GPUs failed. Check the pods' RDMA devices and locked-memory limit, NCCL_SOCKET_IFNAME and NCCL_IB_*, and the links of this node and its peer.",
+		`\bibv_\w+.* failed|net/ib\w* ?:.*(got (completion|async).*(err|status)|got cqe with error)|ibv_wc_\w+_err|transport retry count(er)? exceeded`,
+		`net/ofi.*(error|failed|unable)|no socket interface found|nccl.*no usable listening interface|failed to initialize any net plugin|socket(startconnect|pollconnect).*(no route to host|network is unreachable)`),
+	sign(SignaturePeerLost, "This pod lost its connection to another rank, which usually failed or hung first. Read the other pods' output with `muster logs`.",
+		`connection closed by (remote )?peer|(gloo|pair\.cc|tcpstore|c10d|nccl|runtimeerror:|distnetworkerror|btl_tcp).*(connection reset by peer|broken pipe|socket closed)`,
+		`watchdog caught collective operation timeout|gloo.*timed out waiting \d+ms for (recv|send)|failed to recv, got 0 bytes|socket(startconnect|pollconnect).*connection refused`,
+		`remote process exit(ed|ing)|ncclremoteerror|rendezvous(connection|closed)error|nccl communicator was aborted|failed to pass monitoredbarrier`,
+		`another task died|leader task was preempted|tasks are unhealthy \(stopped sending heartbeats\)|task \S+ heartbeat timeout`,
+		`lost communication with a remote daemon|mpi_err_proc_failed|caused by an exception on one of the ranks|failed to connect to gcs|gcs.*may have (been )?(died|terminated)`),
+	sign("download-throttled", "A server limited the rate of downloads. Download once to a shared volume, not in every rank, and send a token, which often raises the limit.",
+		`429 client error|429:? too many requests|too many requests for url|(http( error| status)?|status([ _]?code)?|returned error|response)[:= ]+429\b`,
+		`\(slowdown\)|please reduce your request rate|toomanyrequests|rate limit (exceeded|reached)`),
+	sign("download-denied", "A server refused a download. Check the name, that the container has a token or credentials, such as HF_TOKEN, and that their owner has been given access.",
+		`trying to access a gated repo`,
+		`gatedrepoerror|cannot access gated repo|is a gated dataset|40[13] client error|40[13]:? (unauthorized|forbidden)|(http( error| status)?|status([ _]?code)?|returned error)[:= ]+40[13]\b`,
+		`\((accessdenied|invalidaccesskeyid|expiredtoken|403)\) when calling the (get|head|list)|unable to locate credentials|does not have storage\.objects\.(get|list) access`,
+		`authentication failed for 'http|could not read username for 'http|invalid user token`),
+}
+
+// notSigned has a signature's words and another meaning: a proxy's refusal, inotify's limit, an upload.
+var notSigned = regexp.MustCompile(`proxyerror|tunnel|from proxy|inotify|file watchers|(put|upload)(object|part)`)
+
+// match is a line that has a signature.
+type match struct {
+	*signature
+	// row and pattern are places in the table.
+	row, pattern int
+}
+
+func matchOf(lower string) (match, bool) {
+	for row, s := range signatures {
+		pattern := slices.IndexFunc(s.patterns, func(p *regexp.Regexp) bool { return p.MatchString(lower) })
+		if pattern >= 0 {
+			return match{s, row, pattern}, !notSigned.MatchString(lower)
+		}
+	}
+	return match{}, false
+}
+
+// withoutSignatureHint undoes what an earlier, shorter piece of the output led to.
+func withoutSignatureHint(hint string) string {
+	for _, s := range signatures {
+		hint = strings.Replace(hint, s.hint+" ", "", 1)
+	}
+	return hint
+}
