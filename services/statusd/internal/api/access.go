@@ -77,7 +77,7 @@ func (s scope) review(ctx context.Context, right auth.Right, namespaces []string
 
 // redact leaves out the log tail for a caller who may not read logs.
 func (s scope) redact(ctx context.Context, status *musterv1.Cluster) (*musterv1.Cluster, error) {
-	if status.GetDiagnosis().GetLogTail() == "" {
+	if !fold.HasOutput(status) {
 		return status, nil
 	}
 	switch allowed, err := s.allows(ctx, auth.ReadLogs, status.GetNamespace()); {
