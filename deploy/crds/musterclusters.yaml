@@ -25,6 +25,7 @@ spec:
         - {name: Stage, type: string, jsonPath: .status.stage, priority: 1}
         - {name: Owner, type: string, jsonPath: .status.owner, priority: 1}
         - {name: Queue, type: string, jsonPath: .status.queue, priority: 1}
+        - {name: Restarts, type: integer, jsonPath: .status.restarts, priority: 1}
         - {name: Reason, type: string, jsonPath: .status.reason, priority: 1}
       schema:
         openAPIV3Schema:
@@ -154,6 +155,23 @@ spec:
                 queue: {description: The Kueue LocalQueue that admits it., type: string}
                 createTime: {description: When it was launched., type: string, format: date-time}
                 giveUpTime: {description: Until when Muster waits on the problem., type: string, format: date-time}
+                restarts: {description: How often the whole gang has been restarted., type: integer, format: int32}
+                lastRestart:
+                  description: What led to the last restart.
+                  type: object
+                  properties:
+                    cause: {description: Such as CAUSE_NODE_LOST., type: string}
+                    reason: {description: What happened., type: string}
+                    pod: {type: string}
+                    node: {type: string}
+                abandoned:
+                  description: Set while pods that were given up on a node that does not answer may still be running.
+                  type: object
+                  properties:
+                    cause: {description: Such as CAUSE_NODE_LOST., type: string}
+                    reason: {description: What happened., type: string}
+                    pod: {type: string}
+                    node: {type: string}
                 attempts:
                   description: The attempts so far, if the spec has fallbacks.
                   type: array

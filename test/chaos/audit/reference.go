@@ -40,7 +40,7 @@ func replay(log []Entry) *reference {
 			id := entry.Event.GetLaunch().GetRequestId()
 			r.started[id] = append(r.started[id], uid)
 		}
-		if status.GetState() != change.Before.GetState() {
+		if status.GetState() != change.Before.GetState() || status.GetRestarts() != change.Before.GetRestarts() {
 			r.transitions = append(r.transitions, status)
 		}
 	}

@@ -43,7 +43,7 @@ func (a *auditor) checkView(view View) {
 	}
 }
 
-// checkTransitions wants the fold's changes of state, once each and in the order of the log.
+// checkTransitions wants the fold's changes of state and restarts, once each and in the order of the log.
 func (a *auditor) checkTransitions() {
 	due := a.truth.transitions
 	for i, got := range a.Transitions {
@@ -60,5 +60,5 @@ func (a *auditor) checkTransitions() {
 		}
 		a.always(ViewsAgree, proto.Equal(got.Status, want), "transition %d is {%v}, and the fold has {%v}", i+1, got.Status, want)
 	}
-	a.atLast(TransitionsOnce, len(a.Transitions) == len(due), "the stream has %d of %d changes of state", len(a.Transitions), len(due))
+	a.atLast(TransitionsOnce, len(a.Transitions) == len(due), "the stream has %d of %d transitions", len(a.Transitions), len(due))
 }

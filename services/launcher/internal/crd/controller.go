@@ -177,7 +177,7 @@ func (c *Controller) Changed(change fold.Change) {
 		c.edit(key, func(e *expectations) { e.dropChanges(status.GetRevision()) })
 	case c.definition.Current() == nil && !c.isDefined():
 		return
-	case status.GetState() != change.Before.GetState() || status.GetDiagnosis().GetCause() != change.Before.GetDiagnosis().GetCause():
+	case isStep(change.Before, status):
 		c.edit(key, func(e *expectations) { e.changes = append(e.changes[max(len(e.changes)+1-changesKept, 0):], status) })
 	case status == change.Before && !change.Work:
 		return

@@ -23,8 +23,8 @@ const maxEventBytes = 1 << 10
 // a standby does not repeat it.
 type event struct{ about, kind, reason, message string }
 
-// eventsBetween has one for a spec that was turned down, and one for each change of state or cause on the
-// way to the next status. The changes are those still known; the latest stands in for any that are not.
+// eventsBetween has one for a spec that was turned down, and those of each step on the way to the next
+// status. The changes are those still known; the latest stands in for any that are not.
 func eventsBetween(last, next status, changes []*musterv1.Cluster, latest *musterv1.Cluster, epoch string) (events []event) {
 	if verdict := meta.FindStatusCondition(next.Conditions, accepted); next.ObservedGeneration > last.ObservedGeneration &&
 		verdict != nil && verdict.Status == metav1.ConditionFalse {
@@ -37,9 +37,33 @@ func eventsBetween(last, next status, changes []*musterv1.Cluster, latest *muste
 		step := status{}.withCluster(change, epoch)
 		known := change.GetRevision() <= last.revision(epoch) || change.GetRevision() > latest.GetRevision()
 		ours := step.ClusterUID == next.ClusterUID || step.ClusterUID == last.ClusterUID
-		if !known && ours && (step.ClusterUID != last.ClusterUID || step.State != last.State || step.Cause != last.Cause) {
-			events, last = append(events, eventOf(change)), step
+		if !known && ours {
+			events, last = append(events, eventsOfStep(last, step, change)...), step
 		}
+	}
+	return events
+}
+
+// isStep reports whether a change of status has an Event.
+func isStep(before, after *musterv1.Cluster) bool {
+	return after.GetState() != before.GetState() || after.GetDiagnosis().GetCause() != before.GetDiagnosis().GetCause() ||
+		after.GetRestarts() != before.GetRestarts() || after.GetAbandoned() != nil && before.GetAbandoned() == nil
+}
+
+func eventsOfStep(last, step status, cluster *musterv1.Cluster) (events []event) {
+	if step.ClusterUID != last.ClusterUID {
+		last = status{}
+	}
+	change := eventOf(cluster)
+	if step.State != last.State || step.Cause != last.Cause {
+		events = append(events, change)
+	}
+	if why := cluster.GetLastRestart(); step.Restarts > last.Restarts {
+		events = append(events, event{change.about + ".restart", corev1.EventTypeWarning, "Restarting",
+			fmt.Sprintf("Restart %d, after %s: %s", step.Restarts, text.Word(why.GetCause()), why.GetMessage())})
+	}
+	if left := cluster.GetAbandoned(); left != nil && last.Abandoned == nil {
+		events = append(events, event{change.about + ".abandoned", corev1.EventTypeWarning, "PodsAbandoned", left.GetMessage() + "\n" + left.GetHint()})
 	}
 	return events
 }

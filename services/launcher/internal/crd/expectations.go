@@ -11,7 +11,7 @@ import (
 type expectations struct {
 	// written is the answer to our last write, until the cache has it.
 	written object
-	// changes are the statuses with a new state or cause that the resource has yet to show.
+	// changes are the statuses with an Event that the resource has yet to show.
 	changes []*musterv1.Cluster
 	// dismissed is the UID of the cluster whose mirror someone deleted.
 	dismissed string

@@ -35,6 +35,9 @@ type status struct {
 	Queue              string             `json:"queue,omitempty"`
 	CreateTime         *metav1.Time       `json:"createTime,omitempty"`
 	GiveUpTime         *metav1.Time       `json:"giveUpTime,omitempty"`
+	Restarts           int32              `json:"restarts"`
+	LastRestart        *problem           `json:"lastRestart,omitempty"`
+	Abandoned          *problem           `json:"abandoned,omitempty"`
 	Attempts           []attempt          `json:"attempts,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 }
@@ -43,6 +46,21 @@ type attempt struct {
 	Name   string `json:"name"`
 	Cause  string `json:"cause,omitempty"`
 	Reason string `json:"reason,omitempty"`
+}
+
+// problem is a diagnosis other than the leading one.
+type problem struct {
+	Cause  string `json:"cause,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	Pod    string `json:"pod,omitempty"`
+	Node   string `json:"node,omitempty"`
+}
+
+func problemOf(d *musterv1.Diagnosis) *problem {
+	if d == nil {
+		return nil
+	}
+	return &problem{name(d.GetCause()), d.GetMessage(), d.GetPod(), d.GetNode()}
 }
 
 // accepted is the condition that says what became of a resource's spec.
@@ -74,6 +92,7 @@ func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 		Desired: cluster.GetDesired(), Current: cluster.GetCurrent(), Ready: cluster.GetReady(),
 		Readiness: fmt.Sprintf("%d/%d", cluster.GetReady(), cluster.GetDesired()), Owner: cluster.GetOwner(), Queue: cluster.GetQueue(),
 		CreateTime: stored(cluster.GetCreateTime()), GiveUpTime: stored(diagnosis.GetGiveUpTime()),
+		Restarts: cluster.GetRestarts(), LastRestart: problemOf(cluster.GetLastRestart()), Abandoned: problemOf(cluster.GetAbandoned()),
 	}
 	for _, tried := range cluster.GetAttempts() {
 		next.Attempts = append(next.Attempts, attempt{tried.GetName(), name(tried.GetDiagnosis().GetCause()), tried.GetDiagnosis().GetMessage()})

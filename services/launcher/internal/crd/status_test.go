@@ -82,3 +82,22 @@ func TestEachChangeOfStateOrCauseIsOneEvent(t *testing.T) {
 	assert.Empty(t, told(changes, latest))
 	assert.Equal(t, "INIT, 0/2 ready: why\nhow", eventOf(changes[1]).message)
 }
+
+func TestEachRestartIsAnEventEvenIfNothingElseChanges(t *testing.T) {
+	var changes []*musterv1.Cluster
+	for restarts := range int32(3) {
+		c := cluster(uint64(restarts+1), musterv1.State_STATE_DEGRADED, musterv1.Cause_CAUSE_NODE_LOST)
+		c.Restarts, c.LastRestart = restarts, &musterv1.Diagnosis{Cause: musterv1.Cause_CAUSE_NODE_LOST, Message: "gone", Node: "n1", LogTail: "private"}
+		changes = append(changes, c)
+	}
+	latest := changes[2]
+	latest.Abandoned = &musterv1.Diagnosis{Message: "may run", Hint: "wait"}
+	shown, next := status{}.withCluster(changes[0], epoch), status{}.withCluster(latest, epoch)
+	var told []string
+	for _, e := range eventsBetween(shown, next, changes, latest, epoch) {
+		told = append(told, e.reason+" "+e.message)
+	}
+	assert.Equal(t, []string{"Restarting Restart 1, after NODE_LOST: gone", "Restarting Restart 2, after NODE_LOST: gone", "PodsAbandoned may run\nwait"}, told)
+	assert.True(t, isStep(changes[0], changes[1]))
+	assert.Equal(t, &problem{Cause: "CAUSE_NODE_LOST", Reason: "gone", Node: "n1"}, next.LastRestart)
+}

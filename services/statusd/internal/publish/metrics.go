@@ -13,6 +13,7 @@ import (
 type metrics struct {
 	born                    time.Time
 	stages, launches, waits *prometheus.HistogramVec
+	restarts                *prometheus.CounterVec
 	// entered holds, by UID, when each cluster that is INIT entered its stage. The fleet's lock guards it.
 	entered map[string]time.Time
 	// waiting holds, likewise, what each cluster waits for.
@@ -34,7 +35,21 @@ func newMetrics() *metrics {
 		stages:   histogram("muster_stage_duration_seconds", "How long a launching cluster stayed in a stage.", "stage"),
 		launches: histogram("muster_launch_duration_seconds", "How long a cluster was INIT, by the state that came next.", "state"),
 		waits:    histogram("muster_wait_seconds", "How long a gang waited for a queue, a quota, an older gang or its slowest pod.", "for"),
+		restarts: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "muster_restarts_total", Help: "Restarts of a whole gang, after a loss or an error.",
+		}, []string{"kind", "cause"}),
 	}
+}
+
+func (m *metrics) countRestart(change fold.Change) {
+	if !restarted(change) || !change.Time.After(m.born) {
+		return
+	}
+	why, kind := change.Record.Status().GetLastRestart(), "error"
+	if fold.IsLoss(why) {
+		kind = "loss"
+	}
+	m.restarts.WithLabelValues(kind, word(why.GetCause())).Inc()
 }
 
 func (m *metrics) observeWait(change fold.Change) {
@@ -57,7 +72,7 @@ func (m *metrics) observe(change fold.Change) {
 	if before.GetState() == status.GetState() && (!launching || before.GetStage() == status.GetStage()) {
 		return
 	}
-	// A restart replays events that have been counted before.
+	// A new process replays events that have been counted before.
 	if before.GetState() == musterv1.State_STATE_INIT && change.Time.After(m.born) {
 		if entered, ok := m.entered[status.GetUid()]; ok {
 			m.stages.WithLabelValues(word(before.GetStage())).Observe(change.Time.Sub(entered).Seconds())
@@ -75,7 +90,7 @@ func (m *metrics) register(registry prometheus.Registerer, fleet *projection.Pro
 	gauge := func(name, help string, value func() float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	registry.MustRegister(m.stages, m.launches, m.waits, clusterCollector{fleet},
+	registry.MustRegister(m.stages, m.launches, m.waits, m.restarts, clusterCollector{fleet},
 		gauge("muster_transitions_pending", "Changes of state that have yet to be written to their stream.", func() float64 {
 			_, _, count := transitions.first()
 			return float64(count)

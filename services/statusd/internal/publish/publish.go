@@ -55,9 +55,13 @@ func (p *Publisher) Reset(fleet *fold.Fleet) {
 
 // Skimmed keeps only the transitions, of which none may be missed.
 func (p *Publisher) Skimmed(change fold.Change) {
-	if status := change.Record.Status(); status.GetState() != change.Before.GetState() {
+	if status := change.Record.Status(); status.GetState() != change.Before.GetState() || restarted(change) {
 		p.transitions.add(status)
 	}
+}
+
+func restarted(change fold.Change) bool {
+	return change.Record.Status().GetRestarts() > change.Before.GetRestarts()
 }
 
 // CaughtUp makes up for the changes that were only skimmed.
@@ -79,6 +83,7 @@ func (p *Publisher) Changed(change fold.Change) {
 		p.Feed.add(status)
 		p.bucket.enqueue(fold.KeyOf(status))
 		p.metrics.observe(change)
+		p.metrics.countRestart(change)
 		p.Skimmed(change)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -24,14 +25,18 @@ type story struct {
 func launchedAt(t *testing.T, at time.Time) story {
 	s := story{New(nil, zap.NewNop()), t, fold.NewFleet()}
 	t.Cleanup(s.bucket.queue.ShutDown)
-	spec := &musterv1.ClusterSpec{Groups: []*musterv1.Group{{Name: "w", Replicas: new(int32(1))}}}
+	spec := &musterv1.ClusterSpec{}
+	require.NoError(t, protojson.Unmarshal([]byte(`{
+		"groups": [{"name": "w", "replicas": 1, "template": {"spec": {"restartPolicy": "Never"}}}],
+		"recovery": {"restartsOnLoss": 2, "restartsOnError": 1}
+	}`), spec))
 	s.apply(at, &musterv1.Event{Kind: &musterv1.Event_Launch{Launch: &musterv1.Launch{Spec: spec}}})
 	return s
 }
 
 func (s story) apply(at time.Time, kind *musterv1.Event) {
-	event := fold.NewEvent(statusAt("a", 0), 0, s.fleet.Sequence())
-	event.Kind, event.Time = kind.Kind, timestamppb.New(at)
+	event := fold.NewEvent(statusAt("a", 0), kind.GetAttempt(), s.fleet.Sequence())
+	event.Kind, event.Time, event.FoldVersion = kind.Kind, timestamppb.New(at), fold.FoldVersion
 	change, applied := s.fleet.Apply(s.fleet.Sequence()+1, event)
 	require.True(s.t, applied)
 	s.Changed(change)
@@ -80,6 +85,7 @@ func TestAReplayedLaunchIsNotTimedAgain(t *testing.T) {
 func TestSubscribersGetARevisionAndNoLogTail(t *testing.T) {
 	status := statusAt("a", 7)
 	status.Diagnosis = &musterv1.Diagnosis{Message: "it exited", LogTail: "private"}
+	status.LastRestart = status.Diagnosis
 	message, err := stamped("subject", "epoch", status)
 	require.NoError(t, err)
 	assert.Contains(t, string(message.Data), "it exited")

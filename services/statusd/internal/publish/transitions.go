@@ -25,7 +25,7 @@ const (
 	retryDelay      = 500 * time.Millisecond
 )
 
-// transitions writes each change of state to a stream exactly once. Every replica works out the same
+// transitions writes each change of state and each restart to a stream exactly once. Every replica works out the same
 // list from the log, and appends the entry after the stream's last, by compare-and-set. No snapshot
 // passes an entry that is still to be written, so a restart finds it again.
 type transitions struct {
@@ -120,7 +120,7 @@ func (t *transitions) catchUp(ctx context.Context, fleet *projection.Projection)
 // end returns the stream's last sequence, and the revision there.
 func (t *transitions) end(ctx context.Context, fleet *projection.Projection, epoch string) (position, revision uint64, err error) {
 	stream, err := t.client.Open(ctx, jetstream.StreamConfig{
-		Name: "MUSTER_TRANSITIONS", Description: "Each change of state of a Muster cluster, once",
+		Name: "MUSTER_TRANSITIONS", Description: "Each change of state and each restart of a Muster cluster, once",
 		Subjects: []string{transitionSubjects + ">"}, MaxMsgs: transitionsKept,
 	})
 	if err != nil {
