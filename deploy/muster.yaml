@@ -496,6 +496,17 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
 ---
+# Source: muster/templates/watcher.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-watcher-nodes
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: watcher
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+---
 # Source: muster/templates/launcher.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -541,6 +552,18 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/component: watcher
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-watcher}
+subjects:
+  - {kind: ServiceAccount, name: muster-watcher, namespace: "muster-system"}
+---
+# Source: muster/templates/watcher.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-watcher-nodes
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: watcher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-watcher-nodes}
 subjects:
   - {kind: ServiceAccount, name: muster-watcher, namespace: "muster-system"}
 ---

@@ -77,6 +77,8 @@ launcher:
 
 watcher:
   replicas: 2
+  # Lets it read nodes although "namespaces" is set. Without that, it always may.
+  readNodes: false
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -101,7 +101,7 @@ func TestMistakenValuesAreRefused(t *testing.T) {
 	for _, value := range []string{
 		"proxy.httpsproxy=http://proxy.invalid", "proxy.secretName=other/proxy", "proxy.clusterRanges={10.0.0.0}",
 		"podConfig.tolerations[0].key=gpu", "resolveDigests.timeout=soon", "resolveDigests.allow={https://registry.invalid}",
-		"launcher.readSecrets=never", "launcher.replicas=0", "defaultQueue=Team", "timeouts.placement=soon", "timeouts.placment=1m",
+		"launcher.readSecrets=never", "watcher.readNodes=never", "launcher.replicas=0", "defaultQueue=Team", "timeouts.placement=soon", "timeouts.placment=1m",
 	} {
 		_, err := render(t, "--set", value)
 		assert.ErrorContains(t, err, "schema", value)
@@ -124,5 +124,23 @@ func TestWhichSecretsTheLauncherMayRead(t *testing.T) {
 			}
 		}
 		assert.ElementsMatch(t, want, rights, values)
+	}
+}
+
+func TestWhenTheWatcherMayReadNodes(t *testing.T) {
+	for values, want := range map[string][]string{
+		"watcher.readNodes=false":                 {"ClusterRole get,list,watch"},
+		"namespaces={a,b}":                        nil,
+		"namespaces={a,b},watcher.readNodes=true": {"ClusterRole get,list,watch"},
+	} {
+		var rights []string
+		for _, role := range rendered[rbacv1.Role](t, "Role ClusterRole", "muster-watcher", "--set", values) {
+			for _, rule := range role.Rules {
+				if slices.Contains(rule.Resources, "nodes") {
+					rights = append(rights, role.Kind+" "+strings.Join(rule.Verbs, ","))
+				}
+			}
+		}
+		assert.Equal(t, want, rights, values)
 	}
 }

@@ -9,6 +9,10 @@ apiVersion: v1
 kind: ServiceAccount
 {{ include "muster.metadata" (list . "watcher") }}
 {{- include "muster.grantInScope" (list . "watcher") }}
+{{- if or (not .Values.namespaces) .Values.watcher.readNodes }}
+{{- $rules := "- {apiGroups: [\"\"], resources: [nodes], verbs: [get, list, watch]}" }}
+{{- include "muster.grant" (dict "root" . "service" "watcher" "name" "muster-watcher-nodes" "rules" $rules) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
