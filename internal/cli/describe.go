@@ -11,7 +11,7 @@ import (
 )
 
 func describeCommand(o *options) *cobra.Command {
-	cmd := o.calling(&cobra.Command{Use: "describe NAME", Short: "Show a cluster's timeline, pods, attempts and diagnosis"})
+	cmd := o.calling(&cobra.Command{Use: "describe NAME", Short: "Show a cluster's runs, timeline, pods, attempts and diagnosis"})
 	allPods := cmd.Flags().Bool("all-pods", false, fmt.Sprintf("list every pod, and not only %d", render.PodsDescribed))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/cli/render"
 	"github.com/podmuster/muster/internal/client"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/text"
@@ -88,5 +89,6 @@ func (o *downOptions) await(ctx context.Context, c *client.Client, cluster *must
 		return nil, err
 	}
 	text.Say(w, "Cluster %s is TERMINATED.", fold.KeyOf(cluster))
+	render.AbandonedPods(w, cluster)
 	return cluster, nil
 }

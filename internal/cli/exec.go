@@ -117,6 +117,20 @@ func (o *execOptions) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
+// execute spares the user the API server's words for a container that has exited.
+func (k userAPI) execute(ctx context.Context, command podexec.Command) (int, error) {
+	for _, status := range slices.Concat(command.Pod.Status.InitContainerStatuses, command.Pod.Status.ContainerStatuses) {
+		if exit := status.State.Terminated; exit != nil && status.Name == command.Container {
+			how := "has completed"
+			if exit.ExitCode != 0 {
+				how = fmt.Sprintf("has exited with code %d", exit.ExitCode)
+			}
+			return 0, fmt.Errorf("container %q %s, so nothing can run in it; choose another with --rank, --group or -c", status.Name, how)
+		}
+	}
+	return command.Run(ctx, k.config, k)
+}
+
 func (k userAPI) onOne(ctx context.Context, cmd *cobra.Command, command podexec.Command, input, tty bool) (int, error) {
 	command.Stdout, command.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if input {
@@ -141,7 +155,7 @@ func (k userAPI) onOne(ctx context.Context, cmd *cobra.Command, command podexec.
 			}
 		}
 	}
-	code, err := command.Run(ctx, k.config, k)
+	code, err := k.execute(ctx, command)
 	if err != nil {
 		return 0, fmt.Errorf("pod %s: %w", command.Pod.Name, err)
 	}
@@ -162,7 +176,7 @@ func (k userAPI) onEach(ctx context.Context, cmd *cobra.Command, commands []pode
 			prefix := "[" + command.Pod.Name + "] "
 			stdout, stderr := out.Source(prefix), diagnostics.Source(prefix)
 			command.Stdout, command.Stderr = stdout, stderr
-			codes[i], errs[i] = command.Run(ctx, k.config, k)
+			codes[i], errs[i] = k.execute(ctx, command)
 			errs[i] = cmp.Or(errs[i], stdout.Flush(), stderr.Flush())
 			return nil
 		})

@@ -90,17 +90,22 @@ func (p *podChoice) checkRanks(cluster *musterv1.Cluster) error {
 	return nil
 }
 
-// among returns the chosen pods in order of rank.
+// among returns the chosen pods of the latest run, in order of rank. An earlier run's may linger on a lost node.
 func (p *podChoice) among(pods []*corev1.Pod) (chosen []*corev1.Pod) {
 	places := make(map[*corev1.Pod]podmeta.Place, len(pods))
+	var latest uint32
 	for _, pod := range pods {
-		if place, ok := podmeta.PlaceOf(pod); ok && p.ranks.has(place.Rank) && (p.group == "" || p.group == pod.Labels[podmeta.LabelGroup]) {
+		place, _ := podmeta.PlaceOf(pod)
+		latest = max(latest, place.Run)
+	}
+	for _, pod := range pods {
+		if place, ok := podmeta.PlaceOf(pod); ok && place.Run == latest && p.ranks.has(place.Rank) && (p.group == "" || p.group == pod.Labels[podmeta.LabelGroup]) {
 			chosen, places[pod] = append(chosen, pod), place
 		}
 	}
 	slices.SortFunc(chosen, func(x, y *corev1.Pod) int {
 		a, b := places[x], places[y]
-		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Generation, b.Generation))
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Generation, b.Generation))
 	})
 	return chosen
 }

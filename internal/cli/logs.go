@@ -47,7 +47,7 @@ last lines that Muster kept of those that had a problem.`,
 	o.addFlags(cmd, "all of them")
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.follow, "follow", "f", false, "go on printing until the cluster ends")
-	flags.BoolVarP(&o.previous, "previous", "p", false, "print what containers wrote before their latest restart")
+	flags.BoolVarP(&o.previous, "previous", "p", false, "print what containers wrote before their latest restart, or the gang's")
 	flags.Int64Var(&o.tail, "tail", -1, "only this many last `lines` of each container; -1 is all")
 	flags.BoolVar(&o.timestamps, "timestamps", false, "give the time of each line")
 	flags.BoolVar(&o.prefix, "prefix", true, "begin each line with its pod")
@@ -96,7 +96,13 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if err := r.printKept(ctx); err != nil {
+	if tails := r.restartTails(); r.previous && len(tails) > 0 {
+		err = r.printRestartTail(tails[0])
+	} else {
+		r.mentionRestarts()
+		err = r.printKept(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if failures > 0 {
@@ -228,7 +234,12 @@ func (r *logPrinter) followPods(ctx context.Context, first []*corev1.Pod) error 
 	watching, cancel := context.WithCancel(ctx)
 	go func() {
 		defer close(ended)
-		r.cluster, watchErr = r.server.Follow(watching, r.cluster, client.Ended)
+		last := r.cluster
+		r.cluster, watchErr = r.server.Follow(watching, last, func(next *musterv1.Cluster) bool {
+			sayRestart(r.stderr, last, next)
+			last = next
+			return client.Ended(next)
+		})
 	}()
 	source := podlog.Source{Pods: func() []*corev1.Pod { return r.among(pods.Group("")) }, Changed: changed, Ended: ended}
 	err = r.reader.Follow(ctx, first, source, r.maxStreams)

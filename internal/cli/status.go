@@ -72,6 +72,9 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 		if clusters[0].GetState() == musterv1.State_STATE_INIT {
 			render.PeerWait(out, c.Progress(cmd.Context(), clusters[0]).GetProgress())
 		}
+		if clusters[0].GetState() == musterv1.State_STATE_UP && clusters[0].GetReady() < clusters[0].GetDesired() {
+			render.Completion(out, c.Progress(cmd.Context(), clusters[0]).GetProgress())
+		}
 		render.Diagnosis(out, clusters[0])
 	}
 	return nil

@@ -172,15 +172,24 @@ func (w *waiting) see(i int, cluster *musterv1.Cluster) {
 		}
 		return
 	}
+	sayRestart(w.w, w.clusters[i], cluster)
 	w.clusters[i] = cluster
 	switch {
 	case w.goal.met(cluster):
 		w.met[i] = true
 		text.Say(w.w, "Cluster %s is %s.", fold.KeyOf(cluster), text.Word(cluster.GetState()))
+		render.AbandonedPods(w.w, cluster)
 	case !w.goal.certain && client.Abandoned(cluster):
 		w.missed = true
 		text.Say(w.server.Stderr, "error: cluster %s is %s, so it will not %s", fold.KeyOf(cluster), text.Word(cluster.GetState()), w.goal.verb)
 		render.Diagnosis(w.server.Stderr, cluster)
+	}
+}
+
+// sayRestart has a line for a restart that came between two statuses.
+func sayRestart(w io.Writer, before, after *musterv1.Cluster) {
+	if after.GetRestarts() > before.GetRestarts() {
+		text.Say(w, "Cluster %s: restart %s", fold.KeyOf(after), render.Restart(after))
 	}
 }
 

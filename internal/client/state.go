@@ -2,7 +2,7 @@ package client
 
 import musterv1 "github.com/podmuster/muster/gen/muster/v1"
 
-// Succeeded reports whether every pod has completed.
+// Succeeded reports whether every pod has completed, or every pod of the groups in endsWith.
 func Succeeded(c *musterv1.Cluster) bool { return c.GetState() == musterv1.State_STATE_SUCCEEDED }
 
 // Terminated reports whether a cluster was stopped, and its pods are gone.

@@ -22,7 +22,7 @@ func (r *Record) Progress(precedents Precedents, now time.Time) *musterv1.Progre
 		Time: timestamppb.New(now), Elapsed: durationpb.New(times.total()), StageTimes: times.list(),
 		Problems: r.problems(), Activity: r.activity(),
 	}
-	progress.Summary = summarize(r.Status(), progress.Problems) + r.waitingForPeers(progress.Activity)
+	progress.Summary = r.summarize(progress.Problems) + r.waitingForPeers(progress.Activity)
 	progress.Estimate, progress.Slow = r.forecast(precedents, now.UnixNano())
 	// Pulls that failed were not slow, and pre-pulling would not mend them.
 	pulling := timesOf(r.stored.Timeline, 0)[musterv1.Stage_STAGE_PULLING]
@@ -30,7 +30,15 @@ func (r *Record) Progress(precedents Precedents, now time.Time) *musterv1.Progre
 		progress.Advice = fmt.Sprintf("This launch spent %d%% of its time pulling images. Pre-pull them onto the nodes, with a DaemonSet or in the node image.",
 			100*pulling/times.total())
 	}
+	if r.headLeftOthersRunning() {
+		progress.Advice = "The head has completed, and the other pods run on and hold their resources. " +
+			"If they only serve the head, name its group in spec.endsWith, so that the cluster ends with it."
+	}
 	return progress
+}
+
+func (r *Record) headLeftOthersRunning() bool {
+	return r.Status().State == musterv1.State_STATE_UP && r.tally.decisive == 0 && r.slot(0).State.GetCompleted()
 }
 
 func (r *Record) stageTimes(now int64) stageTimes {
@@ -77,10 +85,35 @@ func (r *Record) activity() *musterv1.Activity {
 	return activity
 }
 
-func summarize(status *musterv1.Cluster, problems []*musterv1.ProblemGroup) string {
+// completions describes a cluster that has succeeded, which with endsWith takes only some of its pods.
+func (r *Record) completions() string {
+	desired := r.Status().Desired
+	if r.rules() < recoveryRules || !r.Released() && r.tally.decisive == 0 {
+		return fmt.Sprintf("%d of %[1]d completed", desired)
+	}
+	var known, completed int32
+	for pod := range r.Pods(0, false, time.Time{}) {
+		if known++; pod.Completed {
+			completed++
+		}
+	}
+	switch {
+	case known < desired:
+		return "completed and released"
+	case completed < desired:
+		return fmt.Sprintf("%d of %d completed; %d stopped by endsWith", completed, desired, desired-completed)
+	default:
+		return fmt.Sprintf("%d of %[1]d completed", desired)
+	}
+}
+
+func (r *Record) summarize(problems []*musterv1.ProblemGroup) string {
+	status := r.Status()
 	parts := []string{fmt.Sprintf("%d of %d ready", status.Ready, status.Desired)}
 	if status.State == musterv1.State_STATE_SUCCEEDED {
-		parts[0] = fmt.Sprintf("%d of %[1]d completed", status.Desired)
+		parts[0] = r.completions()
+	} else if r.Active() && r.tally.completed > 0 {
+		parts = append(parts, fmt.Sprintf("%d completed", r.tally.completed))
 	}
 	for _, group := range problems {
 		parts = append(parts, fmt.Sprintf("%d %s", group.Count, predicate(group.Diagnosis.Cause)))

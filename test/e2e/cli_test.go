@@ -79,3 +79,52 @@ func TestCommandLineSaysHowToStartAServer(t *testing.T) {
 	u := muster.UserOf(t, &muster.Server{Address: harness.FreeAddress(t), NATSAddress: harness.FreeAddress(t)})
 	assert.Contains(t, u.Run(1, "launch", "web", "--image", node.Image("busybox")).Stderr.String(), "muster serve")
 }
+
+func TestCommandsFollowARestart(t *testing.T) {
+	u := muster.NewUser(t)
+	transitions, err := jetStream(u).Conn().SubscribeSync("muster.transitions." + u.Namespace + ".again.degraded")
+	require.NoError(t, err)
+	c := u.Launch("again", "recovery: {restartsOnError: 1}", muster.Group{
+		Run: "echo run $MUSTER_RESTART_COUNT\n" + muster.Latch("end") + `[ "$MUSTER_RESTART_COUNT" = 1 ]`,
+	})
+	c.Await(muster.Up)
+	waiting, following := u.CLI("", "wait", "again", "--for", "succeeded"), u.CLI("", "logs", "again", "-f")
+	following.Stdout.Await(t, "[again-worker-0] run 0")
+	u.Open("again-worker-0", "end")
+	c.Await(muster.Degraded)
+	c.Await(muster.Up)
+	following.Stdout.Await(t, "[again-worker-0-n1] run 1")
+
+	logs := u.Run(0, "logs", "again")
+	assert.Equal(t, "[again-worker-0-n1] run 1\n", logs.Stdout.String())
+	assert.Contains(t, logs.Stderr.String(), "--previous")
+	assert.Equal(t, "[again-worker-0/main] run 0\n", u.Run(0, "logs", "again", "--previous").Stdout.String())
+	assert.Equal(t, "1\n", u.Run(0, "exec", "again", "--", "sh", "-c", "echo $MUSTER_RESTART_COUNT").Stdout.String())
+	assert.Regexp(t, `(?s)Up: +\d+% of its life.*Runs:.* launch .*CONTAINER_FAILED.* restart .*Restarts: +1,`, u.Run(0, "describe", "again").Stdout.String())
+
+	u.Open("again-worker-0-n1", "end")
+	assert.Equal(t, []int{0, 0}, []int{waiting.Wait(t), following.Wait(t)})
+	assert.Contains(t, waiting.Stdout.String(), "restart 1, after CONTAINER_FAILED of again-worker-0")
+	assert.Contains(t, following.Stderr.String(), "restart 1, after CONTAINER_FAILED of again-worker-0")
+
+	for status := (&musterv1.Cluster{}); status.GetRestarts() == 0; {
+		message, err := transitions.NextMsg(harness.Patience)
+		require.NoError(t, err)
+		require.NoError(t, proto.Unmarshal(message.Data, status))
+		assert.NotContains(t, string(message.Data), "run 0")
+	}
+}
+
+func TestCommandsTellOfAHeadThatHasCompleted(t *testing.T) {
+	u := muster.NewUser(t)
+	groups := []muster.Group{{Name: "head", Run: "true"}, {Replicas: 2}}
+	idle, ended := u.Launch("idle", "", groups...), u.Launch("ended", "endsWith: [head]", groups...)
+	idle.Until("UP 2/3", func(s *musterv1.Cluster) bool { return s.GetState() == muster.Up && s.GetReady() == 2 })
+	assert.Regexp(t, `2 of 3 ready; 1 completed\nAdvice: .*spec.endsWith`, u.Run(0, "status", "idle").Stdout.String())
+	assert.Contains(t, u.Run(1, "exec", "idle", "--", "true").Stderr.String(), `pod idle-head-0: container "main" has completed`)
+	assert.Equal(t, "[idle-worker-0] a\n[idle-worker-1] a\n", u.Run(1, "exec", "idle", "--all", "--parallel=1", "--", "echo", "a").Stdout.String())
+
+	ended.Await(muster.Succeeded)
+	ended.Until("only the head", func(s *musterv1.Cluster) bool { return s.GetCurrent() <= 1 })
+	assert.Contains(t, u.Run(0, "describe", "ended").Stdout.String(), "1 of 3 completed; 2 stopped by endsWith\n")
+}

@@ -37,6 +37,8 @@ func (d dashboard) rows() []row {
 	bar := strings.Repeat("█", filled) + strings.Repeat("░", max(barCells-filled, 0))
 	rows = append(rows, row{plain, "  " + bar + "  " + cmp.Or(text.Line(d.progress.GetSummary()), Readiness(d.cluster)+" ready")})
 
+	rows = append(rows, d.paragraph(yellow, d.cluster.GetAbandoned().GetMessage(), 2)...)
+
 	problem := d.cluster.GetDiagnosis()
 	if problem == nil {
 		activity := d.progress.GetActivity()
@@ -58,6 +60,9 @@ func (d dashboard) headline() string {
 	}
 	if estimate := d.progress.GetEstimate(); estimate != nil {
 		parts = append(parts, timeLeft(estimate))
+	}
+	if restarts := d.cluster.GetRestarts(); restarts > 0 {
+		parts = append(parts, fmt.Sprintf("restart %d after %s", restarts, text.Word(d.cluster.GetLastRestart().GetCause())))
 	}
 	if attempts := d.cluster.GetAttempts(); len(attempts) > 1 {
 		parts = append(parts, "fallback "+text.Line(attempts[len(attempts)-1].GetName()))

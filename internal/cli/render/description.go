@@ -27,10 +27,14 @@ func (f Format) Describe(w io.Writer, described *musterv1.DescribeClusterRespons
 	if f == Text {
 		description{described, pods}.print(w, allPods)
 	}
-	return f.Write(w, map[string]any{
+	document := map[string]any{
 		"cluster": message{described.GetCluster()}, "progress": message{described.GetProgress()},
 		"history": messages(described.GetHistory()), "historyOmitted": described.GetHistoryOmitted(), "pods": messages(pods),
-	})
+	}
+	if runs := described.GetRuns(); runs != nil {
+		document["runs"] = message{runs}
+	}
+	return f.Write(w, document)
 }
 
 func (d description) print(w io.Writer, allPods bool) {
@@ -45,6 +49,7 @@ func (d description) print(w io.Writer, allPods bool) {
 	if times := progress.GetStageTimes(); len(times) > 0 {
 		f.add("Launch", elapsed(progress.GetElapsed().AsDuration())+": "+stageTimes(times))
 	}
+	f.add("Up", d.timeUp())
 	if estimate := progress.GetEstimate(); estimate != nil {
 		f.add("Estimate", estimateWithBasis(estimate))
 	}
@@ -54,6 +59,7 @@ func (d description) print(w io.Writer, allPods bool) {
 	f.activity(progress.GetActivity())
 	f.add("Advice", progress.GetAdvice())
 
+	section(w, "Runs", d.runRows())
 	section(w, "Timeline", d.timeline())
 	section(w, "Pods", d.podRows(allPods))
 	// The leading problem follows in full.

@@ -35,13 +35,22 @@ type progress struct {
 	// attempt is the index of the last attempt that was told of.
 	attempt            int
 	givenUp, estimated bool
+	// attemptsBegan tells one series of attempts from the next, which a restart begins.
+	attemptsBegan time.Time
+	restarts      int32
 }
 
 // update prints what has changed, and reports whether the launch is over.
 func (p *progress) update(c *musterv1.Cluster) (over bool) {
 	now := p.now()
 	if p.start.IsZero() {
-		p.start = now
+		p.start, p.restarts = now, c.GetRestarts()
+	}
+	if c.GetRestarts() > p.restarts {
+		p.line("Restart %s", Restart(c))
+		// That line has told of the problem, and of the end of any attempt.
+		p.restarts, p.problem, p.givenUp = c.GetRestarts(), c.GetLastRestart(), len(c.GetAttempts()) > 0
+		p.stage = musterv1.Stage_STAGE_UNSPECIFIED
 	}
 	if client.Abandoned(c) {
 		return true
@@ -78,6 +87,9 @@ func (p *progress) update(c *musterv1.Cluster) (over bool) {
 // failOver tells of attempts that were given up or begun, and reports whether the launch is between two.
 func (p *progress) failOver(c *musterv1.Cluster) (between bool) {
 	for i, attempt := range c.GetAttempts() {
+		if began := attempt.GetStartTime().AsTime(); i == 0 && !began.Equal(p.attemptsBegan) {
+			p.attemptsBegan, p.attempt, p.givenUp = began, 0, false
+		}
 		if i > p.attempt {
 			p.line("Trying fallback %s", attempt.GetName())
 			p.attempt, p.givenUp, p.estimated, p.slow = i, false, false, musterv1.Stage_STAGE_UNSPECIFIED

@@ -44,7 +44,9 @@ type Table struct {
 	w io.Writer
 	// wide adds the namespace, the owner and the resources.
 	wide, started bool
-	widths        columns
+	// restarts and abandoned each add a last column, once a cluster has something to put there.
+	restarts, abandoned bool
+	widths              columns
 	// shown is the problem that Changes printed last.
 	shown *musterv1.Diagnosis
 }
@@ -65,19 +67,46 @@ func (t *Table) row(cells ...string) []string {
 	return cells[1 : len(cells)-2]
 }
 
-// Print puts the header above the first row.
+func (t *Table) extended(row []string, restarts, abandoned string) []string {
+	if t.restarts {
+		row = append(row, restarts)
+	}
+	if t.abandoned {
+		row = append(row, abandoned)
+	}
+	return row
+}
+
+// Print puts the header above the first row, and above the first that has a new column.
 func (t *Table) Print(clusters ...*musterv1.Cluster) {
 	var rows [][]string
+	for _, c := range clusters {
+		if !t.restarts && c.GetRestarts() > 0 {
+			t.restarts, t.started = true, false
+		}
+		if !t.abandoned && c.GetAbandoned() != nil {
+			t.abandoned, t.started = true, false
+		}
+	}
 	if !t.started && len(clusters) > 0 {
-		t.started, rows = true, append(rows, t.row("NAMESPACE", "NAME", "STATE", "READY", "STAGE/CAUSE", "AGE", "OWNER", "RESOURCES"))
+		header := t.row("NAMESPACE", "NAME", "STATE", "READY", "STAGE/CAUSE", "AGE", "OWNER", "RESOURCES")
+		t.started, rows = true, append(rows, t.extended(header, "RESTARTS", "ABANDONED"))
 	}
 	for _, c := range clusters {
 		age := "-"
 		if c.GetCreateTime() != nil {
 			age = duration.HumanDuration(max(0, time.Since(c.GetCreateTime().AsTime()))) // The server's clock may be ahead.
 		}
-		rows = append(rows, t.row(c.GetNamespace(), c.GetName(), text.Word(c.GetState()), Readiness(c), stageOrCause(c), age,
-			cmp.Or(text.Line(c.GetOwner()), "-"), cmp.Or(held(c), "-")))
+		restarts, abandoned := "0", "-"
+		if c.GetRestarts() > 0 {
+			restarts = fmt.Sprintf("%d (%s)", c.GetRestarts(), text.Word(c.GetLastRestart().GetCause()))
+		}
+		if c.GetAbandoned() != nil {
+			abandoned = "on " + c.GetAbandoned().GetNode()
+		}
+		row := t.row(c.GetNamespace(), c.GetName(), text.Word(c.GetState()), Readiness(c), stageOrCause(c), age,
+			cmp.Or(text.Line(c.GetOwner()), "-"), cmp.Or(held(c), "-"))
+		rows = append(rows, t.extended(row, restarts, abandoned))
 	}
 	t.widths.print(t.w, "", 3, rows)
 }
@@ -95,6 +124,15 @@ func (t *Table) Changes(f Format, problems bool, clusters ...*musterv1.Cluster) 
 		fields{w: t.w, indent: "  "}.diagnosis(t.shown, time.Now())
 	}
 	return nil
+}
+
+// Completion says that some pods of a cluster that is up have completed, and what to do about it.
+func Completion(w io.Writer, progress *musterv1.Progress) {
+	if progress != nil {
+		text.Say(w, "")
+		fields{w: w}.add("Pods", progress.GetSummary())
+		fields{w: w}.add("Advice", progress.GetAdvice())
+	}
 }
 
 // Origin prints who launched a cluster and through which queue, if either is known.
@@ -143,7 +181,7 @@ func printAttempts(w io.Writer, cluster *musterv1.Cluster) {
 			outcome = text.Word(d.GetCause())
 		case d != nil:
 			outcome = text.Word(d.GetCause()) + ". " + text.Line(d.GetMessage())
-		case cluster.GetUpTime() != nil:
+		case cluster.GetUpTime() != nil && attempt.GetEndTime() != nil:
 			outcome = "came up"
 		case attempt.GetEndTime() != nil:
 			outcome = lower(cluster.GetState())
@@ -156,8 +194,10 @@ func printAttempts(w io.Writer, cluster *musterv1.Cluster) {
 	}
 }
 
-// Diagnosis prints a cluster's attempts and its leading problem, if it has any.
+// Diagnosis prints a cluster's restarts, abandoned pods, attempts and leading problem, if it has any.
 func Diagnosis(w io.Writer, cluster *musterv1.Cluster) {
+	printRestarts(w, cluster)
+	AbandonedPods(w, cluster)
 	printAttempts(w, cluster)
 	if cluster.GetDiagnosis() == nil {
 		return
