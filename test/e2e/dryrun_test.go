@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"connectrpc.com/connect"
@@ -82,4 +83,24 @@ func TestDryRunOfANameInUse(t *testing.T) {
 	p := u.Run(1, "launch", "train", "--dry-run", "--image", node.Image("busybox"))
 	assert.Regexp(t, `(?s)Nothing was created.*1 problem found.*NAME_CONFLICT.*is INIT with another spec`, p.Stdout.String())
 	assert.Contains(t, u.Run(0, "launch", "other", "--dry-run", "--image", node.Image("busybox")).Stdout.String(), "0 problems found.")
+}
+
+func TestDryRunTellsWhatRestartsOrEndsTheCluster(t *testing.T) {
+	u := muster.NewUser(t)
+	const fields = "recovery: {restartsOnLoss: 3}, endsWith: [worker], timeouts: {degraded: 20s, run: 60s, silence: 90s}"
+	check := dryRun(u, u.Request("train", fields, muster.Group{Pod: "nodeName: gpu-7"}))[0]
+	assert.Empty(t, check.GetProblems())
+	for _, want := range []string{
+		"3 restarts after a loss, and 0 after an error", "have completed: worker", "unreachable for 30s", "DEGRADED for 20s", "fails 1m0s after",
+		"anything for 1m30s", "before it can restart", "never applies", `"worker" has a nodeName`,
+	} {
+		assert.Contains(t, strings.Join(check.GetNotes(), "\n"), want)
+	}
+
+	for fields, path := range map[string]string{"endsWith: [head]": "spec.endsWith[0]", "recovery: {restartsOnError: -1}": "spec.recovery.restartsOnError"} {
+		request := u.Request("train", fields, muster.Group{})
+		request.DryRun = true
+		_, err := u.RPC.LaunchCluster(t.Context(), request)
+		assert.ErrorContains(t, err, path)
+	}
 }

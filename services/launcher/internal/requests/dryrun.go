@@ -114,6 +114,7 @@ func (h *Handler) DryRun(ctx context.Context, request *musterv1.LaunchClusterReq
 	}
 	r.checkService(ctx)
 	r.lookUpQueue(ctx)
+	r.shared.notes = append(r.shared.notes, lifecycleNotes(r.launch)...)
 	checks := make([]*musterv1.Check, len(names))
 	return checks, kube.InParallel(names, func(option int, name string) error {
 		checks[option] = r.check(ctx, option, name)
