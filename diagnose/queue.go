@@ -106,14 +106,14 @@ const stoppedByKueue corev1.PodConditionType = "TerminationTarget"
 // evictionRules read that condition's reason and message.
 var evictionRules = []rule{
 	when(`^WorkloadEvictedDueToPreempted`, musterv1.Cause_CAUSE_PREEMPTED, 0,
-		"The queue gave the gang's quota to other work. Launch again, with a higher spec.queue.priorityClass if you may."),
+		"The queue gave the gang's quota to other work. Launch again, with a higher spec.queue.priorityClass if you may, or set spec.recovery to queue again by itself."),
 	when(`^WorkloadEvictedDueToNodeFailures`, nodeLost.cause, 0, nodeLost.hint),
 	when(`maximum execution time`, musterv1.Cause_CAUSE_DEADLINE_EXCEEDED, 0,
 		"Raise or remove the label kueue.x-k8s.io/max-exec-time-seconds."),
 	when(`^WorkloadEvictedDueToPodsReadyTimeout`, musterv1.Cause_CAUSE_EVICTED, 0,
 		"The gang was not ready within Kueue's waitForPodsReady timeout, which pulls and setup use up too. Start faster, or ask for a longer one."),
 	when(`^WorkloadEvictedDueTo\w+QueueStopped`, musterv1.Cause_CAUSE_EVICTED, 0,
-		"The queue's owner drained it with stopPolicy. Launch again once it is open, or in another queue."),
+		"The queue's owner drained it with stopPolicy. Launch again once it is open, or in another queue; with spec.recovery, the gang queues again by itself."),
 	when(`^WorkloadEvictedDueToDeactivated`, musterv1.Cause_CAUSE_EVICTED, 0,
 		"Someone set spec.active to false on the gang's Workload, or Kueue did for the reason in the message. Ask the queue's owner."),
 }
