@@ -22,6 +22,7 @@ type event struct {
 	container   string
 	first, last time.Time
 	count       int
+	related     *corev1.ObjectReference
 }
 
 // timeline holds events, the newest first.
@@ -53,6 +54,7 @@ func concerns(ref corev1.ObjectReference, pod *corev1.Pod) bool {
 func eventOf(e *corev1.Event) event {
 	out := event{
 		reason:  e.Reason,
+		related: e.Related,
 		message: strings.TrimPrefix(e.Message, "(combined from similar events): "),
 		first:   earliest(e.FirstTimestamp.Time, e.EventTime.Time),
 		count:   max(1, int(e.Count)),

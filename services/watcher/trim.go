@@ -57,5 +57,9 @@ func trimEvent(event *corev1.Event) {
 		Namespace: event.Namespace, Name: event.Name, UID: event.UID,
 		ResourceVersion: event.ResourceVersion, CreationTimestamp: event.CreationTimestamp,
 	}
-	event.Source, event.Related, event.Action, event.ReportingController, event.ReportingInstance = corev1.EventSource{}, nil, "", "", ""
+	event.Source, event.Action, event.ReportingController, event.ReportingInstance = corev1.EventSource{}, "", "", ""
+	// There it is the pod that the scheduler made room for.
+	if event.Reason != "Preempted" {
+		event.Related = nil
+	}
 }
