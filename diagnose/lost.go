@@ -27,21 +27,32 @@ func lossOf(cause musterv1.Cause, statement, hint string) loss {
 
 var (
 	deleted = lossOf(musterv1.Cause_CAUSE_POD_DELETED, "The pod was deleted",
-		"The API server's audit log says who deleted it. With restartPolicy OnFailure or Always, Muster replaces a lost pod.")
-	drained = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted",
+		"The API server's audit log says who deleted it. With restartPolicy OnFailure or Always, Muster replaces a lost pod, and with spec.recovery it restarts the gang.")
+	evicted = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted",
 		"A drain or an autoscaler removed the pod from its node. A PodDisruptionBudget holds such evictions off.")
-	squeezed = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted",
+	squeezed = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted by the kubelet",
 		"The node ran short of a resource. Request as much memory and ephemeral storage as the pod uses, or free some on the node.")
-	overStorage = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted",
+	overStorage = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted by the kubelet",
 		"The pod wrote more than it may. Raise its ephemeral-storage limit or the emptyDir's sizeLimit, or write to a persistent volume.")
 	preempted = lossOf(musterv1.Cause_CAUSE_PREEMPTED, "The pod was preempted",
-		"A pod of higher priority needed the room. Launch again, with a higher priorityClassName if you may.")
+		"A pod of higher priority needed the room. Launch again, with a higher priorityClassName if you may, or set spec.recovery to restart by itself.")
 	nodeLost = lossOf(musterv1.Cause_CAUSE_NODE_LOST, "The pod lost its node",
 		"Check the node with `kubectl describe node`: it may be unreachable, shut down, reclaimed or tainted NoExecute.")
 	overDeadline = lossOf(musterv1.Cause_CAUSE_DEADLINE_EXCEEDED, "The pod ran out of time",
 		"Raise or remove activeDeadlineSeconds. It counts from when the node takes the pod, so pulls use it up too.")
 	rejected = lossOf(musterv1.Cause_CAUSE_NODE_REJECTED, "The node refused the pod",
 		"The node lacks something that the pod needs. Check its resources, labels and device plugins, and leave nodeName unset so that the scheduler chooses.")
+)
+
+var (
+	drained   = evicted.by("through the Eviction API, as by a drain")
+	displaced = preempted.by("by the kubelet, for a critical pod")
+	shutDown  = nodeLost.by("to a shutdown, and the kubelet stopped it")
+	collected = nodeLost.by("and was removed by Kubernetes' garbage collector")
+	tainted   = lossOf(musterv1.Cause_CAUSE_NODE_LOST, "The pod was removed by the taint manager, for a NoExecute taint that it does not tolerate",
+		"Kubernetes does not say which taint; `kubectl describe node` lists them. An unreachable or unready node gets one by itself.")
+	deviceTainted = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was removed by the device taint manager",
+		"A device that the pod had claimed has a NoExecute taint. See its ResourceSlice and the DeviceTaintRules.")
 )
 
 var (
@@ -64,6 +75,12 @@ func lostClass(policy corev1.RestartPolicy) musterv1.Class {
 		return permanent
 	}
 	return transient
+}
+
+// by adds who did it to the statement.
+func (l loss) by(whom string) loss {
+	l.message += " " + whom
+	return l
 }
 
 func (l loss) saying(began time.Time, words ...string) *loss {
@@ -121,8 +138,10 @@ func (in *inspection) kubeletLoss() *loss {
 	case status.Reason == "Evicted":
 		return eviction(status.Message).saying(began, status.Message)
 	case status.Reason == "Preempting":
-		return preempted.saying(began, status.Message)
-	case status.Reason == "Terminated", status.Reason == "Shutdown", status.Reason == "NodeShutdown", status.Reason == "NodeLost":
+		return displaced.saying(began, status.Message)
+	case status.Reason == "Terminated", status.Reason == "Shutdown", status.Reason == "NodeShutdown":
+		return shutDown.saying(began, status.Message)
+	case status.Reason == "NodeLost":
 		return nodeLost.saying(began, status.Message)
 	case lostDevice.MatchString(status.Message):
 		return lossOf(rejected.cause, rejected.message, lostGPUHint).saying(began, status.Reason, status.Message)
@@ -145,18 +164,23 @@ func (in *inspection) disruption() *loss {
 		return l
 	}
 	if c := in.condition(corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
+		if strings.HasPrefix(c.Reason, "Preemption") {
+			return in.preemption(c.LastTransitionTime.Time, c.Message)
+		}
 		return disruptionOf(c).saying(c.LastTransitionTime.Time, c.Message)
 	}
 	// Before Kubernetes 1.26, and while the kubelet holds its reason back, there are only Events.
 	switch e := in.events.with("Preempted", "Preempting", "Evicted", "TaintManagerEviction").newest(); {
 	case e.reason == "Evicted" && in.pod.DeletionTimestamp != nil:
-		return drained.saying(e.first, e.message)
+		return evicted.saying(e.first, e.message)
 	case e.reason == "Evicted":
 		return eviction(e.message).saying(e.first, e.message)
-	case strings.HasPrefix(e.reason, "Preempt"):
-		return preempted.saying(e.first, e.message)
+	case e.reason == "Preempted":
+		return in.preemption(e.first, e.message)
+	case e.reason == "Preempting":
+		return displaced.saying(e.first, e.message)
 	case strings.HasPrefix(e.message, "Marking for deletion"):
-		return nodeLost.saying(e.first, e.message)
+		return tainted.saying(e.first, e.message)
 	}
 	if deadline := in.deadline(); !deadline.IsZero() && !in.now.Before(deadline) && in.pod.DeletionTimestamp == nil && !in.terminal() {
 		return overDeadline.saying(deadline, "Pod was active on the node longer than the specified deadline")
@@ -165,16 +189,28 @@ func (in *inspection) disruption() *loss {
 }
 
 func disruptionOf(c corev1.PodCondition) loss {
-	words := strings.ToLower(c.Message)
+	words, byKubelet := strings.ToLower(c.Message), c.Reason == corev1.PodReasonTerminationByKubelet
 	switch {
-	case strings.HasPrefix(c.Reason, "Preemption"), strings.Contains(words, "preempt"):
+	case strings.Contains(words, "preempt") && byKubelet:
+		return displaced
+	case strings.Contains(words, "preempt"):
 		return preempted
-	case c.Reason == "DeletionByTaintManager", c.Reason == "DeletionByPodGC", strings.Contains(words, "shutdown"):
+	case c.Reason == "DeletionByTaintManager":
+		return tainted
+	case c.Reason == "DeletionByDeviceTaintManager":
+		return deviceTainted
+	case c.Reason == "DeletionByPodGC":
+		return collected
+	case strings.Contains(words, "shutdown") && byKubelet:
+		return shutDown
+	case strings.Contains(words, "shutdown"):
 		return nodeLost
-	case c.Reason == corev1.PodReasonTerminationByKubelet:
+	case byKubelet:
 		return eviction(words)
-	default:
+	case c.Reason == "EvictionByEvictionAPI":
 		return drained
+	default:
+		return evicted
 	}
 }
 

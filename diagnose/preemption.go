@@ -1,0 +1,31 @@
+package diagnose
+
+import (
+	"regexp"
+	"strings"
+	"time"
+)
+
+// qualifiedName is how older schedulers name the pod that they made room for.
+var qualifiedName = regexp.MustCompile(`\b[a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*`)
+
+// Whoever may read a cluster's status need not be allowed to know of other namespaces' pods.
+const foreignPod = "a pod of another namespace"
+
+// preemption is the scheduler's. Only its Event says for whom, and that is written after the pod's deletion.
+func (in *inspection) preemption(began time.Time, words string) *loss {
+	l := preempted.by("by the scheduler")
+	switch preemptor := in.events.with("Preempted").newest().related; {
+	case preemptor == nil:
+	case preemptor.Namespace == in.pod.Namespace:
+		l = l.by("for pod " + preemptor.Name)
+	default:
+		l = l.by("for " + foreignPod)
+	}
+	return l.saying(began, qualifiedName.ReplaceAllStringFunc(words, func(name string) string {
+		if strings.HasPrefix(name, in.pod.Namespace+"/") {
+			return name
+		}
+		return foreignPod
+	}))
+}
