@@ -38,6 +38,28 @@ interface Cluster {
   owner?: string;
   attempts?: Attempt[];
   resources?: Record<string, string>;
+  queue?: string;
+  restarts?: number;
+  lastRestart?: Diagnosis;
+  abandoned?: Diagnosis;
+}
+
+interface Run {
+  number?: number;
+  reason: string;
+  attempt?: string;
+  startTime: string;
+  upTime?: string;
+  endTime?: string;
+  cause?: string;
+  message?: string;
+}
+
+interface Runs {
+  runs: Run[];
+  omitted?: number;
+  up?: string;
+  life?: string;
 }
 
 interface StageTime {
@@ -93,6 +115,6 @@ interface Answer {
 interface Responses {
   ListClusters: Answer & { clusters?: Cluster[]; nextPageToken?: string; revision?: string };
   WatchClusters: Answer & { cluster?: Cluster };
-  DescribeCluster: Answer & { cluster: Cluster; progress: Progress; history?: HistoryEntry[]; historyOmitted?: number };
+  DescribeCluster: Answer & { cluster: Cluster; progress: Progress; history?: HistoryEntry[]; historyOmitted?: number; runs?: Runs };
   ListPods: Answer & { pods?: Pod[]; nextPageToken?: string; clusterUid: string };
 }

@@ -14,7 +14,7 @@ import { asRpcError, call, watchClusters } from "./rpc.js";
  */
 function entryOf(cluster) {
   const key = `${cluster.namespace}/${cluster.name}`;
-  const searchable = [cluster.name, cluster.owner, bare(cluster.diagnosis?.cause)].join("\n").toLowerCase();
+  const searchable = [cluster.name, cluster.owner, bare(cluster.diagnosis?.cause), bare(cluster.lastRestart?.cause)].join("\n").toLowerCase();
   return { key, cluster, created: Date.parse(cluster.createTime), searchable };
 }
 

@@ -76,3 +76,8 @@ export function pairs(map) {
 export function badge(state) {
   return h("span", { class: "badge", "data-state": bare(state) }, bare(state));
 }
+
+/** @param {string | undefined} value */
+export function cause(value) {
+  return value && h("span", { class: "cause" }, bare(value));
+}

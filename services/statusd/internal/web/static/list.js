@@ -3,7 +3,7 @@
 
 import { byId, field, h, show } from "./dom.js";
 import { Fleet } from "./fleet.js";
-import { badge, bare, count, pairs, span, word } from "./format.js";
+import { badge, bare, cause, count, pairs, span, word } from "./format.js";
 import { clusterLink, listLink, routedFilters } from "./route.js";
 import { Rows } from "./rows.js";
 import { serverNow } from "./rpc.js";
@@ -31,17 +31,26 @@ function briefly(resources) {
   return all.map(([name, amount]) => `${name.replace(/.*\//, "")}=${amount}`).join(", ");
 }
 
+/** @param {Cluster} cluster */
+function doing({ diagnosis, stage, restarts, lastRestart, abandoned }) {
+  const present = diagnosis ? cause(diagnosis.cause) : word(stage);
+  const past = [
+    abandoned && "pods may still run",
+    restarts && `${count(restarts)} ${restarts === 1 ? "restart" : "restarts"} (${bare(lastRestart?.cause)})`,
+  ].filter(Boolean).join(" · ");
+  return past ? h("span", {}, present, h("span", { class: "muted" }, present && " · ", past)) : present;
+}
+
 /** @param {import("./fleet.js").Entry} entry */
 function cells({ cluster, created }) {
   /** @type {(name: string, content: import("./dom.js").Child, title?: string) => HTMLElement} */
   const cell = (name, content, title) => h("span", { role: "cell", class: name, ...(title && { title }) }, content);
-  const { diagnosis } = cluster;
   return [
     cell("name", h("a", { href: clusterLink(cluster) }, cluster.name), cluster.name),
     cell("namespace", cluster.namespace, cluster.namespace),
     cell("status", badge(cluster.state)),
     cell("ready", `${cluster.ready ?? 0}/${cluster.desired ?? 0}`),
-    cell("doing", diagnosis ? h("span", { class: "cause" }, bare(diagnosis.cause)) : word(cluster.stage), diagnosis?.message),
+    cell("doing", doing(cluster), (cluster.diagnosis ?? cluster.abandoned ?? cluster.lastRestart)?.message),
     cell("owner", cluster.owner?.replace(/^system:serviceaccount:/, ""), cluster.owner),
     cell("resources", briefly(cluster.resources), pairs(cluster.resources)),
     cell("age", span((serverNow() - created) / 1000)),

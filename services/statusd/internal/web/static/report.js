@@ -2,8 +2,9 @@
 // A cluster's description, as text.
 
 import { byId, h, printable, show } from "./dom.js";
-import { badge, bare, between, count, fineSpan, moment, pairs, seconds, span, word } from "./format.js";
+import { badge, bare, between, cause, count, fineSpan, moment, pairs, seconds, span, word } from "./format.js";
 import { listLink } from "./route.js";
+import { runHeadings, runRows, timeUp } from "./runs.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
@@ -40,16 +41,9 @@ function table(title, headings, rows) {
       h("tbody", {}, ...rows.map(line))));
 }
 
-/** @param {string | undefined} value */
-function cause(value) {
-  return value && h("span", { class: "cause" }, bare(value));
-}
-
-/**
- * @param {Cluster} cluster
- * @param {Progress} progress
- */
-function overview(cluster, { time, elapsed, summary, estimate, slow, activity, advice }) {
+/** @param {Responses["DescribeCluster"]} description */
+function overview(description) {
+  const { cluster, progress: { time, elapsed, summary, estimate, slow, activity, advice } } = description;
   const launching = cluster.state === "STATE_INIT";
   const left = seconds(estimate?.timeLeft);
   return [
@@ -63,11 +57,15 @@ function overview(cluster, { time, elapsed, summary, estimate, slow, activity, a
       "Time left": estimate && `${left < 1 ? "any moment" : `about ${span(left)}`}, from ${estimate.launches} earlier`,
       Launched: moment(cluster.createTime),
       Ended: cluster.endTime && `${span(between(cluster.endTime, time))} ago`,
+      Up: timeUp(description),
+      Restarts: cluster.restarts ? count(cluster.restarts) : undefined,
       Owner: cluster.owner,
+      Queue: cluster.queue,
       Resources: pairs(cluster.resources),
       Labels: pairs(cluster.labels),
     }),
     h("div", { class: "notes" },
+      cluster.abandoned && h("p", { id: "abandoned", class: "notice" }, h("strong", {}, "Abandoned: "), `${cluster.abandoned.message} ${cluster.abandoned.hint}`),
       activity && h("div", { id: "activity", class: "card" },
         h("p", {}, activity.description, activity.startTime && h("span", { class: "muted" }, ` (${span(between(activity.startTime, time))} so far)`)),
         activity.line && h("pre", {}, activity.line)),
@@ -75,6 +73,28 @@ function overview(cluster, { time, elapsed, summary, estimate, slow, activity, a
         `${word(slow.stage)} has taken ${span(seconds(slow.spent))}, and usually takes ${fineSpan(seconds(slow.usual))}.`),
       advice && h("p", { id: "advice", class: "hint" }, advice)),
   ];
+}
+
+/**
+ * The reversed column in the style sheet keeps a long tail scrolled to its end.
+ * @param {Diagnosis} found
+ * @param {string} id
+ */
+function logTail(found, id) {
+  return found.logTail && h("pre", { id, class: "log", tabindex: "0", role: "region", "aria-label": "Log tail" }, h("span", {}, found.logTail.trimEnd()));
+}
+
+/**
+ * Until the gang is up again, the diagnosis is the same.
+ * @param {Cluster} cluster
+ */
+function lastRestart({ lastRestart: found, diagnosis: present }) {
+  if (!found || (found.pod === present?.pod && found.message === present?.message)) return undefined;
+  return h("section", { id: "restart", class: "card" },
+    h("div", { class: "title" }, h("h2", {}, "Last restart"), cause(found.cause)),
+    h("p", { class: "message" }, found.message),
+    facts({ Pod: found.pod, Node: found.node, Container: found.container, "Exit code": found.exitCode?.toString() }),
+    logTail(found, "restart-log"));
 }
 
 /**
@@ -94,13 +114,13 @@ function diagnosis({ diagnosis: found, state }, now) {
       "Exit code": found.exitCode?.toString(),
       "Gives up": found.giveUpTime && `${left >= 1 ? `in ${span(left)}` : "any moment"} (${moment(found.giveUpTime)})`,
     }),
-    // The reversed column in the style sheet keeps a long tail scrolled to its end.
-    found.logTail && h("pre", { id: "log", tabindex: "0", role: "region", "aria-label": "Log tail" }, h("span", {}, found.logTail.trimEnd())),
+    logTail(found, "log"),
     found.hint && h("p", { class: "hint" }, h("strong", {}, "Hint: "), found.hint));
 }
 
 /** @param {Responses["DescribeCluster"]} description */
-function records({ cluster, progress, history = [], historyOmitted }) {
+function records(description) {
+  const { cluster, progress, history = [], historyOmitted } = description;
   const problems = (progress.problems ?? []).map(({ count: all, diagnosis: { cause: why, message }, pods = [] }) => [
     count(all), cause(why), pods.join(", ") + (all > pods.length ? ` and ${count(all - pods.length)} more` : ""), message,
   ]);
@@ -115,6 +135,8 @@ function records({ cluster, progress, history = [], historyOmitted }) {
   if (historyOmitted) changes.splice(historyHead, 0, [`${count(historyOmitted)} more left out`]);
   return [
     table("Problems", ["Pods", "Cause", "Names", "Message"], problems),
+    lastRestart(cluster),
+    table("Runs", runHeadings, runRows(description)),
     table("Attempts", ["Name", "Took", "Reached", "Cause", "Message"], attempts),
     table("History", ["Time", "State", "Stage", "Cause", "Message"], changes),
   ];
@@ -124,7 +146,7 @@ function records({ cluster, progress, history = [], historyOmitted }) {
 export function showReport(description) {
   const { cluster, progress } = description;
   document.title = printable(`${cluster.name} ${bare(cluster.state)} · Muster`);
-  show(byId("overview"), ...overview(cluster, progress));
+  show(byId("overview"), ...overview(description));
   show(byId("diagnosis"), diagnosis(cluster, progress.time));
   show(byId("records"), ...records(description));
 }

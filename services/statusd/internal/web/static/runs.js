@@ -1,0 +1,36 @@
+// @ts-check
+// A cluster's life, run by run.
+
+import { h } from "./dom.js";
+import { bare, between, cause, count, fineSpan, moment, seconds, span, word } from "./format.js";
+
+/**
+ * Nothing, unless the cluster has had several runs or has been DEGRADED.
+ * @param {Responses["DescribeCluster"]} description
+ */
+export function timeUp({ runs, history = [] }) {
+  if (!runs || (runs.runs.length < 2 && !history.some(({ state }) => state === "STATE_DEGRADED"))) return undefined;
+  const [up, life] = [seconds(runs.up), seconds(runs.life)];
+  return life > 0 && `${Math.floor((100 * up) / life)}% of its life: ${span(up)} of ${span(life)}`;
+}
+
+export const runHeadings = ["Run", "Began", "Why", "Up after", "Up for", "Ended", "Message"];
+
+/**
+ * None for a single run, of which the history says all.
+ * @param {Responses["DescribeCluster"]} description
+ * @returns {import("./dom.js").Child[][]}
+ */
+export function runRows({ runs: { runs, omitted = 0 } = { runs: [] }, history = [], progress }) {
+  if (runs.length < 2) return [];
+  const lastEnd = history.some(({ state }) => state === "STATE_SUCCEEDED") ? "Completed" : "Stopped";
+  return runs.flatMap(({ number = 0, reason, attempt, startTime, upTime, endTime, cause: why, message }, i) => {
+    const row = [
+      String(number), h("time", { datetime: startTime }, moment(startTime)),
+      word(bare(reason)) + (attempt && attempt !== "primary" ? ` (${attempt})` : ""),
+      upTime && fineSpan(between(startTime, upTime)), upTime && span(between(upTime, endTime ?? progress.time)),
+      cause(why) || (endTime && lastEnd), message,
+    ];
+    return i > 0 && number > (runs[i - 1].number ?? 0) + 1 ? [[`${count(omitted)} more left out`], row] : [row];
+  });
+}
