@@ -328,7 +328,8 @@ data:
             user: watcher, password: $WATCHER_PASSWORD
             permissions {
               publish: [
-                "muster.events.*.*.observed", "muster.events.*.*.deadline", "muster.leases.watcher", "muster.samples"
+                "muster.events.*.*.observed", "muster.events.*.*.deadline", "muster.events.*.*.reachable",
+                "muster.leases.watcher", "muster.samples"
                 "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", "$JS.API.STREAM.MSG.GET.*"
                 "$JS.API.CONSUMER.*.MUSTER_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.MUSTER_EVENTS.*"
               ]
@@ -965,7 +966,7 @@ spec:
         app.kubernetes.io/name: muster
         app.kubernetes.io/component: nats
       annotations:
-        podmuster.io/config: a9fb80237bce2229e6478a9695323e27789eb3f5735a3245d13235c6e1a49a42
+        podmuster.io/config: befb173d7823e11ddc08740cf417b1709ee1c6628229520ddbeaadba84859609
     spec:
       serviceAccountName: muster-nats
       # Only the init container gets the token.
