@@ -61,7 +61,7 @@ func TestResources(t *testing.T) {
 	var together sync.WaitGroup
 	for name, test := range map[string]func(*user){
 		"apply, relabel and delete": applyRelabelDelete, "edit after the end": editAfterTheEnd,
-		"mirror": mirror, "quota": quota, "invalid spec": invalidSpec, "forced removal": forcedRemoval,
+		"mirror": mirror, "gang restart": gangRestart, "quota": quota, "invalid spec": invalidSpec, "forced removal": forcedRemoval,
 		"fallback with a null": fallback("null", "create"), "fallback with a directive": fallback("{$patch: delete}", "apply"),
 	} {
 		together.Go(func() { t.Run(name, func(t *testing.T) { test(m.user(t)) }) })
@@ -89,6 +89,17 @@ func TestResources(t *testing.T) {
 		assert.Empty(t, deleted.pods())
 		assert.Equal(t, before.Status.ClusterUID, done.await("STATE_SUCCEEDED", "").Status.ClusterUID)
 	})
+}
+
+func gangRestart(u *user) {
+	u.apply(plain + "  recovery: {restartsOnLoss: 1}\n")
+	u.await("STATE_UP", "")
+	u.kubectl("delete", "pod", "c-w-1")
+	u.awaitEvents("Init", "Up", "PodDeleted", "Restarting", "Up")
+	u.await("STATE_UP", "")
+	assert.Equal(u.t, "1 CAUSE_POD_DELETED c-w-1",
+		u.kubectl("get", "mustercluster/c", "-o", "jsonpath={.status.restarts} {.status.lastRestart.cause} {.status.lastRestart.pod}"))
+	assert.Contains(u.t, u.kubectl("get", "musterclusters", "-o", "wide"), "RESTARTS")
 }
 
 func applyRelabelDelete(u *user) {

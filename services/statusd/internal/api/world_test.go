@@ -23,6 +23,7 @@ import (
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
 	"github.com/podmuster/muster/internal/bus/embedded"
 	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/internal/bus/samples"
 	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/store/projection"
@@ -83,8 +84,10 @@ func newWorld(t *testing.T, clusters ...string) *world {
 	t.Cleanup(folding.Wait)
 	require.NoError(t, fleet.Await(t.Context(), 0))
 
+	sampled, err := samples.Subscribe(conn)
+	require.NoError(t, err)
 	w := &world{t: t, service: &service{
-		fleet: fleet, feed: publisher.Feed, freshness: newFreshness(client, fleet), launcher: intake.Client{Conn: conn}, authTTL: time.Minute,
+		samples: sampled, fleet: fleet, feed: publisher.Feed, freshness: newFreshness(client, fleet), launcher: intake.Client{Conn: conn}, authTTL: time.Minute,
 	}}
 	routes := (&Server{env: services.Env{}.For("test"), gate: gate{reviewer(t), zap.NewNop()}}).routes(w.service)
 	listener := httptest.NewServer(routes)
