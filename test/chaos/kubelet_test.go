@@ -62,7 +62,7 @@ func (r *run) watchPods(namespace string) {
 	changes, err := watchtools.NewRetryWatcherWithContext(r.ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
 	require.NoError(r.t, err)
 	r.background.Go(func() {
-		position := 0
+		position, stopping := 0, map[types.UID]bool{}
 		for change := range changes.ResultChan() {
 			pod, ok := change.Object.(*corev1.Pod)
 			if !ok {
@@ -70,6 +70,10 @@ func (r *run) watchPods(namespace string) {
 				return
 			}
 			position++
+			if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace > 0 && pod.Spec.SchedulerName == playedScheduler && !stopping[pod.UID] {
+				stopping[pod.UID] = true
+				r.background.Go(func() { r.stopPod(pod) })
+			}
 			r.kubelet.edit(pod, func(life *audit.Pod) {
 				if life.Created == 0 {
 					life.Created = position
@@ -88,36 +92,85 @@ func (r *run) watchPods(namespace string) {
 	})
 }
 
-func (r *run) runPod(pod *corev1.Pod) {
+func isVictim(pod *corev1.Pod) bool {
 	place, _ := podmeta.PlaceOf(pod)
+	return pod.Annotations[victimAnnotation] == fmt.Sprint(place.Rank)
+}
+
+// pace returns a function that takes as long as a pod's next step, and reports false if the run ends first.
+func (r *run) pace(pod *corev1.Pod) func() bool {
 	hash := fnv.New64()
 	hash.Write([]byte(pod.Name))
 	random := rand.New(rand.NewPCG(r.plan.seed, hash.Sum64()))
-	step := func(phase corev1.PodPhase, state corev1.ContainerState) bool {
-		return sleep(r.ctx, time.Duration(200+random.IntN(1000))*time.Millisecond) && r.report(pod, phase, state)
+	return func() bool { return sleep(r.ctx, time.Duration(200+random.IntN(1000))*time.Millisecond) }
+}
+
+func (r *run) runPod(pod *corev1.Pod) {
+	plot, pause := plot(pod.Annotations[plotAnnotation]), r.pace(pod)
+	if plot.recovers() && !r.bind(pod) {
+		return
 	}
-	plot, isVictim := plot(pod.Annotations[plotAnnotation]), pod.Annotations[victimAnnotation] == fmt.Sprint(place.Rank)
-	if plot == badImage && isVictim {
+	step := func(phase corev1.PodPhase, state corev1.ContainerState) bool {
+		return pause() && r.report(pod, phase, state)
+	}
+	if plot == badImage && isVictim(pod) {
 		step(corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{
 			Reason: "InvalidImageName", Message: "Failed to apply default image tag: invalid reference format",
 		}})
 		return
 	}
-	began := metav1.Now()
-	if !step(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: began}}) {
+	if !step(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}) {
 		return
 	}
-	exit := func(code int32, reason string) corev1.ContainerState {
-		return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-			ExitCode: code, Reason: reason, StartedAt: began, FinishedAt: metav1.Now(), ContainerID: "played://" + string(pod.UID),
-		}}
-	}
 	switch {
-	case plot == completes:
-		step(corev1.PodSucceeded, exit(0, "Completed"))
-	case plot == crashes && isVictim:
-		step(corev1.PodFailed, exit(3, "Error"))
+	case plot == completes && pause():
+		r.exit(pod, 0)
+	case plot == crashes && isVictim(pod) && pause():
+		r.exit(pod, 3)
 	}
+}
+
+// bind puts a pod on its machine. Without one, it would be gone as soon as it is deleted.
+func (r *run) bind(pod *corev1.Pod) bool {
+	return r.wrote(pod, r.kube.CoreV1().Pods(pod.Namespace).Bind(r.ctx, &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID}, Target: corev1.ObjectReference{Kind: "Node", Name: r.machineOf(pod).name},
+	}, metav1.CreateOptions{}))
+}
+
+// stopPod takes its time to end a pod that was deleted, unless its machine is silent.
+func (r *run) stopPod(pod *corev1.Pod) {
+	const terminated = 143
+	if r.machineOf(pod).silent.Load() || !r.pace(pod)() {
+		return
+	}
+	r.exit(pod, terminated)
+	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+	options.GracePeriodSeconds = new(int64)
+	r.wrote(pod, r.kube.CoreV1().Pods(pod.Namespace).Delete(r.ctx, pod.Name, *options))
+}
+
+// exit ends a pod's container, unless it has ended.
+func (r *run) exit(pod *corev1.Pod, code int32) {
+	ended := &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Error", FinishedAt: metav1.Now(), ContainerID: "played://" + string(pod.UID)}
+	phase, running := corev1.PodFailed, false
+	if code == 0 {
+		phase, ended.Reason = corev1.PodSucceeded, "Completed"
+	}
+	r.kubelet.edit(pod, func(life *audit.Pod) {
+		if running = life.StopTime.IsZero(); running {
+			life.StopTime, ended.StartedAt = time.Now(), metav1.NewTime(life.StartTime)
+		}
+	})
+	if running {
+		r.report(pod, phase, corev1.ContainerState{Terminated: ended})
+	}
+}
+
+// wrote reports whether a call succeeded. It may fail only because the pod is gone or the run is over.
+func (r *run) wrote(pod *corev1.Pod, err error) bool {
+	cause, _ := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	gone := apierrors.IsNotFound(err) || apierrors.IsConflict(err) || cause.Field == "metadata.uid"
+	return r.ctx.Err() == nil && !gone && assert.NoError(r.t, err, "write to %s", pod.Name)
 }
 
 // report writes a pod's status. It reports false if the pod is gone.
@@ -143,10 +196,9 @@ func (r *run) report(pod *corev1.Pod, phase corev1.PodPhase, state corev1.Contai
 		},
 	})
 	if err == nil {
-		_, err = r.kube.CoreV1().Pods(pod.Namespace).Patch(r.ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		_, err = r.kube.CoreV1().Pods(pod.Namespace).Patch(r.ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 	}
-	cause, _ := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
-	if r.ctx.Err() != nil || apierrors.IsNotFound(err) || cause.Field == "metadata.uid" || !assert.NoError(r.t, err, "write the status of %s", pod.Name) {
+	if !r.wrote(pod, err) {
 		return false
 	}
 	r.kubelet.edit(pod, func(life *audit.Pod) {

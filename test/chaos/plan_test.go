@@ -35,6 +35,7 @@ const (
 var (
 	storyMix = []plot{
 		staysUp, stopped, completes, crashes, losesPod, replacesPod, waitsForQuota, races, stoppedAtOnce, badImage,
+		crashesOnce, preempted, losesNode, peersCrashFirst, spendsBudgets,
 		staysUp, stopped, completes, relaunched, exceedsQuota, waitsForQuota, replacesPod, stopped, races, losesPod,
 	}
 	realStories = []plot{reallyRuns, reallyCrashes}
@@ -58,7 +59,7 @@ var faultMix = []fault{
 	{action: pause, role: natsd, server: 0},
 	{action: pause, role: natsd, server: 2},
 	{action: kill, role: watcher, cue: story{plot: replacesPod}},
-	{action: kill, role: launcher},
+	{action: kill, role: launcher, cue: story{plot: preempted}},
 	{action: kill, role: launcher},
 	{action: kill, role: watcher},
 	{action: kill, role: statusd},
@@ -80,6 +81,9 @@ func newPlan(seed uint64, clusters, faults int) plan {
 	newStory := func(plot plot) story {
 		named++
 		size := 1 + random.Int32N(3)
+		if plot == peersCrashFirst {
+			size++
+		}
 		return story{
 			plot: plot, name: fmt.Sprintf("%s-%d", plot, named), size: size, victim: random.Int32N(size),
 			delay: between(0, launchWindow), uptime: between(0, 2*time.Second),

@@ -99,7 +99,10 @@ func specOf(s story, launch *audit.Launch) (*musterv1.ClusterSpec, error) {
 		"metadata": map[string]any{"annotations": map[string]any{plotAnnotation: string(s.plot), victimAnnotation: fmt.Sprint(s.victim)}},
 		"spec":     pod,
 	})
-	spec := &musterv1.ClusterSpec{Groups: []*musterv1.Group{group}}
+	spec := &musterv1.ClusterSpec{Groups: []*musterv1.Group{group}, Recovery: launch.Recovery}
+	if s.plot.losesNode() {
+		spec.Timeouts = &musterv1.Timeouts{NodeLost: durationpb.New(nodeLostTimeout)}
+	}
 	if launch.Timeout != 0 {
 		limit := durationpb.New(launch.Timeout)
 		spec.Timeouts = &musterv1.Timeouts{Blocked: limit, Transient: limit, Schedule: limit, Pull: limit, Init: limit, Setup: limit}

@@ -48,7 +48,10 @@ type run struct {
 	api                       *api
 	broker                    broker
 	kubelet                   kubelet
-	launches                  journal[audit.Launch]
+	// steady is never lost, and doomed holds by story those that are.
+	steady   *machine
+	doomed   map[string]*machine
+	launches journal[audit.Launch]
 	// calm is the log's sequence when stopAll began.
 	calm uint64
 
@@ -72,6 +75,7 @@ func start(t *testing.T, programs map[role]string, plan plan, counts *tally) *ru
 		r.background.Go(func() { client(ctx) })
 	}
 	r.watchNATS()
+	require.NoError(t, r.addMachines())
 	r.watchPods(r.namespace)
 	r.watchPods(r.tightNamespace)
 	r.note("ready")

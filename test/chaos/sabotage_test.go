@@ -14,8 +14,14 @@ import (
 
 // TestSabotageIsFound shows that what the test records is enough for the audit to fail a real run.
 func TestSabotageIsFound(t *testing.T) {
+	programs := build(t)
+	t.Run("launch", func(t *testing.T) { sabotageALaunch(t, programs) })
+	t.Run("restart", func(t *testing.T) { sabotageARestart(t, programs) })
+}
+
+func sabotageALaunch(t *testing.T, programs map[role]string) {
 	victim := story{plot: staysUp, name: "victim", size: 2}
-	r := start(t, build(t), plan{waves: []wave{{stories: []story{victim}}}}, newTally())
+	r := start(t, programs, plan{waves: []wave{{stories: []story{victim}}}}, newTally())
 	r.play()
 	r.requireSound(r.settle())
 
@@ -45,13 +51,29 @@ func TestSabotageIsFound(t *testing.T) {
 	// A service ends without a fault.
 	r.stack.processes[watcher][0].current.Kill()
 
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
+	r.requireBroken(
+		audit.ViewsAgree, audit.ViewsConverge, audit.NoStepBack, audit.TransitionsOnce,
+		audit.NotDoubled, audit.RunsOnce, audit.NoLeak, audit.NoCrash,
+	)
+}
+
+func sabotageARestart(t *testing.T, programs map[role]string) {
+	r := start(t, programs, plan{waves: []wave{{stories: []story{{plot: crashesOnce, name: "victim", size: 2}}}}}, newTally())
+	r.play()
+	r.requireSound(r.settle())
+
+	// A pod is removed while its container runs on, and the gang restarts although no story says so.
+	pods := r.kubelet.history()
+	require.NoError(t, r.kube.CoreV1().Pods(r.namespace).Delete(r.ctx, pods[len(pods)-1].Name, *metav1.NewDeleteOptions(0)))
+
+	r.requireBroken(audit.RunsApart, audit.RestartsCounted)
+}
+
+func (r *run) requireBroken(invariants ...audit.Invariant) {
+	require.EventuallyWithT(r.t, func(c *assert.CollectT) {
 		require.NoError(c, r.lookAgain())
 		history, err := r.history()
 		require.NoError(c, err)
-		assert.ElementsMatch(c, []audit.Invariant{
-			audit.ViewsAgree, audit.ViewsConverge, audit.NoStepBack, audit.TransitionsOnce,
-			audit.NotDoubled, audit.RunsOnce, audit.NoLeak, audit.NoCrash,
-		}, audit.Check(history).Broken())
+		assert.ElementsMatch(c, invariants, audit.Check(history).Broken())
 	}, timeToSettle, 10*pollInterval)
 }

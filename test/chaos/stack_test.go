@@ -41,9 +41,9 @@ type stack struct {
 	proxyTurn sync.Mutex
 }
 
-// build returns the path of each role's program.
+// build returns the path of each role's program. It starts a node of the test's own, which takes the played Nodes.
 func build(t *testing.T) map[role]string {
-	node.Kubeconfig(t)
+	node.Own(t, "chaos")
 	programs := map[role]string{natsd: harness.FastProgram(t, "test/chaos/natsd")}
 	for _, role := range []role{launcher, watcher, statusd} {
 		programs[role] = harness.FastProgram(t, "cmd/"+string(role))

@@ -32,6 +32,13 @@ const (
 	races         plot = "races"
 	reallyRuns    plot = "really-runs"
 	reallyCrashes plot = "really-crashes"
+
+	// These have recovery.
+	crashesOnce     plot = "crashes-once"
+	preempted       plot = "preempted"
+	losesNode       plot = "loses-node"
+	peersCrashFirst plot = "peers-crash-first"
+	spendsBudgets   plot = "spends-budgets"
 )
 
 // endings has every plot that does not end UP.
@@ -47,6 +54,7 @@ var endings = map[plot]struct {
 	completes:     {state: musterv1.State_STATE_SUCCEEDED},
 	crashes:       {musterv1.State_STATE_FAILED, musterv1.Cause_CAUSE_CONTAINER_FAILED},
 	reallyCrashes: {musterv1.State_STATE_FAILED, musterv1.Cause_CAUSE_CONTAINER_FAILED},
+	spendsBudgets: {musterv1.State_STATE_FAILED, musterv1.Cause_CAUSE_CONTAINER_FAILED},
 	badImage:      {musterv1.State_STATE_FAILED, musterv1.Cause_CAUSE_IMAGE_INVALID_NAME},
 	losesPod:      {musterv1.State_STATE_FAILED, musterv1.Cause_CAUSE_POD_DELETED},
 	exceedsQuota:  {musterv1.State_STATE_FAILED, musterv1.Cause_CAUSE_QUOTA_EXCEEDED},
@@ -114,6 +122,10 @@ func (r *run) tell(s story, answered func(), cue *cue) {
 				r.deletePod(s, launch)
 			}
 		})
+	default:
+		if s.plot.recovers() {
+			r.dealBlows(s, launch, onCue)
+		}
 	}
 	if s.plot == relaunched && r.reaches(launch, musterv1.State_STATE_TERMINATED) {
 		next := story{plot: staysUp, name: s.name, size: s.size + 1}
@@ -133,6 +145,10 @@ func (r *run) newLaunch(s story) *audit.Launch {
 	}
 	if ending, ok := endings[s.plot]; ok {
 		launch.State, launch.Cause = ending.state, ending.cause
+	}
+	if s.plot.recovers() {
+		// With a short timeout, a late played kubelet would cost a restart.
+		launch.Recovery, launch.Timeout = &musterv1.Recovery{RestartsOnLoss: 1, RestartsOnError: 1}, 0
 	}
 	switch s.plot {
 	case reallyRuns, reallyCrashes:
@@ -162,12 +178,13 @@ func (r *run) comesUp(s story, launch *audit.Launch) bool {
 	return r.reaches(launch, musterv1.State_STATE_UP) && sleep(r.ctx, s.uptime)
 }
 
-// reaches reports false if the cluster fails instead, which is for the audit to judge.
+// reaches waits for the restarts that are due, too. It reports false if the cluster fails instead, which is for the audit to judge.
 func (r *run) reaches(launch *audit.Launch, state musterv1.State) bool {
 	var status *musterv1.Cluster
 	err := until(r.ctx, func() error {
 		status = r.api.watched(launch.Key)
-		if status.GetUid() != launch.UIDs[0] || status.GetState() != state && status.GetState() != musterv1.State_STATE_FAILED {
+		reached := status.GetState() == state && int(status.GetRestarts()) >= len(launch.Restarts)
+		if status.GetUid() != launch.UIDs[0] || !reached && status.GetState() != musterv1.State_STATE_FAILED {
 			return fmt.Errorf("%s never became %s: %v", launch.Key, state, status)
 		}
 		return nil

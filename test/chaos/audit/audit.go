@@ -19,6 +19,8 @@ const (
 	NotDoubled      Invariant = "no pod is doubled"
 	RunsOnce        Invariant = "no pod runs twice"
 	WholeGang       Invariant = "no pod starts before its gang exists"
+	RunsApart       Invariant = "no run starts while a reachable pod of the last one runs"
+	RestartsCounted Invariant = "each restart is counted once, against its own budget"
 	NoLeak          Invariant = "no pod or Service is leaked or missing"
 	ViewsAgree      Invariant = "views agree at equal revision"
 	ViewsConverge   Invariant = "views reach the final status"

@@ -18,7 +18,7 @@ func TestSoundHistoryPassesEveryCheck(t *testing.T) {
 	assert.Empty(t, result.Violations)
 	assert.False(t, result.Pending())
 	assert.Equal(t, map[string]int{"UP": 1, "FAILED CONTAINER_FAILED": 1}, result.Outcomes)
-	assert.Len(t, result.Checks, 14)
+	assert.Len(t, result.Checks, 15)
 }
 
 func TestEachBreachIsFound(t *testing.T) {

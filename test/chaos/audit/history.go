@@ -38,6 +38,9 @@ type Launch struct {
 	Timeout time.Duration
 	// Deleted counts the pods that the test deleted.
 	Deleted uint32
+	// Recovery is the spec's, and Restarts are those that the test has brought about.
+	Recovery *musterv1.Recovery
+	Restarts []Restart
 
 	// State and Cause are how it must end. A launch with no Cause is healthy.
 	State musterv1.State
@@ -47,6 +50,13 @@ type Launch struct {
 	UIDs []string
 	// NameTaken is set if the answer was already_exists.
 	NameTaken bool
+}
+
+// Restart is one that must happen.
+type Restart struct {
+	OnLoss bool
+	// Causes are those that Muster may give for it.
+	Causes []musterv1.Cause
 }
 
 // Entry is an entry of the event log.
@@ -102,6 +112,10 @@ type Pod struct {
 	Created, Started, Deleted int
 	// StartTime is when the played kubelet saw it start, and ReportTime when its first status was stored.
 	StartTime, ReportTime time.Time
+	// StopTime is when its played container ended. That of a pod which was removed by force never does.
+	StopTime time.Time
+	// Unreachable is set if its node was lost under it.
+	Unreachable bool
 }
 
 // Service is a Kubernetes Service with Muster's label.

@@ -31,6 +31,10 @@ func (a *auditor) checkLaunches() {
 			"request %s was acknowledged as %q, and the log has %q", launch.RequestID, launch.UIDs, started) {
 			a.checkOutcome(launch, a.truth.byUID[started[0]])
 			a.checkStarts(launch, a.podsOf[started[0]])
+			a.checkRestarts(launch, a.truth.byUID[started[0]])
+			if launch.Recovery != nil {
+				a.checkRuns(launch, a.podsOf[started[0]])
+			}
 		}
 	}
 	for _, key := range contested {
@@ -48,7 +52,7 @@ func (a *auditor) checkOutcome(launch Launch, statuses []*musterv1.Cluster) {
 	}
 	if launch.Cause == musterv1.Cause_CAUSE_UNSPECIFIED {
 		harmed := slices.IndexFunc(statuses, func(status *musterv1.Cluster) bool {
-			return status.GetState() == musterv1.State_STATE_FAILED || status.GetState() == musterv1.State_STATE_DEGRADED && launch.Deleted == 0
+			return status.GetState() == musterv1.State_STATE_FAILED || status.GetState() == musterv1.State_STATE_DEGRADED && launch.Deleted == 0 && len(launch.Restarts) == 0
 		})
 		if !a.always(HealthyLives, harmed < 0, "%v", statuses[max(harmed, 0)]) {
 			return
@@ -59,6 +63,7 @@ func (a *auditor) checkOutcome(launch Launch, statuses []*musterv1.Cluster) {
 	}
 	a.atLast(Outcome, final.GetState() == launch.State && cause == launch.Cause && final.GetDesired() == launch.Size,
 		"%s should be %s with %d pods: %v", launch.Key, outcome(launch.State, launch.Cause), launch.Size, final)
+	a.atLast(Outcome, final.GetAbandoned() == nil, "every node is back, but %s has an abandoned pod: %v", launch.Key, final)
 }
 
 // kubeletWasLate reports whether a launch timed out over a pod that an overloaded test really left waiting that long.

@@ -20,7 +20,9 @@ func (a *auditor) checkStarts(launch Launch, pods []Pod) {
 			if other.Place.Run == pod.Place.Run && other.Created <= pod.Started {
 				existed[other.Place.Rank] = true
 			}
-			if other.Place.Rank != pod.Place.Rank || other.Started == 0 || other.Started >= pod.Started {
+			// Each restart runs every rank again, which is for checkRuns to judge.
+			restarted := launch.Recovery != nil && other.Place.Run != pod.Place.Run
+			if restarted || other.Place.Rank != pod.Place.Rank || other.Started == 0 || other.Started >= pod.Started {
 				continue
 			}
 			if other.Deleted == 0 || other.Deleted > pod.Started {

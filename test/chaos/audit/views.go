@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
 )
 
@@ -51,8 +52,7 @@ func (a *auditor) checkTransitions() {
 			return
 		}
 		want := fold.WithoutLogTail(due[i])
-		state := strings.ToLower(strings.TrimPrefix(want.GetState().String(), "STATE_"))
-		subject := strings.Join([]string{"muster.transitions", want.GetNamespace(), want.GetName(), state}, ".")
+		subject := transitionSubject(want)
 		// After one message that is out of place, all are.
 		if !a.always(TransitionsOnce, got.Subject == subject && got.Status.GetRevision() == want.GetRevision(),
 			"message %d is %s at revision %d, not %s at %d", i+1, got.Subject, got.Status.GetRevision(), subject, want.GetRevision()) {
@@ -61,4 +61,9 @@ func (a *auditor) checkTransitions() {
 		a.always(ViewsAgree, proto.Equal(got.Status, want), "transition %d is {%v}, and the fold has {%v}", i+1, got.Status, want)
 	}
 	a.atLast(TransitionsOnce, len(a.Transitions) == len(due), "the stream has %d of %d transitions", len(a.Transitions), len(due))
+}
+
+func transitionSubject(status *musterv1.Cluster) string {
+	state := strings.ToLower(strings.TrimPrefix(status.GetState().String(), "STATE_"))
+	return strings.Join([]string{"muster.transitions", status.GetNamespace(), status.GetName(), state}, ".")
 }
