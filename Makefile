@@ -4,12 +4,16 @@ APIDIFF_VERSION := 0.0.0-20261121134650-e1094eeca1b5
 BUF_VERSION := 1.66.0
 GOLANGCI_LINT_VERSION := 2.12.2
 HELM_VERSION := 4.2.0
+MYPY_VERSION := 2.3.0
+RUFF_VERSION := 0.16.9
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/tools
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/bin/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 HELM := $(TOOLS)/helm-$(HELM_VERSION)/bin/helm
+MYPY := $(TOOLS)/mypy-$(MYPY_VERSION)/bin/mypy
+RUFF := $(TOOLS)/ruff-$(RUFF_VERSION)/bin/ruff
 
 PKGS ?= ./...
 # Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
@@ -20,7 +24,7 @@ else
 RUN_TESTS = $(GO_TEST) -p=1 $(PKGS)
 endif
 
-.PHONY: help build images test test-unit chaos bench lint generate check-generated check-compatible tools demo node-install node-up node-down bin/testnode
+.PHONY: help build images test test-unit chaos bench lint lint-python generate check-generated check-compatible tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -58,10 +62,16 @@ bench: bin/testnode ## Measure Muster beside its floor; takes ONLY (a pattern), 
 		-scale=$(SCALE) $(if $(PROFILES),-profiles='$(abspath $(PROFILES))')
 
 # With -race the linters reuse the packages that the tests compiled, and the other way round.
-lint: $(BUF) $(GOLANGCI_LINT) ## Run buf lint, go vet and golangci-lint
+lint: $(BUF) $(GOLANGCI_LINT) lint-python ## Run buf lint, go vet, golangci-lint, ruff and mypy
 	$(BUF) lint
 	go vet -race $(PKGS)
 	GOFLAGS="$$(go env GOFLAGS) -race" $(GOLANGCI_LINT) run $(PKGS)
+
+# PyTorch is too large to install for its types, so mypy takes it as untyped.
+lint-python: $(MYPY) $(RUFF) ## Run only ruff and mypy
+	$(RUFF) check --no-cache --line-length=120 --extend-select=B,I,UP examples
+	$(RUFF) format --no-cache --line-length=120 --diff examples
+	$(MYPY) --cache-dir=.cache/mypy --strict --ignore-missing-imports examples
 
 generate: $(BUF) $(HELM) ## Regenerate the Go code for the protobuf files, and deploy/muster.yaml
 	hack/generate.sh $(BUF) write
@@ -77,7 +87,7 @@ RELEASE ?= 322af6c
 check-compatible: $(BUF) $(APIDIFF) ## Fail if the protobufs or the public Go packages break the last release; takes RELEASE (a commit)
 	hack/compatible.sh $(BUF) $(APIDIFF) $(RELEASE)
 
-tools: $(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(HELM) ## Install apidiff, buf, golangci-lint and helm, so that lint and generate work offline
+tools: $(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(HELM) $(MYPY) $(RUFF) ## Install the linters and generators, so that lint and generate work offline
 
 # A KUBECONFIG in the environment may be production. Only one that is typed after "make" is used.
 ifeq ($(origin KUBECONFIG),command line)
@@ -119,3 +129,9 @@ $(GOLANGCI_LINT):
 
 $(HELM):
 	hack/install-tool.sh $@ $(HELM_VERSION) helm.sh/helm/v4/cmd/helm kubernetes-helm
+
+$(MYPY):
+	hack/install-tool.sh $@ $(MYPY_VERSION) pip
+
+$(RUFF):
+	hack/install-tool.sh $@ $(RUFF_VERSION) pip
