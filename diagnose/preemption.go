@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
 // qualifiedName is how older schedulers name the pod that they made room for.
@@ -12,9 +14,16 @@ var qualifiedName = regexp.MustCompile(`\b[a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*
 // Whoever may read a cluster's status need not be allowed to know of other namespaces' pods.
 const foreignPod = "a pod of another namespace"
 
+var byScheduler = preempted.by("by the scheduler")
+
+// AwaitsPreemptor reports whether a diagnosis is of a preemption whose Event, which says for whom, has yet to come.
+func AwaitsPreemptor(d *musterv1.Diagnosis) bool {
+	return strings.HasPrefix(d.GetMessage(), byScheduler.message+":")
+}
+
 // preemption is the scheduler's. Only its Event says for whom, and that is written after the pod's deletion.
 func (in *inspection) preemption(began time.Time, words string) *loss {
-	l := preempted.by("by the scheduler")
+	l := byScheduler
 	switch preemptor := in.events.with("Preempted").newest().related; {
 	case preemptor == nil:
 	case preemptor.Namespace == in.pod.Namespace:
