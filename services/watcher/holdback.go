@@ -24,11 +24,11 @@ const (
 
 // holdBack keeps a pod's failure from being final while a peer's fate may yet explain it, and reports whether it is doing so.
 func (b *batch) holdBack(ctx context.Context, f *finding, now time.Time) bool {
-	if !f.state.Ended || f.slot.Replaceable || !b.live || f.gone || b.status.GetDesired() == 1 {
+	if !f.state.Ended || f.slot.Replaceable || !b.live || f.gone || b.status.GetDesired() == 1 && !diagnose.AwaitsPreemptor(f.state.Diagnosis) {
 		return false
 	}
 	switch failure := f.state.Diagnosis; {
-	case fold.IsExit(failure.GetCause()) && !b.waited(f.slot, "exit", settleTime, now):
+	case (fold.IsExit(failure.GetCause()) || diagnose.AwaitsPreemptor(failure)) && !b.waited(f.slot, "exit", settleTime, now):
 		if f.slot.State.GetUp() && b.status.GetState() != musterv1.State_STATE_UP {
 			// Meanwhile the pod must not help to make the cluster UP.
 			f.state.Ended, f.state.Diagnosis, f.state.EndTime = false, nil, nil
