@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ const (
 )
 
 // errorLine cuts a long line around what a pattern, which may be nil, matches.
-func errorLine(s string, pattern *regexp.Regexp) string {
+func errorLine(s string, pattern *phrases) string {
 	s = strings.ToValidUTF8(strings.TrimSpace(afterBar(redact(s))), "\uFFFD")
 	if pattern != nil && len(s) > maxErrorLine {
 		if at := pattern.FindStringIndex(strings.ToLower(s)); at != nil && at[1] > maxErrorLine-len(gap) {

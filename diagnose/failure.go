@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -28,14 +27,16 @@ type failure struct {
 
 var (
 	// bug is an exception that is the program's own, even if it was raised while handling another.
-	bug = regexp.MustCompile(`^(key|type|attribute|name|index|value|import|modulenotfound|filenotfound|assertion|unboundlocal|zerodivision)error\b`)
+	bug = mustPhrases(`^(key|type|attribute|name|index|value|import|modulenotfound|filenotfound|assertion|unboundlocal|zerodivision)error\b`)
 	// vague only passes on that something else went wrong.
-	vague = regexp.MustCompile(`device-side assert triggered|unspecified launch failure|cuda error: unknown|_status_(execution_failed|internal_error|not_initialized)|` +
+	vague = mustPhrases(`device-side assert triggered|unspecified launch failure|cuda error: unknown|_status_(execution_failed|internal_error|not_initialized)|` +
 		`unhandled (cuda|system) error|nccl(system|unhandledcuda|internal)error|exited unexpectedly|calledprocesserror|non-zero exit|exit (status|code)|exited with|` +
 		`see (the )?root cause|engine(dead|core).*(error|failed)|engine (core initialization|process) failed|signalexception|keyboardinterrupt|brokenprocesspool|` +
-		`pytorchstreamwriter failed|unexpected pos \d|trainingfailederror|processraisedexception|^(brokenpipe|connectionreset|eof)error|^aborted|fatal python error: aborted`)
-	shuttingDown = regexp.MustCompile(`shut(ting)? ?down|clean(ing)? ?up|exiting|stopp(ing|ed)|closing|terminat|destroy|abort`)
-	exception    = regexp.MustCompile(`^[a-z_][\w.]*(: |:?$)`)
+		`pytorchstreamwriter failed|unexpected pos \d|trainingfailederror|actordiederror|rayactorerror|workercrashederror|processraisedexception|^(brokenpipe|connectionreset|eof)error|^aborted|fatal python error: aborted`)
+	// announces leaves the error itself to the next line.
+	announces    = mustPhrases(`^last error:$|panicked at .*:$|^[\w.]+:$`)
+	shuttingDown = mustPhrases(`shut(ting)? ?down|clean(ing)? ?up|exiting|stopp(ing|ed)|closing|terminat|destroy|abort`)
+	exception    = mustPhrases(`^[a-z_][\w.]*(: |:?$)`)
 )
 
 // failuresIn returns the failures in order.
@@ -72,10 +73,10 @@ func failuresIn(lines []line) []*failure {
 		case crash, complaint, plain:
 			switch {
 			case w.open && len(w.last.said) <= maxDetails && (l.role != crash || strings.HasPrefix(l.words, "nccl")):
-				w.last.said, lines[i].role = append(w.last.said, i), frame
-				if lines[i-1].words == "last error:" {
+				if before := w.last.said[len(w.last.said)-1]; announces.MatchString(lines[before].words) {
 					w.last.head = i
 				}
+				w.last.said, lines[i].role = append(w.last.said, i), frame
 			case w.ignored:
 				w.ignored, w.tracing = w.tracing && l.role != crash, w.tracing && l.role != crash
 			case l.role == crash && w.last != nil && continues(lines, w.last, w.link, l):

@@ -56,37 +56,37 @@ type line struct {
 
 var (
 	escape       = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-	progressBar  = regexp.MustCompile(`^.*\d+(?:/\d+|it) \[[\d:]+[<,][^\]]*\]`)
+	progressBar  = mustPhrases(`^.*\d+(?:/\d+|it) \[[\d:]+[<,][^\]]*\]`)
 	writerPrefix = regexp.MustCompile(`^(?:\[(?:rank|default)\d+\]: ?|\[\d+,\d+\]<std\w+>: ?|\([\w.]+(?: \w+)? pid=\d+[^)]*\) ?|[\w.-]+-\d+: |\d+(?:\.\d+){3}: )+`)
 	// loggedPrefix is on each line of a stack trace that vLLM logs.
 	loggedPrefix = regexp.MustCompile(`^error \d\d-\d\d [\d:]+ \[?[\w./]+:\d+\] ?`)
-	fatalLevel   = regexp.MustCompile(`\b(FATAL|CRITICAL)\b`)
+	fatalLevel   = mustPhrases(`\b(FATAL|CRITICAL)\b`)
 )
 
 // roles is tried in order on a line's words.
 var roles = []struct {
 	role    role
-	pattern *regexp.Regexp
+	pattern *phrases
 }{
-	{frame, regexp.MustCompile(`^(\s+(file "|at |raise |\^|/\S+:\d+)|frame #\d|goroutine \d|exception raised from |\s*[│╭╰]|\s*@ +0x)`)},
-	{traceback, regexp.MustCompile(`traceback \(most recent call last\)`)},
-	{ignoring, regexp.MustCompile(`^(exception ignored |error in atexit|--- logging error|exception in thread [^"]*:$)`)},
-	{causing, regexp.MustCompile(`^the above exception was the direct cause`)},
-	{handling, regexp.MustCompile(`^during handling of the above exception`)},
-	{report, regexp.MustCompile(`failed \(exitcode: |exits with return code|(mpirun|mpiexec|prterun) (noticed|detected) that|^\s*traceback : signal \d|process \d+ terminated with (signal|exit code)`)},
-	{chatter, regexp.MustCompile(`^([-=*]{8,}|\S+ failed$|failures:|root cause \(|\[\d+\]:$|wandb: |for debugging consider|compile with .torch|cuda kernel errors might|search for .cuda|` +
+	{frame, mustPhrases(`^(\s+(file "|at |raise |\^|/\S+:\d+)|frame #\d|goroutine \d|exception raised from |\s*[│╭╰]|\s*@ +0x)`)},
+	{traceback, mustPhrases(`traceback \(most recent call last\)`)},
+	{ignoring, mustPhrases(`^(exception ignored |error in atexit|--- logging error|exception in thread [^"]*:$)`)},
+	{causing, mustPhrases(`^the above exception was the direct cause`)},
+	{handling, mustPhrases(`^during handling of the above exception`)},
+	{report, mustPhrases(`failed \(exitcode: |exits with return code|(mpirun|mpiexec|prterun) (noticed|detected) that|^\s*traceback : signal \d|process \d+ terminated with (signal|exit code)`)},
+	{chatter, mustPhrases(`^([-=*]{8,}|\S+ failed$|failures:|root cause \(|\[\d+\]:$|wandb: |for debugging consider|compile with .torch|cuda kernel errors might|search for .cuda|` +
 		`terminate called|\s+(time|host|rank|exitcode|error_file|traceback) *:|\s+<no_other|primary job +terminated|a non-zero exit code)|` +
 		`childfailederror|closing signal|killing subprocess|nccl info|unable to register cu\w+ factory|pip's dependency resolver|taking the entire process down`)},
-	{crash, regexp.MustCompile(`^\s*((caused by: |exception in thread "[^"]*" )?[\w.$]*\w(error|exception)(\(\w+\))?(:|$)|exception:|what\(\):|panic: |fatal( python)?( error)?: |f\d{4} \d)|` +
-		`terminated with exception|panicked at|assertion .* failed|segmentation fault|watchdog caught|^killed$| killed  +\S`)},
-	{resumption, regexp.MustCompile(`\b(retrying|will retry|trying again|falling back|fall back to|continuing|resuming|recovered|succeeded|skipping|ignoring|reconnected|restarting|(reducing|halving) (the )?batch)\b`)},
-	{warning, regexp.MustCompile(`^(\[?w\d{3,4} |\[w |w: )|warning\b|\bwarn\b`)},
-	{progress, regexp.MustCompile(`\b(step|iter|iteration|epoch|batch|loss)\b['":=\s\[]*\d`)},
-	{info, regexp.MustCompile(`^i\d{4} |\b(info|debug)\b[^)=]`)},
+	{crash, mustPhrases(`^\s*((caused by: |exception in thread "[^"]*" )?[\w.$]*\w(error|exception)(\(\w+\))?(:|$)|exception:|what\(\):|panic: |fatal( python)?( error)?: |f\d{4} \d)|` +
+		`terminated with exception|panicked at|assertion .* failed|segmentation fault|watchdog caught|\bgiving up\b|^killed$| killed  +\S`)},
+	{resumption, mustPhrases(`\b(retrying|will retry|trying again|falling back|fall back to|continuing|resuming|recovered|succeeded|skipping|ignoring|reconnected|restarting|(reducing|halving) (the )?batch)\b`)},
+	{warning, mustPhrases(`^(\[?w\d{3,4} |\[w |w: )|warning\b|\bwarn\b`)},
+	{progress, mustPhrases(`\b(step|iter|iteration|epoch|batch|loss)\b['":=\s\[]*\d`)},
+	{info, mustPhrases(`^i\d{4} |^.{0,48}\b(info|debug)\b`)},
 	{complaint, complaining},
 }
 
-var complaining = regexp.MustCompile(`^(\[?e\d{3,4} |e: |curl: \(|wget: )|(error|exception)\b|\b(fatal|failed|failure|cannot|can't|could not|couldn't|unable to|not found|no such|denied|refused|invalid|aborted)\b`)
+var complaining = mustPhrases(`^(\[?e\d{3,4} |e: |curl: \(|wget: )|(error|exception)\b|\b(fatal|failed|failure|cannot|can't|could not|couldn't|unable to|not found|no such|denied|refused|invalid|aborted)\b`)
 
 // linesOf returns the end of an output, as far back as the cause of its exit can lie.
 func linesOf(output string) []line {
@@ -115,7 +115,12 @@ func shown(raw string) string {
 }
 
 // afterBar is what was printed on the line of a progress bar, which ends in no newline.
-func afterBar(s string) string { return s[len(progressBar.FindString(s[:min(len(s), maxJudged)])):] }
+func afterBar(s string) string {
+	if start := s[:min(len(s), maxJudged)]; progressBar.MatchString(start) {
+		return s[len(progressBar.FindString(start)):]
+	}
+	return s
+}
 
 func lineOf(s string) line {
 	l := line{text: s}
@@ -150,4 +155,4 @@ func lineOf(s string) line {
 	return l
 }
 
-var errorMetric = regexp.MustCompile(`(error|failed)['":=\s]+\d*\.\d|failed[=:] ?0\b`)
+var errorMetric = mustPhrases(`(error|failed)['":=\s]+\d*\.\d|failed[=:] ?0\b`)

@@ -28,7 +28,7 @@ func FindError(output string) RealError {
 	}
 	culprit := choose(lines, suspects)
 	var found RealError
-	var pattern *regexp.Regexp
+	var pattern *phrases
 	if culprit.signature != nil {
 		found.Signature, found.Hint, pattern = culprit.name, culprit.hint, culprit.patterns[culprit.pattern]
 	}
@@ -66,7 +66,7 @@ type suspect struct {
 
 var (
 	// bySignal leaves out SIGABRT and SIGTERM, which end a process that has lost a peer too.
-	bySignal   = regexp.MustCompile(`(exitcode: |return code = )-(4|7|8|9|11)\b|signal (4|7|8|9|11)\b|signal sig(ill|bus|fpe|kill|segv)`)
+	bySignal   = mustPhrases(`(exitcode: |return code = )-(4|7|8|9|11)\b|signal (4|7|8|9|11)\b|signal sig(ill|bus|fpe|kill|segv)`)
 	failedRank = regexp.MustCompile(`^\s+rank\s+: (\d+) \(local_rank`)
 )
 

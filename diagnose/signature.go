@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -20,13 +19,13 @@ const (
 type signature struct {
 	name, hint string
 	// patterns match a line in lower case. The one whose line tells a person most comes first.
-	patterns []*regexp.Regexp
+	patterns []*phrases
 }
 
 func sign(name, hint string, patterns ...string) *signature {
 	s := &signature{name: name, hint: hint}
 	for _, pattern := range patterns {
-		s.patterns = append(s.patterns, regexp.MustCompile(pattern))
+		s.patterns = append(s.patterns, mustPhrases(pattern))
 	}
 	return s
 }
@@ -53,8 +52,8 @@ var signatures = []*signature{
 		`lib(cuda|nvidia-ml)\.so[.\d]*: cannot open shared object|unable to initialize backend '(cuda|gpu|rocm)'|no visible gpu devices|on a cuda device but torch\.cuda\.is_available\(\) is false`),
 	sign("shared-memory", "/dev/shm is too small: a container gets 64 MiB. Mount an emptyDir with medium: Memory there, or use fewer data loader workers.",
 		`insufficient shared memory`,
-		`workers are out of shared memory|unable to (allocate shared memory|write to file </torch_)|(creating|posix_fallocate|extend|allocate).* (shared memory segment|/dev/shm/)`,
-		`/dev/shm\b.*no space left|no space left.*/dev/shm\b|exceeds /dev/shm size`),
+		`workers are out of shared memory|unable to (allocate shared memory|write to file </torch_)|(creating|extend|allocate).* (shared memory segment|/dev/shm/)`,
+		`/dev/shm\b.*no space left|no space left.*/dev/shm\b|exceeds /dev/shm size|nccl warn call to posix_fallocate failed`),
 	sign("host-memory", "The program ran out of main memory. Raise the container's memory, or use fewer workers and hold less data at once.",
 		`node running low on memory|ray\.exceptions\.outofmemoryerror|killed due to memory pressure`,
 		`defaultcpuallocator: (can't allocate|not enough) memory|\[errno 12\]|std::bad_alloc|(\b|_array|arrow)memoryerror(:|$)|(mmap|fork|malloc).*cannot allocate memory`,
@@ -81,8 +80,8 @@ var signatures = []*signature{
 		`authentication failed for 'http|could not read username for 'http|invalid user token`),
 }
 
-// notSigned has a signature's words and another meaning: a proxy's refusal, inotify's limit, an upload.
-var notSigned = regexp.MustCompile(`proxyerror|tunnel|from proxy|inotify|file watchers|(put|upload)(object|part)`)
+// notSigned has a signature's words and another meaning: a proxy's refusal, inotify's limit, an upload, a quotation.
+var notSigned = mustPhrases(`proxyerror|tunnel|from proxy|inotify|file watchers|(put|upload)(object|part)|^(key|attribute|name|type)error:`)
 
 // match is a line that has a signature.
 type match struct {
@@ -93,7 +92,7 @@ type match struct {
 
 func matchOf(lower string) (match, bool) {
 	for row, s := range signatures {
-		pattern := slices.IndexFunc(s.patterns, func(p *regexp.Regexp) bool { return p.MatchString(lower) })
+		pattern := slices.IndexFunc(s.patterns, func(p *phrases) bool { return p.MatchString(lower) })
 		if pattern >= 0 {
 			return match{s, row, pattern}, !notSigned.MatchString(lower)
 		}
