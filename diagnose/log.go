@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -44,7 +45,7 @@ func attachOutput(pod *corev1.Pod, d *musterv1.Diagnosis, output string) {
 	case musterv1.Cause_CAUSE_INIT_FAILED, musterv1.Cause_CAUSE_SETUP_FAILED, musterv1.Cause_CAUSE_CONTAINER_FAILED:
 		found = FindError(output)
 	default:
-		found.Tail = tailOf(linesOf(output), maxLogTail)
+		found.Tail = Tail(output, maxLogTail)
 		if d.GetCause() != musterv1.Cause_CAUSE_STAGE_TIMEOUT {
 			d.LogTail = found.Tail
 			return
@@ -102,4 +103,24 @@ func LogSource(pod *corev1.Pod, d *musterv1.Diagnosis) (previous, ok bool) {
 		}
 	}
 	return false, false
+}
+
+// Tail returns the end of any container's output in at most limit bytes, with passwords hidden.
+func Tail(output string, limit int) string { return tailOf(linesOf(withoutMarks(output)), limit) }
+
+// Speaker names the container whose log says most of a pod that has no problem: the first of the pod's
+// own, or else the last init container to have started. It is empty if none has run.
+func Speaker(pod *corev1.Pod) (name string) {
+	own, musters := pod.Annotations[podmeta.AnnotationContainers]
+	for _, c := range containersOf(pod, nil) {
+		exit := c.status.State.Terminated
+		switch {
+		case c.sidecar, !c.running() && (exit == nil || neverRan(exit)):
+		case c.init:
+			name = c.spec.Name
+		case !musters || slices.Contains(strings.Split(own, ","), c.spec.Name):
+			return c.spec.Name
+		}
+	}
+	return name
 }

@@ -82,6 +82,7 @@ func (p *podChoice) keptTails(cluster *musterv1.Cluster, pods []*musterv1.Pod) (
 			add(leading)
 		}
 		add(pod.GetDiagnosis())
+		add(&musterv1.Diagnosis{Pod: pod.GetName(), Container: pod.GetOutput().GetContainer(), LogTail: pod.GetOutput().GetLogTail()})
 	}
 	if len(p.ranks) == 0 {
 		add(leading)

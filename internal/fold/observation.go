@@ -88,8 +88,11 @@ func (r *Record) observedAfterEnd(slot *storev1.Slot, state *musterv1.PodState) 
 // It must have ended before the cluster did, so that no death caused by the release counts.
 func (r *Record) outranksFailure(state *musterv1.PodState) bool {
 	cause := r.rules().cause(state.GetDiagnosis())
-	if !IsExit(r.rules().cause(r.stored.Failure)) || r.stored.Stopping || !state.GetEnded() || state.GetEndTime() == nil ||
-		!takesPeersDown(cause) || cause == musterv1.Cause_CAUSE_POD_DELETED {
+	explains := takesPeersDown(cause) && cause != musterv1.Cause_CAUSE_POD_DELETED
+	if r.rules() >= culpritRules && IsExit(cause) && state.GetDiagnosis().GetErrorLine() != "" {
+		explains = r.rules().urgency(state.GetDiagnosis()) < r.rules().urgency(r.stored.Failure)
+	}
+	if !IsExit(r.rules().cause(r.stored.Failure)) || r.stored.Stopping || !state.GetEnded() || state.GetEndTime() == nil || !explains {
 		return false
 	}
 	// Kubernetes drops the fraction of a second.

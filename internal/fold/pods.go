@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// podsKept bounds what a released cluster costs for the length of the retention.
-	podsKept = 64
+	// PodsKept bounds what a released cluster costs for the length of the retention.
+	PodsKept = 64
 	// podsNamed is how many pods a ProblemGroup names.
 	podsNamed = 5
 )
@@ -47,7 +47,7 @@ func (r *Record) pod(rank int32, slot *storev1.Slot, now int64) *musterv1.Pod {
 	return &musterv1.Pod{
 		Rank: rank, Name: slot.Name, Uid: slot.Uid, Node: state.GetNode(), Replacements: slot.Generation,
 		Stage: stageOf(state), Ready: state.GetReady(), Completed: state.GetCompleted(), Gone: slot.State.GetGone(),
-		Diagnosis: problemIn(slot), Timeline: spansOf(slot.Timeline, now), StageTimes: timesOf(slot.Timeline, now).list(),
+		Diagnosis: problemIn(slot), Output: slot.Output, Timeline: spansOf(slot.Timeline, now), StageTimes: timesOf(slot.Timeline, now).list(),
 	}
 }
 
@@ -102,8 +102,8 @@ func (r *Record) problems() (groups []*musterv1.ProblemGroup) {
 
 // keepRemains comes just before the slots are dropped.
 func (r *Record) keepRemains(now int64) {
-	ranks := r.ranksByUrgency()
-	ranks = ranks[:min(len(ranks), podsKept)]
+	ranks := r.examplesFirst(r.ranksByUrgency())
+	ranks = ranks[:min(len(ranks), PodsKept)]
 	slices.Sort(ranks)
 	remains := &storev1.Remains{Problems: r.problems()}
 	for _, rank := range ranks {

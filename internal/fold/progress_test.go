@@ -128,8 +128,8 @@ func TestPodsAreGroupedByCauseAndOutliveTheirRelease(t *testing.T) {
 		s.progress().Summary)
 	assert.Empty(t, s.progress().Problems[0].Diagnosis.LogTail)
 	pods := s.pods()
-	require.Len(t, pods, podsKept)
-	last := pods[podsKept-1]
+	require.Len(t, pods, PodsKept)
+	last := pods[PodsKept-1]
 	assert.Equal(t, []any{int32(99), true, "output"}, []any{last.Rank, last.Gone, last.Diagnosis.LogTail})
 	assert.Equal(t, map[v1.Stage]float64{setupStage: 3600}, seconds(last.StageTimes))
 	assert.Nil(t, pods[0].Diagnosis, "its release is no problem of its own")

@@ -127,6 +127,7 @@ func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Reco
 	if !applied {
 		return Change{}, false
 	}
+	r.keepOutputs(event.GetOutputs())
 	r.publish(at)
 	change.Work = r.notePlacement(at.time) || change.Work || wasActive != r.Active()
 	return change, true

@@ -7,13 +7,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/store/storev1"
 )
 
 const (
 	// gpuFault is the signature of an exit that the node is to blame for.
-	gpuFault = "gpu-fault"
+	gpuFault = diagnose.SignatureGPUFault
 	// nodesAvoided bounds each list, so that a node that has been repaired comes back into use.
 	nodesAvoided = 16
 )

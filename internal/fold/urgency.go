@@ -1,6 +1,9 @@
 package fold
 
-import musterv1 "github.com/podmuster/muster/gen/muster/v1"
+import (
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
 
 // IsExit reports whether a cause is only that a program exited, as it may when a peer dies.
 func IsExit(cause musterv1.Cause) bool {
@@ -29,6 +32,14 @@ func Urgency(diagnosis *musterv1.Diagnosis) int { return Rules(FoldVersion).urge
 func ByUrgency(a, b *musterv1.Diagnosis) int { return Urgency(a) - Urgency(b) }
 
 func (rules Rules) urgency(diagnosis *musterv1.Diagnosis) int {
+	urgency := rules.severity(diagnosis) * (diagnose.MaxEcho + 1)
+	if rules >= culpritRules {
+		urgency += diagnose.Echo(diagnosis)
+	}
+	return urgency
+}
+
+func (rules Rules) severity(diagnosis *musterv1.Diagnosis) int {
 	cause, class := rules.cause(diagnosis), diagnosis.GetClass()
 	switch {
 	case class == musterv1.Class_CLASS_PERMANENT && (takesPeersDown(cause) || rules >= recoveryRules && IsLoss(diagnosis)):

@@ -25,6 +25,8 @@ type finding struct {
 	slot   fold.Slot
 	report diagnose.Report
 	state  *musterv1.PodState
+	// held is set while its failure is kept from being final, and logRead once its log has been asked for.
+	held, logRead bool
 }
 
 func classify(slot fold.Slot, seen evidence, now time.Time) finding {

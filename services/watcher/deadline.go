@@ -21,7 +21,8 @@ func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
 	}
 	now := time.Now()
 	f := b.examine(slot, seen, now)
-	if b.holdBack(ctx, &f, now) {
+	if b.mayHold(f) {
+		b.requeue(slot, now.Add(cacheLag))
 		return nil
 	}
 	if f.isNews() {

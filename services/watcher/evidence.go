@@ -2,7 +2,9 @@ package watcher
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +17,17 @@ import (
 	"github.com/podmuster/muster/internal/kube"
 )
 
-// tailsPerBatch bounds the logs read when many pods fail together. The one that leads is among them.
-const tailsPerBatch = 3
+const (
+	// tailsPerBatch bounds the logs read for problems other than exits, in which no signature decides which leads.
+	tailsPerBatch = 3
+	// readingTime is how long a batch goes on starting to read logs.
+	readingTime = 5 * time.Second
+	// outputTime is all the delay that the logs of pods without a problem may cause.
+	outputTime = 2 * time.Second
+	maxOutput  = 2 << 10
+	// outputLines is more than maxOutput usually holds.
+	outputLines = 40
+)
 
 // readLive reads a pod and its Events from the API server, past the cache.
 func (b *batch) readLive(ctx context.Context, slot fold.Slot) (evidence, error) {
@@ -41,21 +52,75 @@ func (b *batch) readLive(ctx context.Context, slot fold.Slot) (evidence, error) 
 	return evidence{pod: pod, events: kube.Pointers(events.Items)}, nil
 }
 
-// addLogTails reads the logs behind the first few new diagnoses.
-func (b *batch) addLogTails(ctx context.Context, news []finding) {
-	var reading sync.WaitGroup
-	defer reading.Wait()
+// addLogTails reads the logs behind the new diagnoses of the chosen pods, and reports whether it had the time for all.
+func (b *batch) addLogTails(ctx context.Context, findings []finding, chosen func(finding) bool) bool {
+	var unread []*finding
 	left := tailsPerBatch
-	for _, f := range news {
+	for i := range findings {
+		f := &findings[i]
 		diagnosis := f.state.Diagnosis
-		if left == 0 || f.gone || diagnosis == nil || diagnosis == f.slot.State.GetDiagnosis() {
+		if f.logRead || f.gone || diagnosis == nil || diagnosis == f.slot.State.GetDiagnosis() || !chosen(*f) {
 			continue
 		}
-		if _, ok := diagnose.LogSource(f.pod, diagnosis); ok {
+		if known, ok := b.lastExits.Load(f.slot.UID); ok && diagnose.Same(known.(*musterv1.Diagnosis), diagnosis) {
+			f.state.Diagnosis, f.logRead = known.(*musterv1.Diagnosis), true
+			continue
+		}
+		exit := fold.IsExit(diagnosis.GetCause())
+		if _, ok := diagnose.LogSource(f.pod, diagnosis); !ok || !exit && left == 0 {
+			continue
+		}
+		if unread = append(unread, f); !exit {
 			left--
-			reading.Go(func() { f.state.Diagnosis = b.withLogTail(ctx, f.pod, diagnosis) })
 		}
 	}
+	// A termination message may already show which pods are the likeliest culprits.
+	slices.SortStableFunc(unread, func(a, b *finding) int { return byBlame(*a, *b) })
+	until := time.Now().Add(readingTime)
+	return kube.InParallel(unread, func(_ int, f *finding) error {
+		if time.Now().After(until) {
+			return context.DeadlineExceeded
+		}
+		f.state.Diagnosis, f.logRead = b.withLogTail(ctx, f.pod, f.state.Diagnosis), true
+		if uid := f.slot.UID; f.endsRun() {
+			b.lastExits.Store(uid, f.state.Diagnosis)
+			time.AfterFunc(memoryTime, func() { b.lastExits.Delete(uid) })
+		}
+		return nil
+	}) == nil
+}
+
+// lastOutputs reads, by UID, the last lines of the pods whose diagnosis has none, before a release deletes them.
+func (b *batch) lastOutputs(ctx context.Context, news []finding) map[string]*musterv1.Output {
+	ctx, cancel := context.WithTimeout(ctx, outputTime)
+	defer cancel()
+	slots := b.gangSlots()
+	read := make([]*musterv1.Output, len(slots))
+	var reading sync.WaitGroup
+	for i, slot := range slots {
+		if j := slices.IndexFunc(news, func(f finding) bool { return f.slot.UID == slot.UID }); j >= 0 {
+			slot.State = news[j].state
+		}
+		seen, ok := b.readCache(slot)
+		if !ok || slot.State.GetDiagnosis().GetLogTail() != "" || slot.State.GetUnreachableTime() != nil {
+			continue
+		}
+		if container := diagnose.Speaker(seen.pod); container != "" {
+			reading.Go(func() {
+				if output, err := kube.LastLines(ctx, b.client, seen.pod, container, outputLines); err == nil && output != "" {
+					read[i] = &musterv1.Output{Container: container, LogTail: diagnose.Tail(output, maxOutput)}
+				}
+			})
+		}
+	}
+	reading.Wait()
+	outputs := map[string]*musterv1.Output{}
+	for i, output := range read {
+		if output != nil {
+			outputs[slots[i].UID] = output
+		}
+	}
+	return outputs
 }
 
 // withLogTail does without a log that cannot be read: an unreachable node must not delay the verdict.

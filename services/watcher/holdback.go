@@ -18,31 +18,87 @@ import (
 const (
 	// settleTime is how long a pod's exit is held back, in case a peer's loss or OOM kill turns out to be its cause.
 	settleTime = 2 * time.Second
+	// culpritTime is how long lost connections wait for an error that explains them. A launcher such as
+	// torchrun stops its other processes before it exits, so the culprit's pod is often the last to end.
+	culpritTime = 20 * time.Second
 	// noticeTime is well over what Kubernetes takes to mark a dead node. One that it has not marked by then is alive.
 	noticeTime = 2 * time.Minute
 )
 
-// holdBack keeps a pod's failure from being final while a peer's fate may yet explain it, and reports whether it is doing so.
-func (b *batch) holdBack(ctx context.Context, f *finding, now time.Time) bool {
-	if !f.state.Ended || f.slot.Replaceable || !b.live || f.gone || b.status.GetDesired() == 1 && !diagnose.AwaitsPreemptor(f.state.Diagnosis) {
-		return false
-	}
-	switch failure := f.state.Diagnosis; {
-	case (fold.IsExit(failure.GetCause()) || diagnose.AwaitsPreemptor(failure)) && !b.waited(f.slot, "exit", settleTime, now):
-		if f.slot.State.GetUp() && b.status.GetState() != musterv1.State_STATE_UP {
-			// Meanwhile the pod must not help to make the cluster UP.
-			f.state.Ended, f.state.Diagnosis, f.state.EndTime = false, nil, nil
-		} else {
-			f.state = cmp.Or(f.slot.State, &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING})
+// mayHold reports whether a peer's fate, or an Event on its way, could explain a pod's failure.
+func (b *batch) mayHold(f finding) bool {
+	return f.endsRun() && b.live && !f.gone && (b.status.GetDesired() > 1 || diagnose.AwaitsPreemptor(f.state.Diagnosis))
+}
+
+// hasSettled reports whether a failure has had the time for what explains it to be reported.
+func (b *batch) hasSettled(f finding, now time.Time) bool {
+	failure := f.state.Diagnosis
+	return !b.mayHold(f) || !fold.IsExit(failure.GetCause()) && !diagnose.AwaitsPreemptor(failure) || b.waited(f.slot, "exit", settleTime, now)
+}
+
+// holdBack keeps failures from being final while a peer's fate may yet explain them. Once one has settled,
+// all of the gang's are judged together, so it returns more findings than it was given.
+func (b *batch) holdBack(ctx context.Context, findings []finding, now time.Time) []finding {
+	settled := false
+	for _, f := range findings {
+		if f.endsRun() && b.hasSettled(f, now) {
+			settled = true
 		}
-	case b.countsLosses && !fold.IsLoss(failure) && !b.peersAnswer(ctx, now.Sub(f.report.EndTime) > noticeTime):
-		f.state.Ended, f.state.EndTime = false, nil
-		f.setDiagnosis(diagnose.Unconfirmed(failure))
-		b.requeue(f.slot, time.Now().Add(settleTime))
-	default:
-		return false
 	}
-	return true
+	if !settled || !b.active {
+		for i := range findings {
+			if f := &findings[i]; b.mayHold(*f) {
+				b.conceal(f)
+			}
+		}
+		return findings
+	}
+
+	findings, running := b.withEndedPeers(findings, now)
+	allRead := b.addLogTails(ctx, findings, finding.endsRun)
+	slices.SortStableFunc(findings, byBlame)
+	var failures []*finding
+	for i := range findings {
+		if findings[i].endsRun() {
+			failures = append(failures, &findings[i])
+		}
+	}
+	doubt := b.doubtOf(ctx, failures, running, allRead, now)
+	if doubt == nil {
+		tellOfOthers(failures, running)
+		return findings
+	}
+	for _, f := range failures {
+		f.held, f.state.Ended, f.state.EndTime = true, false, nil
+		f.setDiagnosis(doubt(f.state.Diagnosis))
+		b.requeue(f.slot, time.Now().Truncate(settleTime).Add(settleTime))
+	}
+	return findings
+}
+
+// conceal leaves a pod as it is logged.
+func (b *batch) conceal(f *finding) {
+	if f.held = true; f.slot.State.GetUp() && b.status.GetState() != musterv1.State_STATE_UP {
+		// Meanwhile the pod must not help to make the cluster UP.
+		f.state.Ended, f.state.Diagnosis, f.state.EndTime = false, nil, nil
+	} else {
+		f.state = cmp.Or(f.slot.State, &musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING})
+	}
+}
+
+// doubtOf returns what to make of each failure while the first may not be the cause, or nil.
+func (b *batch) doubtOf(ctx context.Context, failures []*finding, running int, allRead bool, now time.Time) func(*musterv1.Diagnosis) *musterv1.Diagnosis {
+	first := failures[0]
+	switch failure := first.state.Diagnosis; {
+	case fold.IsLoss(failure), slices.ContainsFunc(failures, func(f *finding) bool { return !b.mayHold(*f) }):
+		return nil
+	case (!allRead || running > 0 && diagnose.Echo(failure) > 0) && !b.waited(first.slot, "culprit", culpritTime, now):
+		return diagnose.AwaitingCulprit
+	case b.countsLosses && !b.peersAnswer(ctx, now.Sub(first.report.EndTime) > noticeTime):
+		return diagnose.Unconfirmed
+	default:
+		return nil
+	}
 }
 
 // peersAnswer reports whether the node of every pod that has not ended is alive. With `noticed`, Kubernetes has had the time to say.
@@ -56,12 +112,8 @@ func (b *batch) peersAnswer(ctx context.Context, noticed bool) bool {
 
 // runningPeers returns a pod on each node that has yet to account for one, unless one of those nodes is known to be silent.
 func (b *batch) runningPeers() (peers []*corev1.Pod, silent bool) {
-	record, sequence := b.fleet.Record(b.status.GetUid())
-	if record == nil {
-		return nil, false
-	}
 	asked := map[string]bool{"": true}
-	for _, slot := range record.Plan(sequence).Slots {
+	for _, slot := range b.gangSlots() {
 		pod, ok := b.pods.Get(b.status.GetNamespace(), slot.Name)
 		if !ok || string(pod.UID) != slot.UID || asked[pod.Spec.NodeName] {
 			continue

@@ -117,6 +117,9 @@ func (b *batch) logLimit(ctx context.Context, limit musterv1.Limit, diagnosis *m
 func (b *batch) logDeadline(ctx context.Context, deadline *musterv1.Deadline) error {
 	event := fold.NewEvent(b.status, b.run, b.basedOn)
 	event.Kind = &musterv1.Event_Deadline{Deadline: deadline}
+	if b.status.GetDesired() <= fold.PodsKept {
+		event.Outputs = b.lastOutputs(ctx, nil)
+	}
 	b.logger.Info("out of time", zap.Stringer("cluster", fold.KeyOf(b.status)), zap.Stringer("cause", deadline.GetDiagnosis().GetCause()))
 	return b.fleet.Commit(ctx, event)
 }

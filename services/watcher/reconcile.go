@@ -22,6 +22,8 @@ const (
 	// which costs every process far more than one more pod in it does.
 	pausePerPod = 10 * time.Millisecond
 	maxPause    = 100 * time.Millisecond
+	// memoryTime outlasts every wait over a pod's failure, and any retry of the reconcile that ends it.
+	memoryTime = noticeTime + time.Minute
 	// maxEventBytes keeps an event well within a NATS message.
 	maxEventBytes = 512 << 10
 )
@@ -32,7 +34,8 @@ type batch struct {
 	status  *musterv1.Cluster
 	run     uint32
 	basedOn uint64
-	live    bool
+	// live and active are as for a fold.Record.
+	live, active bool
 	// countsLosses is set if the pods are wanted, and the spec restarts on a loss.
 	countsLosses bool
 	// answered and lostNodes keep what live reads have found.
@@ -56,7 +59,7 @@ func (w *watcher) reconcile(ctx context.Context, uid string) error {
 			return
 		}
 		b.status, b.run, b.basedOn, b.live = record.Status(), record.Run().Number, fleet.Sequence(), record.Live()
-		b.countsLosses = record.Active() && record.CountsLosses()
+		b.active, b.countsLosses = record.Active(), record.Active() && record.CountsLosses()
 		for _, rank := range slices.Sorted(maps.Keys(due)) {
 			if slot, ok := record.Slot(rank); ok && slot.UID != "" && !slot.State.GetGone() {
 				slots = append(slots, slot)
@@ -76,7 +79,7 @@ func (w *watcher) reconcile(ctx context.Context, uid string) error {
 }
 
 func (b *batch) process(ctx context.Context, slots []fold.Slot, deleted map[int32]*corev1.Pod) error {
-	var news, overdue []finding
+	var findings, news, overdue []finding
 	for _, slot := range slots {
 		seen, ok, err := b.read(ctx, slot, deleted[slot.Rank])
 		if err != nil {
@@ -88,16 +91,19 @@ func (b *batch) process(ctx context.Context, slots []fold.Slot, deleted map[int3
 		now := time.Now()
 		f := b.examine(slot, seen, now)
 		b.requeue(slot, f.report.RecheckAt)
-		held := b.holdBack(ctx, &f, now)
+		findings = append(findings, f)
+	}
+	for _, f := range b.holdBack(ctx, findings, time.Now()) {
+		now := time.Now()
 		if err := b.giveUpOnNode(ctx, &f, now); err != nil {
 			return err
 		}
 		if f.isNews() {
 			news = append(news, f)
-		} else if wait, next := f.overdue(now); wait.Over(now) && !held {
+		} else if wait, next := f.overdue(now); wait.Over(now) && !f.held {
 			overdue = append(overdue, f)
 		} else {
-			b.requeue(slot, next)
+			b.requeue(f.slot, next)
 		}
 	}
 	if err := b.publish(ctx, news); err != nil || len(overdue) == 0 {
@@ -132,8 +138,8 @@ func (b *batch) read(ctx context.Context, slot fold.Slot, deleted *corev1.Pod) (
 	if deleted != nil && string(deleted.UID) == slot.UID {
 		return evidence{pod: deleted, events: b.events.Group(slot.UID), gone: true}, true, nil
 	}
-	if pod, ok := b.pods.Get(b.status.GetNamespace(), slot.Name); ok && string(pod.UID) == slot.UID && !isBehind(pod, slot) {
-		return evidence{pod: pod, events: b.events.Group(slot.UID)}, true, nil
+	if seen, ok := b.readCache(slot); ok {
+		return seen, true, nil
 	}
 	if slot.State == nil && !b.waited(slot, "missing", cacheLag, time.Now()) {
 		return evidence{}, false, nil
@@ -144,6 +150,14 @@ func (b *batch) read(ctx context.Context, slot fold.Slot, deleted *corev1.Pod) (
 		b.requeue(slot, time.Now().Add(5*cacheLag))
 	}
 	return seen, true, err
+}
+
+func (b *batch) readCache(slot fold.Slot) (evidence, bool) {
+	pod, ok := b.pods.Get(b.status.GetNamespace(), slot.Name)
+	if !ok || string(pod.UID) != slot.UID || isBehind(pod, slot) {
+		return evidence{}, false
+	}
+	return evidence{pod: pod, events: b.events.Group(slot.UID)}, true
 }
 
 // isBehind reports whether a cached pod is older than what a live read, or another watcher, has logged.
@@ -157,8 +171,7 @@ func (b *batch) waited(slot fold.Slot, matter string, limit time.Duration, now t
 	key := slot.UID + "/" + matter
 	first, known := b.firstSeen.LoadOrStore(key, now)
 	if !known {
-		// Long enough for any retry of the reconcile that ends the wait.
-		time.AfterFunc(time.Minute, func() { b.firstSeen.Delete(key) })
+		time.AfterFunc(memoryTime, func() { b.firstSeen.Delete(key) })
 	}
 	until := first.(time.Time).Add(limit)
 	if now.Before(until) {
@@ -169,12 +182,21 @@ func (b *batch) waited(slot fold.Slot, matter string, limit time.Duration, now t
 
 // publish logs what is new, the most urgent first. Folding it puts the pods back in the queue.
 func (b *batch) publish(ctx context.Context, news []finding) error {
+	fails := false
 	b.fleet.View(func(fleet *fold.Fleet) {
 		record := fleet.ByUID(b.status.GetUid())
 		news = slices.DeleteFunc(news, func(f finding) bool { return record == nil || !record.Accepts(f.slot.Rank, f.state) })
+		fails = slices.ContainsFunc(news, func(f finding) bool { return record.FailsOn(f.slot, f.state) })
 	})
-	slices.SortStableFunc(news, byUrgency)
-	b.addLogTails(ctx, news)
+	slices.SortStableFunc(news, byBlame)
+	b.addLogTails(ctx, news, finding.isNews)
+	slices.SortStableFunc(news, byBlame)
+	var outputs map[string]*musterv1.Output
+	if b.status.GetDesired() > fold.PodsKept {
+		news = withExamplesOnly(news)
+	} else if fails {
+		outputs = b.lastOutputs(ctx, news)
+	}
 	b.published += len(news)
 	for len(news) > 0 {
 		observed := &musterv1.Observed{}
@@ -187,7 +209,7 @@ func (b *batch) publish(ctx context.Context, news []finding) error {
 			size += proto.Size(pod)
 		}
 		event := fold.NewEvent(b.status, b.run, b.basedOn)
-		event.Kind = &musterv1.Event_Observed{Observed: observed}
+		event.Kind, event.Outputs, outputs = &musterv1.Event_Observed{Observed: observed}, outputs, nil
 		if err := b.fleet.Commit(ctx, event); err != nil {
 			return err
 		}

@@ -59,6 +59,8 @@ type watcher struct {
 	started atomic.Pointer[time.Time]
 	// firstSeen holds the start of each short wait; see batch.waited.
 	firstSeen sync.Map
+	// lastExits holds, by pod UID, the diagnosis of a failure whose log has been read.
+	lastExits sync.Map
 	// suspects holds the names of nodes that have lately failed to answer.
 	suspects sync.Map
 }

@@ -464,6 +464,61 @@ func (x *Diagnosis) GetOthers() string {
 	return ""
 }
 
+// Output is the end of a container's output.
+type Output struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The container.
+	Container string `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
+	// Its last lines, in at most 2 KiB.
+	LogTail       string `protobuf:"bytes,2,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Output) Reset() {
+	*x = Output{}
+	mi := &file_muster_v1_diagnosis_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Output) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Output) ProtoMessage() {}
+
+func (x *Output) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_diagnosis_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Output.ProtoReflect.Descriptor instead.
+func (*Output) Descriptor() ([]byte, []int) {
+	return file_muster_v1_diagnosis_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Output) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *Output) GetLogTail() string {
+	if x != nil {
+		return x.LogTail
+	}
+	return ""
+}
+
 var File_muster_v1_diagnosis_proto protoreflect.FileDescriptor
 
 const file_muster_v1_diagnosis_proto_rawDesc = "" +
@@ -488,7 +543,10 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"error_line\x18\r \x01(\tR\terrorLine\x12\x16\n" +
 	"\x06others\x18\x0e \x01(\tR\x06othersB\f\n" +
 	"\n" +
-	"_exit_code*\x81\x01\n" +
+	"_exit_code\"A\n" +
+	"\x06Output\x12\x1c\n" +
+	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x19\n" +
+	"\blog_tail\x18\x02 \x01(\tR\alogTail*\x81\x01\n" +
 	"\x05Class\x12\x15\n" +
 	"\x11CLASS_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCLASS_PERMANENT\x10\x01\x12\x11\n" +
@@ -554,17 +612,18 @@ func file_muster_v1_diagnosis_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_diagnosis_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_diagnosis_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_muster_v1_diagnosis_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_muster_v1_diagnosis_proto_goTypes = []any{
 	(Class)(0),                    // 0: muster.v1.Class
 	(Cause)(0),                    // 1: muster.v1.Cause
 	(*Diagnosis)(nil),             // 2: muster.v1.Diagnosis
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*Output)(nil),                // 3: muster.v1.Output
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 }
 var file_muster_v1_diagnosis_proto_depIdxs = []int32{
 	1, // 0: muster.v1.Diagnosis.cause:type_name -> muster.v1.Cause
 	0, // 1: muster.v1.Diagnosis.class:type_name -> muster.v1.Class
-	3, // 2: muster.v1.Diagnosis.give_up_time:type_name -> google.protobuf.Timestamp
+	4, // 2: muster.v1.Diagnosis.give_up_time:type_name -> google.protobuf.Timestamp
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
@@ -584,7 +643,7 @@ func file_muster_v1_diagnosis_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_diagnosis_proto_rawDesc), len(file_muster_v1_diagnosis_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

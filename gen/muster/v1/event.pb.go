@@ -97,6 +97,8 @@ type Event struct {
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
 	// The version of the fold's rules that the event is judged by, which is its launch's. A reader that lacks them stops.
 	FoldVersion uint32 `protobuf:"varint,7,opt,name=fold_version,json=foldVersion,proto3" json:"fold_version,omitempty"`
+	// With an event that may fail the cluster: the last lines of the pods whose diagnosis has none, by UID.
+	Outputs map[string]*Output `protobuf:"bytes,8,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The field's name is the <kind> of the subject.
 	//
 	// Types that are valid to be assigned to Kind:
@@ -198,6 +200,13 @@ func (x *Event) GetFoldVersion() uint32 {
 		return x.FoldVersion
 	}
 	return 0
+}
+
+func (x *Event) GetOutputs() map[string]*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -1654,7 +1663,7 @@ var File_muster_v1_event_proto protoreflect.FileDescriptor
 
 const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xd9\a\n" +
+	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xe1\b\n" +
 	"\x05Event\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -1663,7 +1672,8 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\aattempt\x18\x04 \x01(\rR\aattempt\x12\x19\n" +
 	"\bbased_on\x18\x05 \x01(\x04R\abasedOn\x12.\n" +
 	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
-	"\ffold_version\x18\a \x01(\rR\vfoldVersion\x12+\n" +
+	"\ffold_version\x18\a \x01(\rR\vfoldVersion\x127\n" +
+	"\aoutputs\x18\b \x03(\v2\x1d.muster.v1.Event.OutputsEntryR\aoutputs\x12+\n" +
 	"\x06launch\x18\n" +
 	" \x01(\v2\x11.muster.v1.LaunchH\x00R\x06launch\x124\n" +
 	"\tterminate\x18\v \x01(\v2\x14.muster.v1.TerminateH\x00R\tterminate\x12.\n" +
@@ -1679,7 +1689,10 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\bfailover\x18\x15 \x01(\v2\x13.muster.v1.FailoverH\x00R\bfailover\x122\n" +
 	"\tgive_back\x18\x16 \x01(\v2\x13.muster.v1.GiveBackH\x00R\bgiveBack\x12.\n" +
 	"\aabandon\x18\x17 \x01(\v2\x12.muster.v1.AbandonH\x00R\aabandon\x124\n" +
-	"\treachable\x18\x18 \x01(\v2\x14.muster.v1.ReachableH\x00R\treachableB\x06\n" +
+	"\treachable\x18\x18 \x01(\v2\x14.muster.v1.ReachableH\x00R\treachable\x1aM\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
+	"\x05value\x18\x02 \x01(\v2\x11.muster.v1.OutputR\x05value:\x028\x01B\x06\n" +
 	"\x04kind\"\xbc\x04\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
@@ -1799,7 +1812,7 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_muster_v1_event_proto_goTypes = []any{
 	(Limit)(0),                    // 0: muster.v1.Limit
 	(*Event)(nil),                 // 1: muster.v1.Event
@@ -1823,66 +1836,70 @@ var file_muster_v1_event_proto_goTypes = []any{
 	(*Reachable)(nil),             // 19: muster.v1.Reachable
 	(*Released)(nil),              // 20: muster.v1.Released
 	(*Expired)(nil),               // 21: muster.v1.Expired
-	nil,                           // 22: muster.v1.Launch.LabelsEntry
-	nil,                           // 23: muster.v1.Launch.AnnotationsEntry
-	nil,                           // 24: muster.v1.Profile.ResourcesEntry
-	nil,                           // 25: muster.v1.Relabel.LabelsEntry
-	nil,                           // 26: muster.v1.Relabel.AnnotationsEntry
-	nil,                           // 27: muster.v1.Resolved.DigestsEntry
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 29: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 30: muster.v1.Timeouts
-	(*Resource)(nil),              // 31: muster.v1.Resource
-	(*Queue)(nil),                 // 32: muster.v1.Queue
-	(*Diagnosis)(nil),             // 33: muster.v1.Diagnosis
-	(Stage)(0),                    // 34: muster.v1.Stage
+	nil,                           // 22: muster.v1.Event.OutputsEntry
+	nil,                           // 23: muster.v1.Launch.LabelsEntry
+	nil,                           // 24: muster.v1.Launch.AnnotationsEntry
+	nil,                           // 25: muster.v1.Profile.ResourcesEntry
+	nil,                           // 26: muster.v1.Relabel.LabelsEntry
+	nil,                           // 27: muster.v1.Relabel.AnnotationsEntry
+	nil,                           // 28: muster.v1.Resolved.DigestsEntry
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 30: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 31: muster.v1.Timeouts
+	(*Resource)(nil),              // 32: muster.v1.Resource
+	(*Queue)(nil),                 // 33: muster.v1.Queue
+	(*Diagnosis)(nil),             // 34: muster.v1.Diagnosis
+	(Stage)(0),                    // 35: muster.v1.Stage
+	(*Output)(nil),                // 36: muster.v1.Output
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	28, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
-	2,  // 1: muster.v1.Event.launch:type_name -> muster.v1.Launch
-	4,  // 2: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
-	8,  // 3: muster.v1.Event.created:type_name -> muster.v1.Created
-	10, // 4: muster.v1.Event.refused:type_name -> muster.v1.Refused
-	12, // 5: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
-	13, // 6: muster.v1.Event.observed:type_name -> muster.v1.Observed
-	16, // 7: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
-	20, // 8: muster.v1.Event.released:type_name -> muster.v1.Released
-	21, // 9: muster.v1.Event.expired:type_name -> muster.v1.Expired
-	5,  // 10: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
-	6,  // 11: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
-	7,  // 12: muster.v1.Event.failover:type_name -> muster.v1.Failover
-	11, // 13: muster.v1.Event.give_back:type_name -> muster.v1.GiveBack
-	17, // 14: muster.v1.Event.abandon:type_name -> muster.v1.Abandon
-	19, // 15: muster.v1.Event.reachable:type_name -> muster.v1.Reachable
-	29, // 16: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	30, // 17: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	22, // 18: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	23, // 19: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	31, // 20: muster.v1.Launch.resource:type_name -> muster.v1.Resource
-	3,  // 21: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
-	32, // 22: muster.v1.Launch.queue:type_name -> muster.v1.Queue
-	24, // 23: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
-	25, // 24: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
-	26, // 25: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
-	27, // 26: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
-	9,  // 27: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	33, // 28: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	33, // 29: muster.v1.GiveBack.diagnosis:type_name -> muster.v1.Diagnosis
-	14, // 30: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	15, // 31: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	34, // 32: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	33, // 33: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	28, // 34: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	28, // 35: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	28, // 36: muster.v1.PodState.unreachable_time:type_name -> google.protobuf.Timestamp
-	33, // 37: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	0,  // 38: muster.v1.Deadline.limit:type_name -> muster.v1.Limit
-	18, // 39: muster.v1.Abandon.pods:type_name -> muster.v1.AbandonedPod
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	29, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	22, // 1: muster.v1.Event.outputs:type_name -> muster.v1.Event.OutputsEntry
+	2,  // 2: muster.v1.Event.launch:type_name -> muster.v1.Launch
+	4,  // 3: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
+	8,  // 4: muster.v1.Event.created:type_name -> muster.v1.Created
+	10, // 5: muster.v1.Event.refused:type_name -> muster.v1.Refused
+	12, // 6: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
+	13, // 7: muster.v1.Event.observed:type_name -> muster.v1.Observed
+	16, // 8: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
+	20, // 9: muster.v1.Event.released:type_name -> muster.v1.Released
+	21, // 10: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	5,  // 11: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
+	6,  // 12: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
+	7,  // 13: muster.v1.Event.failover:type_name -> muster.v1.Failover
+	11, // 14: muster.v1.Event.give_back:type_name -> muster.v1.GiveBack
+	17, // 15: muster.v1.Event.abandon:type_name -> muster.v1.Abandon
+	19, // 16: muster.v1.Event.reachable:type_name -> muster.v1.Reachable
+	30, // 17: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	31, // 18: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	23, // 19: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	24, // 20: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	32, // 21: muster.v1.Launch.resource:type_name -> muster.v1.Resource
+	3,  // 22: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
+	33, // 23: muster.v1.Launch.queue:type_name -> muster.v1.Queue
+	25, // 24: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
+	26, // 25: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
+	27, // 26: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
+	28, // 27: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
+	9,  // 28: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	34, // 29: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	34, // 30: muster.v1.GiveBack.diagnosis:type_name -> muster.v1.Diagnosis
+	14, // 31: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	15, // 32: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	35, // 33: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	34, // 34: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	29, // 35: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	29, // 36: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	29, // 37: muster.v1.PodState.unreachable_time:type_name -> google.protobuf.Timestamp
+	34, // 38: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	0,  // 39: muster.v1.Deadline.limit:type_name -> muster.v1.Limit
+	18, // 40: muster.v1.Abandon.pods:type_name -> muster.v1.AbandonedPod
+	36, // 41: muster.v1.Event.OutputsEntry.value:type_name -> muster.v1.Output
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1916,7 +1933,7 @@ func file_muster_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -515,7 +515,10 @@ type Pod struct {
 	// Past 24 spans, the oldest visits to a stage are merged.
 	Timeline []*Span `protobuf:"bytes,11,rep,name=timeline,proto3" json:"timeline,omitempty"`
 	// The timeline's sum for each stage, in order of stage.
-	StageTimes    []*StageTime `protobuf:"bytes,12,rep,name=stage_times,json=stageTimes,proto3" json:"stage_times,omitempty"`
+	StageTimes []*StageTime `protobuf:"bytes,12,rep,name=stage_times,json=stageTimes,proto3" json:"stage_times,omitempty"`
+	// What it had last printed when the cluster failed, in a gang of up to 64, unless its diagnosis
+	// has a log tail. Left out for readers who may not read logs.
+	Output        *Output `protobuf:"bytes,13,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -630,6 +633,13 @@ func (x *Pod) GetTimeline() []*Span {
 func (x *Pod) GetStageTimes() []*StageTime {
 	if x != nil {
 		return x.StageTimes
+	}
+	return nil
+}
+
+func (x *Pod) GetOutput() *Output {
+	if x != nil {
+		return x.Output
 	}
 	return nil
 }
@@ -1020,7 +1030,7 @@ const file_muster_v1_progress_proto_rawDesc = "" +
 	"\x04line\x18\x06 \x01(\tR\x04line\x12;\n" +
 	"\vsample_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"sampleTime\x12 \n" +
-	"\vdescription\x18\b \x01(\tR\vdescription\"\xff\x02\n" +
+	"\vdescription\x18\b \x01(\tR\vdescription\"\xaa\x03\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -1035,7 +1045,8 @@ const file_muster_v1_progress_proto_rawDesc = "" +
 	" \x01(\rR\freplacements\x12+\n" +
 	"\btimeline\x18\v \x03(\v2\x0f.muster.v1.SpanR\btimeline\x125\n" +
 	"\vstage_times\x18\f \x03(\v2\x14.muster.v1.StageTimeR\n" +
-	"stageTimes\"\xa0\x01\n" +
+	"stageTimes\x12)\n" +
+	"\x06output\x18\r \x01(\v2\x11.muster.v1.OutputR\x06output\"\xa0\x01\n" +
 	"\x04Span\x12&\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x129\n" +
 	"\n" +
@@ -1094,9 +1105,10 @@ var file_muster_v1_progress_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
 	(Stage)(0),                    // 13: muster.v1.Stage
 	(*Diagnosis)(nil),             // 14: muster.v1.Diagnosis
-	(State)(0),                    // 15: muster.v1.State
-	(Cause)(0),                    // 16: muster.v1.Cause
-	(RunReason)(0),                // 17: muster.v1.RunReason
+	(*Output)(nil),                // 15: muster.v1.Output
+	(State)(0),                    // 16: muster.v1.State
+	(Cause)(0),                    // 17: muster.v1.Cause
+	(RunReason)(0),                // 18: muster.v1.RunReason
 }
 var file_muster_v1_progress_proto_depIdxs = []int32{
 	11, // 0: muster.v1.Progress.time:type_name -> google.protobuf.Timestamp
@@ -1120,26 +1132,27 @@ var file_muster_v1_progress_proto_depIdxs = []int32{
 	14, // 18: muster.v1.Pod.diagnosis:type_name -> muster.v1.Diagnosis
 	7,  // 19: muster.v1.Pod.timeline:type_name -> muster.v1.Span
 	1,  // 20: muster.v1.Pod.stage_times:type_name -> muster.v1.StageTime
-	13, // 21: muster.v1.Span.stage:type_name -> muster.v1.Stage
-	11, // 22: muster.v1.Span.start_time:type_name -> google.protobuf.Timestamp
-	12, // 23: muster.v1.Span.duration:type_name -> google.protobuf.Duration
-	11, // 24: muster.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	15, // 25: muster.v1.HistoryEntry.state:type_name -> muster.v1.State
-	13, // 26: muster.v1.HistoryEntry.stage:type_name -> muster.v1.Stage
-	16, // 27: muster.v1.HistoryEntry.cause:type_name -> muster.v1.Cause
-	17, // 28: muster.v1.Run.reason:type_name -> muster.v1.RunReason
-	11, // 29: muster.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	11, // 30: muster.v1.Run.up_time:type_name -> google.protobuf.Timestamp
-	11, // 31: muster.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	16, // 32: muster.v1.Run.cause:type_name -> muster.v1.Cause
-	9,  // 33: muster.v1.Runs.runs:type_name -> muster.v1.Run
-	12, // 34: muster.v1.Runs.up:type_name -> google.protobuf.Duration
-	12, // 35: muster.v1.Runs.life:type_name -> google.protobuf.Duration
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	15, // 21: muster.v1.Pod.output:type_name -> muster.v1.Output
+	13, // 22: muster.v1.Span.stage:type_name -> muster.v1.Stage
+	11, // 23: muster.v1.Span.start_time:type_name -> google.protobuf.Timestamp
+	12, // 24: muster.v1.Span.duration:type_name -> google.protobuf.Duration
+	11, // 25: muster.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	16, // 26: muster.v1.HistoryEntry.state:type_name -> muster.v1.State
+	13, // 27: muster.v1.HistoryEntry.stage:type_name -> muster.v1.Stage
+	17, // 28: muster.v1.HistoryEntry.cause:type_name -> muster.v1.Cause
+	18, // 29: muster.v1.Run.reason:type_name -> muster.v1.RunReason
+	11, // 30: muster.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	11, // 31: muster.v1.Run.up_time:type_name -> google.protobuf.Timestamp
+	11, // 32: muster.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	17, // 33: muster.v1.Run.cause:type_name -> muster.v1.Cause
+	9,  // 34: muster.v1.Runs.runs:type_name -> muster.v1.Run
+	12, // 35: muster.v1.Runs.up:type_name -> google.protobuf.Duration
+	12, // 36: muster.v1.Runs.life:type_name -> google.protobuf.Duration
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_progress_proto_init() }

@@ -1049,7 +1049,9 @@ type Slot struct {
 	// The state when the pod stopped being wanted, once `state` has moved on.
 	LastWanted *v1.PodState `protobuf:"bytes,16,opt,name=last_wanted,json=lastWanted,proto3" json:"last_wanted,omitempty"`
 	// Its group is in the spec's ends_with.
-	Decisive      bool `protobuf:"varint,17,opt,name=decisive,proto3" json:"decisive,omitempty"`
+	Decisive bool `protobuf:"varint,17,opt,name=decisive,proto3" json:"decisive,omitempty"`
+	// What the pod had last printed when the cluster failed.
+	Output        *v1.Output `protobuf:"bytes,18,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1201,6 +1203,13 @@ func (x *Slot) GetDecisive() bool {
 		return x.Decisive
 	}
 	return false
+}
+
+func (x *Slot) GetOutput() *v1.Output {
+	if x != nil {
+		return x.Output
+	}
+	return nil
 }
 
 // Sighting is the first sight of a cause.
@@ -1364,7 +1373,7 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\amessage\x18\a \x01(\tR\amessage\"b\n" +
 	"\aRemains\x12\"\n" +
 	"\x04pods\x18\x01 \x03(\v2\x0e.muster.v1.PodR\x04pods\x123\n" +
-	"\bproblems\x18\x02 \x03(\v2\x17.muster.v1.ProblemGroupR\bproblems\"\xea\x04\n" +
+	"\bproblems\x18\x02 \x03(\v2\x17.muster.v1.ProblemGroupR\bproblems\"\x95\x05\n" +
 	"\x04Slot\x12 \n" +
 	"\vreplaceable\x18\x01 \x01(\bR\vreplaceable\x12\x1e\n" +
 	"\n" +
@@ -1388,7 +1397,8 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\btimeline\x18\x0f \x01(\v2\x19.muster.store.v1.TimelineR\btimeline\x124\n" +
 	"\vlast_wanted\x18\x10 \x01(\v2\x13.muster.v1.PodStateR\n" +
 	"lastWanted\x12\x1a\n" +
-	"\bdecisive\x18\x11 \x01(\bR\bdecisive\"F\n" +
+	"\bdecisive\x18\x11 \x01(\bR\bdecisive\x12)\n" +
+	"\x06output\x18\x12 \x01(\v2\x11.muster.v1.OutputR\x06output\"F\n" +
 	"\bSighting\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04timeB4Z2github.com/podmuster/muster/internal/store/storev1b\x06proto3"
@@ -1432,6 +1442,7 @@ var file_muster_store_v1_record_proto_goTypes = []any{
 	(*v1.Pod)(nil),          // 22: muster.v1.Pod
 	(*v1.ProblemGroup)(nil), // 23: muster.v1.ProblemGroup
 	(*v1.PodState)(nil),     // 24: muster.v1.PodState
+	(*v1.Output)(nil),       // 25: muster.v1.Output
 }
 var file_muster_store_v1_record_proto_depIdxs = []int32{
 	10, // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
@@ -1469,12 +1480,13 @@ var file_muster_store_v1_record_proto_depIdxs = []int32{
 	12, // 32: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
 	4,  // 33: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
 	24, // 34: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
-	19, // 35: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	25, // 35: muster.store.v1.Slot.output:type_name -> muster.v1.Output
+	19, // 36: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }

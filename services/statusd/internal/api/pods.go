@@ -51,8 +51,8 @@ func (s *service) ListPods(ctx context.Context, request *musterv1.ListPodsReques
 		return nil, err
 	}
 	for _, pod := range page.Pods {
-		if !readsLogs && pod.GetDiagnosis().GetLogTail() != "" {
-			pod.Diagnosis = fold.WithoutOutput(pod.Diagnosis)
+		if !readsLogs {
+			fold.WithholdOutput(pod)
 		}
 	}
 	page.Staleness = s.freshness.staleness()

@@ -1,0 +1,61 @@
+package fold
+
+import (
+	"slices"
+
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+)
+
+// FailsOn reports whether a new state of a pod would make the cluster FAILED.
+func (r *Record) FailsOn(slot Slot, state *musterv1.PodState) bool {
+	if !r.Active() || state.GetDiagnosis() == nil {
+		return false
+	}
+	t := r.troubleOf(state.GetDiagnosis(), stageOf(state))
+	t.podEnded, t.replaceable = state.GetEnded(), slot.Replaceable
+	return policy(t) == fail
+}
+
+// keepOutputs takes the pods' last lines, by UID, from the event that failed the cluster.
+func (r *Record) keepOutputs(outputs map[string]*musterv1.Output) {
+	if len(outputs) == 0 || r.stored.Failure == nil || r.rules() < culpritRules || r.Status().Desired > PodsKept {
+		return
+	}
+	for rank, slot := range r.slots() {
+		if output := outputs[slot.Uid]; output != nil {
+			slot.Output = output
+			r.stored.Slots[rank] = pack(slot)
+		}
+	}
+}
+
+// examplesFirst moves up the culprit, and one pod with a log tail for each distinct ending.
+func (r *Record) examplesFirst(ranks []int32) []int32 {
+	if r.rules() < culpritRules {
+		return ranks
+	}
+	var examples, rest []int32
+	seen := map[string]bool{}
+	for _, rank := range ranks {
+		diagnosis := problemIn(r.slot(rank))
+		switch {
+		case diagnosis.GetLogTail() == "":
+			rest = append(rest, rank)
+		case diagnosis.GetPod() == r.stored.Failure.GetPod():
+			examples = slices.Insert(examples, 0, rank)
+		case seen[diagnose.Ending(diagnosis)]:
+			rest = append(rest, rank)
+		default:
+			examples, seen[diagnose.Ending(diagnosis)] = append(examples, rank), true
+		}
+	}
+	return append(examples, rest...)
+}
+
+// WithholdOutput makes a pod fit for readers who may not read logs.
+func WithholdOutput(pod *musterv1.Pod) {
+	if pod.Output = nil; pod.GetDiagnosis().GetLogTail() != "" {
+		pod.Diagnosis = WithoutOutput(pod.Diagnosis)
+	}
+}
