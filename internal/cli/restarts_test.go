@@ -4,8 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 func restarted(revision uint64, state musterv1.State, restarts int32) *musterv1.Cluster {
@@ -54,4 +57,13 @@ Cluster ml/train is UP.
 func TestDownWarnsOfAbandonedPods(t *testing.T) {
 	server{terminate: terminateTrain, watch: sends(abandoning(train(7, musterv1.State_STATE_TERMINATED)))}.start(t)
 	assert.Equal(t, result{stdout: terminatedText + abandonedText}, run(t, "down", "train"))
+}
+
+func TestAnEarlierRunsPodIsNotChosen(t *testing.T) {
+	pod := func(place podmeta.Place) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{podmeta.AnnotationPlace: place.String()}}}
+	}
+	pods := []*corev1.Pod{pod(podmeta.Place{Rank: 1}), pod(podmeta.Place{Run: 1})}
+	assert.Equal(t, pods[1:], (&podChoice{}).among(pods))
+	assert.Empty(t, (&podChoice{ranks: rankRanges{{1, 1}}}).among(pods))
 }
