@@ -33,7 +33,8 @@ var benchmarks = []struct {
 	run  func(*bench)
 }{
 	{"event", costOfAnEvent}, {"replay", replay}, {"get", getCluster}, {"statusd", statusdAtScale}, {"fanout", fanOut},
-	{"together", startTogether}, {"latency", latency}, {"launch", launchAndRelease}, {"burst", burst}, {"idle", idle}, {"watcher", watcherAtScale},
+	{"together", startTogether}, {"restart", restart},
+	{"latency", latency}, {"launch", launchAndRelease}, {"burst", burst}, {"idle", idle}, {"watcher", watcherAtScale},
 }
 
 // BenchmarkMuster prints rows of a Markdown table. Its own ns/op is only how long each took to run.

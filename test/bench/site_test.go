@@ -101,6 +101,11 @@ func (s *site) launch(name string, pods int, restartPolicy string) error {
 	return err
 }
 
+func (s *site) terminate(name string) {
+	must(s.rpc.TerminateCluster(s.Context(), &v1.TerminateClusterRequest{Namespace: s.namespace, Name: name}))
+	s.when("%s STATE_TERMINATED", name)
+}
+
 // waiting returns once Muster has seen every pod of a new gang wait for its scheduler.
 func (s *site) waiting(name string, pods int, restartPolicy string) {
 	require.NoError(s, s.launch(name, pods, restartPolicy))

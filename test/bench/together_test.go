@@ -39,24 +39,27 @@ func startTogether(b *bench) {
 		require.False(b, runs[0].Before(setupEnd), "a pod began early")
 		ours = append(ours, runs[pods-1].Sub(setupEnd))
 		b.Logf("round %d: the first pod began after %s, and the last after %s", round, brief(runs[0].Sub(setupEnd)), brief(ours[round]))
-		must(s.rpc.TerminateCluster(b.Context(), &v1.TerminateClusterRequest{Namespace: s.namespace, Name: gang}))
-		s.when("%s STATE_TERMINATED", gang)
+		s.terminate(gang)
 	}
 	what, limit := fmt.Sprintf("The last `setup` ends → `run` has begun on all %d pods", pods), "≤ "+target.String()
 	b.report(what+": median", brief(median(ours)), "", "", verdict(limit, median(ours) <= target))
 	b.report(what+": worst", brief(slices.Max(ours)), "", "", verdict(limit, slices.Max(ours) <= target))
 }
 
-// launchTogether asks for some CPU, since a pod that asks for none gets only what the control plane leaves.
-func (s *site) launchTogether(gang string, pods int, folder string) {
+// realTemplate mounts a folder at /shared. It asks for some CPU, since a pod that asks for none gets only what the control plane leaves.
+func (s *site) realTemplate(folder string) *structpb.Struct {
 	var template map[string]any
 	require.NoError(s, yaml.Unmarshal(fmt.Appendf(nil, `spec: {terminationGracePeriodSeconds: 1, automountServiceAccountToken: false,
   volumes: [{name: shared, hostPath: {path: %q}}],
   containers: [{name: main, image: %q, resources: {requests: {cpu: 20m}}, volumeMounts: [{name: shared, mountPath: /shared}]}]}`, folder, node.Image("busybox")), &template))
+	return must(structpb.NewStruct(template))
+}
+
+func (s *site) launchTogether(gang string, pods int, folder string) {
 	must(s.rpc.LaunchCluster(s.Context(), &v1.LaunchClusterRequest{Namespace: s.namespace, Name: gang, Spec: &v1.ClusterSpec{
 		StartTogether: true,
 		Groups: []*v1.Group{{
-			Name: "w", Replicas: new(int32(pods)), Template: must(structpb.NewStruct(template)),
+			Name: "w", Replicas: new(int32(pods)), Template: s.realTemplate(folder),
 			Setup: `[ "$MUSTER_RANK" = 0 ] || exit 0; until [ -e /shared/go ]; do sleep 0.2; done; true >/shared/setup`,
 			Run:   `true >/shared/run.$MUSTER_RANK; sleep 1d`,
 		}},
