@@ -17,6 +17,7 @@ import (
 	"github.com/podmuster/muster/internal/client"
 	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/internal/text"
 )
@@ -99,7 +100,7 @@ func (o *options) clusterNames(ctx context.Context, named []string) (words []str
 // namespaces falls back on those that have clusters, since many users may not list namespaces.
 func (o *options) namespaces(ctx context.Context, _ []string) (words []string, _ error) {
 	if api, err := o.kubernetes(); err == nil {
-		if listEach(ctx, api.CoreV1().Namespaces().List, metav1.ListOptions{}, func(n *corev1.Namespace) { words = append(words, n.Name) }) == nil {
+		if kube.ListEach(ctx, api.CoreV1().Namespaces().List, metav1.ListOptions{}, func(n *corev1.Namespace) { words = append(words, n.Name) }) == nil {
 			return words, nil
 		}
 	}

@@ -78,7 +78,7 @@ func (l *livePods) explain(ctx context.Context, now time.Time) ([]render.Finding
 	for _, pod := range pods {
 		events[podKey(pod)] = nil
 	}
-	if err := listEach(ctx, l.api.CoreV1().Events(l.namespace).List, metav1.ListOptions{FieldSelector: about}, func(event *corev1.Event) {
+	if err := kube.ListEach(ctx, l.api.CoreV1().Events(l.namespace).List, metav1.ListOptions{FieldSelector: about}, func(event *corev1.Event) {
 		if earlier, wanted := events[eventKey(event)]; wanted {
 			events[eventKey(event)] = append(earlier, event)
 		}

@@ -7,10 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 
 	"github.com/podmuster/muster/internal/kube"
@@ -49,25 +47,10 @@ func (k userAPI) pod(ctx context.Context, namespace, name string) (*corev1.Pod, 
 
 func (k userAPI) pods(ctx context.Context, namespace, selector string) (pods []*corev1.Pod, _ error) {
 	keep := func(pod *corev1.Pod) { pods = append(pods, pod) }
-	if err := listEach(ctx, k.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: selector}, keep); err != nil {
+	if err := kube.ListEach(ctx, k.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: selector}, keep); err != nil {
 		return nil, fmt.Errorf("list the pods: %w", err)
 	}
 	return pods, nil
-}
-
-// listEach visits the objects of a list, which it fetches a page at a time.
-func listEach[L runtime.Object, T kube.Object](
-	ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, visit func(T),
-) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return kube.Call(ctx, func(ctx context.Context) (L, error) { return list(ctx, options) })
-	})
-	pages.PageBufferSize = 1
-	return pages.EachListItemWithAlloc(ctx, options, func(object runtime.Object) error {
-		object.(T).SetManagedFields(nil)
-		visit(object.(T))
-		return nil
-	})
 }
 
 // runQuietly runs caches until stop is called. client-go would log each retry on standard error.
