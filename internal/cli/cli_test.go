@@ -166,7 +166,7 @@ func TestBadUsage(t *testing.T) {
 		"launch -f -":                             "standard input: the file is empty",
 		"launch -f \x1b[2J":                       `open \x1b[2J: `,
 		"explain":                                 "POD, or -f FILE",
-		"explain deployment/a":                    "one pod",
+		"explain deployment/a/b":                  "one pod",
 		"explain a":                               "no Kubernetes cluster is configured",
 		"explain -f - --now noon":                 `--now: "noon" is not a time`,
 	} {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,18 +27,24 @@ type explainOptions struct {
 	selector      string
 	allNamespaces bool
 	watch         bool
+	wait          bool
+	timeout       time.Duration
 }
 
 func explainCommand(shared *options) *cobra.Command {
 	o := explainOptions{options: shared}
 	cmd := &cobra.Command{
-		Use:   "explain [POD]",
-		Short: "Say why pods are not up; needs no server",
+		Use:   "explain [POD | KIND/NAME]",
+		Short: "Say why pods or a workload are not up; needs no server",
 		Long: `Say why pods are not up, and what to do about it. This works on any pod, and needs no Muster server.
-Without POD, it explains every pod of the namespace, grouped by cause.
+KIND/NAME is any owner of pods, such as job/train or deploy/api, and covers pods that could not be created.
+With no argument, it explains every pod of the namespace, grouped by cause.
 
-The exit code is 0 whenever there is an answer, whether or not the pods are healthy.`,
+The exit code is 0 whenever there is an answer, whether or not the pods are healthy. With --wait, it is 0
+once the workload is ready or has completed, and 1 as soon as Muster would give up on a launch.`,
 		Example: `  muster explain train-worker-2 -n ml
+  muster explain job/train
+  muster explain deploy/api --wait --timeout 10m
   muster explain -A
   muster explain -l app=web -w
   kubectl get pods,events -o json | muster explain -f -`,
@@ -50,18 +57,31 @@ The exit code is 0 whenever there is an answer, whether or not the pods are heal
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "explain the pods of every namespace")
 	flags.StringVarP(&o.selector, "selector", "l", "", "label selector, such as app=web,tier!=test")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "go on to print each change")
+	flags.BoolVar(&o.wait, "wait", false, "wait until the workload is ready or has completed, and fail as soon as it is hopeless")
+	flags.DurationVar(&o.timeout, "timeout", 0, "with --wait, give up after this long, such as 10m (default no limit)")
 	return cmd
 }
 
 func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
-	name, err := podName(args)
+	kind, name, err := kindAndName(args)
+	isWorkload := o.wait || !slices.Contains([]string{"", "pod", "pods", "po"}, kind)
 	switch {
 	case err != nil:
 		return usageError(cmd, err)
 	case name != "" && (o.allNamespaces || o.selector != ""):
-		return usageError(cmd, errors.New("POD cannot be combined with -A or -l"))
+		return usageError(cmd, errors.New("a name cannot be combined with -A or -l"))
 	case o.watch && (o.file != "" || o.now != ""):
 		return usageError(cmd, errors.New("-w cannot be combined with -f or --now"))
+	case o.timeout < 0:
+		return usageError(cmd, errors.New("--timeout cannot be negative"))
+	case o.timeout > 0 && !o.wait:
+		return usageError(cmd, errors.New("--timeout needs --wait"))
+	case o.wait && name == "":
+		return usageError(cmd, errors.New("--wait needs a workload, such as job/train"))
+	case isWorkload && (o.watch || o.file != "" || o.now != ""):
+		return usageError(cmd, errors.New("KIND/NAME and --wait cannot be combined with -w, -f or --now"))
+	case isWorkload:
+		return o.explainWorkload(cmd, cmp.Or(kind, "pod"), name)
 	}
 	selector, err := labels.Parse(o.selector)
 	if err != nil {
@@ -74,7 +94,7 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 
-	out := render.Findings{W: cmd.OutOrStdout(), Format: o.output, Qualified: o.allNamespaces || o.file != "", Selected: o.selector != ""}
+	out := render.Findings{W: cmd.OutOrStdout(), Format: o.output, Qualified: o.allNamespaces || o.file != "", Selected: o.selector != "", Leading: kind != ""}
 	if o.file != "" {
 		findings, err := o.saved(cmd, name, selector, now)
 		if err != nil {
@@ -102,17 +122,17 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 	return live.printChanges(cmd.Context(), out, findings)
 }
 
-// podName accepts NAME, pod/NAME and pod NAME, as kubectl does.
-func podName(args []string) (string, error) {
+// kindAndName accepts NAME, KIND/NAME and KIND NAME, as kubectl does.
+func kindAndName(args []string) (kind, name string, _ error) {
 	written := strings.Join(args, "/")
 	kind, name, qualified := strings.Cut(written, "/")
 	if !qualified {
-		return written, nil
+		return "", written, nil
 	}
-	if (kind != "pod" && kind != "pods" && kind != "po") || name == "" || strings.Contains(name, "/") {
-		return "", errors.New("explain takes one pod, as NAME or pod/NAME; give its namespace with -n")
+	if kind == "" || name == "" || strings.Contains(name, "/") {
+		return "", "", errors.New("explain takes one pod or workload, as NAME or KIND/NAME; give its namespace with -n")
 	}
-	return name, nil
+	return kind, name, nil
 }
 
 // saved explains the pods of a file: all of them, unless a name, -n or -l narrows them down.

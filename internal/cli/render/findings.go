@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/text"
 )
@@ -75,6 +76,8 @@ type Findings struct {
 	Format Format
 	// Qualified gives the pods of a group their namespace, and Selected means that a pod can cease to match.
 	Qualified, Selected bool
+	// Leading repeats a single pod's diagnosis at the top of its document, where a workload's is.
+	Leading bool
 }
 
 // podEntry is a pod in a document.
@@ -103,24 +106,40 @@ func (p Findings) Print(findings []Finding, single bool, now time.Time) error {
 		printOverview(p.W, findings, p.Qualified, now)
 		printPeerWaits(p.W, findings, p.Qualified)
 	}
-	type group struct {
-		Cause string   `json:"cause"`
-		Count int      `json:"count"`
-		Pods  []string `json:"pods"`
+	var leading *musterv1.Diagnosis
+	if p.Leading && single {
+		leading = findings[0].Diagnosis
 	}
-	document := struct {
-		Pods   []podEntry `json:"pods"`
-		Groups []group    `json:"groups,omitempty"`
-	}{Pods: []podEntry{}}
+	return p.Format.Write(p.W, documentOf(leading, findings, !single))
+}
+
+// podsDocument is what -o prints.
+type podsDocument struct {
+	Diagnosis *message     `json:"diagnosis,omitempty"`
+	Pods      []podEntry   `json:"pods"`
+	Groups    []groupEntry `json:"groups,omitempty"`
+}
+
+type groupEntry struct {
+	Cause string   `json:"cause"`
+	Count int      `json:"count"`
+	Pods  []string `json:"pods"`
+}
+
+func documentOf(leading *musterv1.Diagnosis, findings []Finding, grouped bool) podsDocument {
+	document := podsDocument{Pods: []podEntry{}}
+	if leading != nil {
+		document.Diagnosis = &message{leading}
+	}
 	for _, f := range findings {
 		document.Pods = append(document.Pods, f.entry(""))
 	}
-	if !single {
+	if grouped {
 		for _, g := range GroupByCause(findings) {
-			document.Groups = append(document.Groups, group{g[0].Diagnosis.GetCause().String(), len(g), g.names(true)})
+			document.Groups = append(document.Groups, groupEntry{g[0].Diagnosis.GetCause().String(), len(g), g.names(true)})
 		}
 	}
-	return p.Format.Write(p.W, document)
+	return document
 }
 
 // Changes prints one step of a watch.

@@ -94,6 +94,10 @@ func printOverview(w io.Writer, findings []Finding, qualified bool, now time.Tim
 		group.print(w, "", qualified, now)
 		text.Say(w, "")
 	}
+	text.Say(w, "%s", tally(findings))
+}
+
+func tally(findings []Finding) string {
 	counts := map[podState]int{}
 	for _, f := range findings {
 		counts[f.state()]++
@@ -107,5 +111,5 @@ func printOverview(w io.Writer, findings []Finding, qualified bool, now time.Tim
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
-	text.Say(w, "%s: %s.", text.Count(len(findings), "pod"), strings.Join(parts, ", "))
+	return fmt.Sprintf("%s: %s.", text.Count(len(findings), "pod"), strings.Join(parts, ", "))
 }

@@ -1,0 +1,33 @@
+package fold
+
+import (
+	"time"
+
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/store/storev1"
+)
+
+// Clock holds a pod that is in no log to the rules of a launch: it is a gang of one, which is never up.
+type Clock struct{ record Record }
+
+// NewClock starts the pod's timeouts.
+func NewClock(timeouts *musterv1.Timeouts, now time.Time) *Clock {
+	return &Clock{Record{stored: &storev1.Record{
+		Status: &musterv1.Cluster{}, Rules: FoldVersion, Timeouts: timeouts,
+		Slots: [][]byte{pack(&storev1.Slot{StepStart: now.UnixNano()})},
+	}}}
+}
+
+// Observe records the pod's state, and reports whether that would fail a launch at once.
+func (c *Clock) Observe(state *musterv1.PodState, now time.Time) (hopeless bool) {
+	slot := c.record.slot(0)
+	advance(slot, state, now.UnixNano())
+	c.record.stored.Slots[0] = pack(slot)
+	return c.record.outcomeOf(slot, now.UnixNano()) == fail
+}
+
+// Slot has the last state, and the timeouts that run.
+func (c *Clock) Slot() Slot {
+	slot, _ := c.record.Slot(0)
+	return slot
+}
