@@ -50,13 +50,14 @@ func (f *natsFlags) storeCommand(use, short string, run func(*cobra.Command, *st
 
 // Backup returns the command that saves the state of every cluster to a file.
 func Backup() *cobra.Command {
-	return new(natsFlags).storeCommand("backup FILE", "Save the state of every cluster to a file",
+	var damaged bool
+	backup := new(natsFlags).storeCommand("backup FILE", "Save the state of every cluster to a file",
 		func(command *cobra.Command, client *streams.Client, file string) error {
 			// Reading the log would create it, and an empty backup of the wrong place would look like a good one.
 			if _, err := client.Stream(command.Context(), eventlog.StreamName); err != nil {
 				return fmt.Errorf("find the event log: %w", err)
 			}
-			fleet, err := foldAll(command.Context(), client)
+			fleet, err := foldAll(command.Context(), client, damaged)
 			if err != nil {
 				return err
 			}
@@ -70,6 +71,8 @@ func Backup() *cobra.Command {
 			command.Printf("Saved %d clusters, at revision %d.\n", fleet.Names(), fleet.Sequence())
 			return nil
 		})
+	backup.Flags().BoolVar(&damaged, "damaged", false, "save what is left of a log that has lost its last events")
+	return backup
 }
 
 // Restore returns the command that starts a new log from a backup.
@@ -98,10 +101,13 @@ func Restore() *cobra.Command {
 }
 
 // foldAll returns the fleet as of now.
-func foldAll(ctx context.Context, client *streams.Client) (*fold.Fleet, error) {
+func foldAll(ctx context.Context, client *streams.Client, damaged bool) (*fold.Fleet, error) {
 	ctx, cancel := context.WithTimeout(ctx, foldPatience)
 	var last lastFleet
 	view := projection.New(client, 0, zap.NewNop(), &last)
+	if view.OnDamage = projection.Stop; damaged {
+		view.OnDamage = projection.AcceptLoss
+	}
 	var folding sync.WaitGroup
 	var runErr error
 	folding.Go(func() {

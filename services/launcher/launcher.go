@@ -93,7 +93,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	both := listeners{reconciler, resources}
 	fleet := projection.New(js, env.MaxLogBytes, env.Logger, both)
-	trouble := func() error { return cmp.Or(fleet.Current(), reconciler.Current()) }
+	trouble := func() error { return cmp.Or(fleet.Current(), reconciler.Current(), fleet.Writable()) }
 	acting := lease.New(js, Name, env.Logger, trouble, func() { fleet.View(both.Reset) })
 	handler := &requests.Handler{
 		Fleet: fleet, Client: client, Site: settings, Logger: env.Logger,

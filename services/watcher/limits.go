@@ -40,7 +40,7 @@ func (l *limits) consider(record *fold.Record) {
 }
 
 func (l *limits) run(ctx context.Context) error {
-	l.due.Run(ctx, limitsAtOnce, l.logger, l.lease.Guard(l.check, func(uid string) { l.heard.Delete(uid) }))
+	l.due.RunFairly(ctx, limitsAtOnce, l.fleet.NamespaceOf, l.logger, l.lease.Guard(l.check, func(uid string) { l.heard.Delete(uid) }))
 	return nil
 }
 

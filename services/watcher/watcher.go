@@ -29,7 +29,7 @@ import (
 // Name is the service's name in logs, metrics and readiness.
 const Name = "watcher"
 
-// clustersAtOnce bounds the clusters that are reconciled at the same time.
+// clustersAtOnce bounds the clusters of one namespace that are reconciled at the same time.
 const clustersAtOnce = 32
 
 // Config configures a watcher.
@@ -94,7 +94,7 @@ func Run(ctx context.Context, config Config) error {
 	defer w.limits.due.ShutDown()
 	w.fleet = projection.New(js, env.MaxLogBytes, env.Logger, w)
 	// statusd reads the trouble from the lease, and tells its clients.
-	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.cachesCurrent(), w.fleet.Current()) }, func() {
+	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.cachesCurrent(), w.fleet.Current(), w.fleet.Writable()) }, func() {
 		w.started.Store(new(time.Now()))
 		w.fleet.View(w.Reset)
 	})
@@ -110,7 +110,7 @@ func Run(ctx context.Context, config Config) error {
 	} {
 		group.Go(func() error { return run(ctx) })
 	}
-	w.queue.clusters.Run(ctx, clustersAtOnce, env.Logger, w.lease.Guard(w.reconcile, w.skip))
+	w.queue.clusters.RunFairly(ctx, clustersAtOnce, w.fleet.NamespaceOf, env.Logger, w.lease.Guard(w.reconcile, w.skip))
 	return group.Wait()
 }
 

@@ -2,11 +2,7 @@ package durability
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"connectrpc.com/connect"
@@ -65,14 +61,8 @@ func TestAFillingLogRefusesLaunchesButNotStops(t *testing.T) {
 
 func TestAFullDiskLosesNothing(t *testing.T) {
 	t.Parallel()
-	// Mounting needs root, as the node does.
-	node.Kubeconfig(t)
-	disk := t.TempDir()
-	output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	t.Cleanup(func() { assert.NoError(t, exec.Command("umount", "--lazy", disk).Run()) })
-
-	w := worldIn(t, filepath.Join(disk, "data"))
+	data, fill := smallDisk(t)
+	w := worldIn(t, data)
 	w.launcher(noKubernetes, 0)
 	r := w.statusd(often)
 	var acknowledged []string
@@ -88,15 +78,15 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		require.NoError(t, launch())
 	}
 
-	ballast := filepath.Join(disk, "ballast")
-	require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 16<<20), 0o600), syscall.ENOSPC)
-	for err = launch(); err == nil; err = launch() {
+	free := fill()
+	err := launch()
+	for ; err == nil; err = launch() {
 		require.Less(t, len(acknowledged), 20)
 	}
 	assert.Equal(t, connect.CodeUnavailable, connect.CodeOf(err), "%v", err)
 	assert.Len(t, r.list(0).GetClusters(), len(acknowledged), "reads go on")
 
-	require.NoError(t, os.Remove(ballast))
+	free()
 	harness.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, launch()) })
 	var stored []string
 	for _, status := range w.statusd(never).list(0).GetClusters() {

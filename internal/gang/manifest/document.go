@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -60,53 +58,5 @@ func splitJSON(data []byte) (docs []json.RawMessage, err error) {
 			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:max(0, end-1)], []byte("\n")), err)
 		}
 		docs = append(docs, doc)
-	}
-}
-
-func splitYAML(data []byte) (docs []json.RawMessage, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return docs, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%w: %s (common causes: a tab, a no-break space, a ``` or // line, an unquoted ': ')",
-				errNotYAML, strings.TrimPrefix(err.Error(), "yaml: "))
-		}
-		retagAsKubectl(&node)
-		var tree any
-		if err := node.Decode(&tree); err != nil {
-			return nil, err
-		}
-		if tree == nil {
-			continue
-		}
-		doc, err := json.Marshal(tree)
-		if err != nil {
-			return nil, fmt.Errorf("the document at line %d has no JSON form: %w", node.Line, err)
-		}
-		docs = append(docs, doc)
-	}
-}
-
-var yaml11Booleans = map[string]string{
-	"y": "true", "Y": "true", "yes": "true", "Yes": "true", "YES": "true", "on": "true", "On": "true", "ON": "true",
-	"n": "false", "N": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
-}
-
-// retagAsKubectl gives scalars the meaning that they have to kubectl: keys and dates are strings,
-// and yes and no are booleans. kubectl's own parser will not do, because it cannot both refuse a
-// duplicate key and let a key override one from a merged anchor.
-func retagAsKubectl(node *yaml.Node) {
-	for i, member := range node.Content {
-		isKey := node.Kind == yaml.MappingNode && i%2 == 0
-		switch {
-		case member.Kind != yaml.ScalarNode:
-			retagAsKubectl(member)
-		case member.Tag == "!!merge":
-		case isKey, member.Tag == "!!timestamp":
-			member.Tag = "!!str"
-		case member.Style == 0 && yaml11Booleans[member.Value] != "":
-			member.Tag, member.Value = "!!bool", yaml11Booleans[member.Value]
-		}
 	}
 }

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podmuster/muster/internal/gang/spec"
 )
 
 // MaxSavedBytes is the size of a file of saved pods and Events.
@@ -67,8 +70,8 @@ func (s *Saved) add(object json.RawMessage, kind metav1.TypeMeta) error {
 	}
 	switch {
 	case kind.Kind == "Pod":
-		pod := new(corev1.Pod)
-		if err := json.Unmarshal(object, pod); err != nil {
+		pod, err := readPod(object)
+		if err != nil {
 			return err
 		}
 		s.Pods = append(s.Pods, pod)
@@ -88,6 +91,29 @@ func (s *Saved) add(object json.RawMessage, kind metav1.TypeMeta) error {
 		s.Skipped[kind.Kind]++
 	}
 	return nil
+}
+
+// slowNumber matches whatever could be a quantity that takes minutes to parse, also behind JSON's escapes.
+var slowNumber = regexp.MustCompile(`[\d.][eE][-+]?\d{3,}\s*["},]|\d{65}|\\u00(2[bde]|3\d|[46]5)|"[-+]?[eE][-+]?\d{3}`)
+
+func readPod(object json.RawMessage) (*corev1.Pod, error) {
+	pod := new(corev1.Pod)
+	if !slowNumber.Match(object) {
+		return pod, json.Unmarshal(object, pod)
+	}
+	var tree map[string]any
+	if err := json.Unmarshal(object, &tree); err != nil {
+		return nil, err
+	}
+	// This removes what is not a quantity. Unknown fields are no fault here.
+	if invalid, ok := errors.AsType[*spec.InvalidError](spec.CheckShape[corev1.Pod](tree)); ok {
+		for _, problem := range invalid.Problems {
+			if strings.Contains(problem.Message, "quantity") {
+				return nil, fmt.Errorf("%s: %s", problem.Field, problem.Message)
+			}
+		}
+	}
+	return pod, convert(tree, pod)
 }
 
 func (s *Saved) addEvent(event *corev1.Event) {

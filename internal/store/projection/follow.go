@@ -25,12 +25,27 @@ const (
 var errGap = errors.New("events are missing from the log, and no snapshot covers them; restore a backup, or delete stream " +
 	eventlog.StreamName + " to start afresh")
 
+// ErrDamaged means that the log lacks events that it once had.
+var ErrDamaged = errors.New("the event log is damaged")
+
+// DamagePolicy says what a projection does with a log that has lost its end.
+type DamagePolicy int
+
+const (
+	// AwaitRepair keeps the projection from ever being ready on that log.
+	AwaitRepair DamagePolicy = iota
+	// Stop makes Run return ErrDamaged.
+	Stop
+	// AcceptLoss folds what is left.
+	AcceptLoss
+)
+
 // Run follows the log, through outages, until the context ends.
 func (p *Projection) Run(ctx context.Context) error {
 	var last error
 	for {
 		err := p.follow(ctx, errors.Is(last, errGap))
-		if errors.Is(err, streams.ErrOldServer) {
+		if errors.Is(err, streams.ErrOldServer) || p.OnDamage == Stop && errors.Is(err, ErrDamaged) {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -50,10 +65,19 @@ func (p *Projection) Run(ctx context.Context) error {
 }
 
 func (p *Projection) follow(ctx context.Context, gap bool) error {
+	// Before the log's end is read, since that only grows. A fleet that has been ready is a witness itself.
+	var witnessed map[string]uint64
+	if p.OnDamage != AcceptLoss && p.Ready() != nil {
+		witnessed = p.log.Witnessed(ctx)
+	}
 	asked := time.Now()
 	extent, err := p.log.Extent(ctx)
 	if err != nil {
 		return err
+	}
+	if reached := witnessed[extent.Epoch]; reached > extent.Last {
+		return fmt.Errorf("%w: it ends at revision %d, but had reached %d. Muster does not act on it, and leaves every pod running. "+
+			"Use `muster restore` with your last backup, or with what is left, which `muster backup --damaged` saves", ErrDamaged, extent.Last, reached)
 	}
 	if err := p.align(ctx, extent, gap); err != nil {
 		return err
@@ -112,7 +136,7 @@ func (p *Projection) aim(extent eventlog.Extent, asked time.Time, had uint64) {
 		p.extent = extent
 		switch {
 		case extent.Last < had:
-			p.trouble = fmt.Errorf("the event log ends at revision %d, before %d; if it was rolled back, restart the services", extent.Last, had)
+			p.trouble = fmt.Errorf("the event log ends at revision %d, before %d; if it is damaged or was rolled back, restore a backup", extent.Last, had)
 		case p.goal.time.IsZero():
 			p.goal = mark{extent.Last, asked}
 		}

@@ -24,6 +24,8 @@ const (
 	foldTimeout = 8 * time.Second
 	// staleAfter is how long the projection counts as current after it last had the whole log.
 	staleAfter = 4 * time.Second
+	// retriedWithin is longer than any pause between two tries of a write that is still wanted.
+	retriedWithin = 15 * time.Second
 )
 
 var (
@@ -49,6 +51,9 @@ type Skimmer interface {
 
 // Projection is the fold of the log so far.
 type Projection struct {
+	// OnDamage may be set before Run.
+	OnDamage DamagePolicy
+
 	log       *eventlog.Log
 	snapshots *snapshot.Store
 	logger    *zap.Logger
@@ -69,6 +74,13 @@ type Projection struct {
 	// becameReady is closed and replaced each time that the fleet does.
 	becameReady chan struct{}
 	skimming    bool
+	// unwritten is the last write's failure, or nil if it worked.
+	unwritten atomic.Pointer[failure]
+}
+
+type failure struct {
+	err  error
+	time time.Time
 }
 
 // mark is the end of the log at a time.
@@ -160,6 +172,16 @@ func (p *Projection) Record(uid string) (record *fold.Record, sequence uint64) {
 	return record, sequence
 }
 
+// NamespaceOf is empty for a cluster that the fleet does not know.
+func (p *Projection) NamespaceOf(uid string) (namespace string) {
+	p.View(func(fleet *fold.Fleet) {
+		if record := fleet.ByUID(uid); record != nil {
+			namespace = record.Status().GetNamespace()
+		}
+	})
+	return namespace
+}
+
 // Sequence is that of the last event folded.
 func (p *Projection) Sequence() uint64 {
 	p.mu.RLock()
@@ -225,6 +247,16 @@ func (p *Projection) Sync(ctx context.Context) (eventlog.Extent, error) {
 	})
 }
 
+// Writable says why this process has events that it cannot log, or returns nil. A full disk still lets the log be read.
+func (p *Projection) Writable() error {
+	last := p.unwritten.Load()
+	if last == nil || time.Since(last.time) > retriedWithin {
+		return nil
+	}
+	// The subject would name a cluster to every namespace's readers.
+	return fmt.Errorf("cannot write to the event log: %w", cmp.Or(errors.Unwrap(last.err), last.err))
+}
+
 // Commit stamps an event, appends it and waits until it has been folded. Only the fleet can tell whether it applied.
 func (p *Projection) Commit(ctx context.Context, event *musterv1.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, foldTimeout)
@@ -233,8 +265,12 @@ func (p *Projection) Commit(ctx context.Context, event *musterv1.Event) error {
 	p.View(func(fleet *fold.Fleet) { event.FoldVersion = uint32(fleet.RulesFor(event.GetClusterUid())) })
 	sequence, err := p.log.Append(ctx, event)
 	if err != nil {
+		if !errors.Is(err, context.Canceled) {
+			p.unwritten.Store(&failure{err, time.Now()})
+		}
 		return err
 	}
+	p.unwritten.Store(nil)
 	if sequence <= event.GetBasedOn() {
 		return errors.New("the event log has been replaced")
 	}

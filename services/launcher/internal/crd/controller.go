@@ -3,6 +3,7 @@ package crd
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -97,7 +98,7 @@ func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, requ
 		}
 		return nil
 	})
-	c.queue.Run(ctx, resourcesAtOnce, c.Logger, acting.Guard(func(ctx context.Context, key string) error {
+	c.queue.RunFairly(ctx, resourcesAtOnce, path.Dir, c.Logger, acting.Guard(func(ctx context.Context, key string) error {
 		resources := c.resources.Load()
 		if resources == nil || fleet.AwaitCurrent(ctx) != nil {
 			return nil

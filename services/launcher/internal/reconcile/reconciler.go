@@ -26,7 +26,8 @@ import (
 
 const (
 	// gather lets the changes to a gang's pods share a reconcile, which reads them all.
-	gather         = 25 * time.Millisecond
+	gather = 25 * time.Millisecond
+	// clustersAtOnce is for each namespace.
 	clustersAtOnce = 16
 )
 
@@ -98,7 +99,7 @@ func (r *Reconciler) Run(ctx context.Context, fleet *projection.Projection, acti
 	for _, run := range []func(context.Context) error{r.pods.Run, r.services.Run, r.quotas.Run} {
 		group.Go(func() error { return run(ctx) })
 	}
-	r.queue.Run(ctx, clustersAtOnce, r.Logger, acting.Guard(r.reconcile, r.forget))
+	r.queue.RunFairly(ctx, clustersAtOnce, fleet.NamespaceOf, r.Logger, acting.Guard(r.reconcile, r.forget))
 	return group.Wait()
 }
 

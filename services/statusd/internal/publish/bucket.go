@@ -14,6 +14,7 @@ import (
 	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
 	"github.com/podmuster/muster/internal/store/projection"
 )
 
@@ -48,7 +49,7 @@ func (b *bucket) enqueue(key fold.Key) { b.queue.Add(key.Namespace + "." + key.N
 // open makes the stream that a KV client expects.
 func (b *bucket) open(ctx context.Context) (jetstream.Stream, error) {
 	stream, err := b.client.Open(ctx, jetstream.StreamConfig{
-		Name: "KV_" + bucketName, Description: "The latest status of each Muster cluster", Subjects: []string{bucketSubjects + ">"},
+		Name: eventlog.BucketStream, Description: "The latest status of each Muster cluster", Subjects: []string{bucketSubjects + ">"},
 		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true, AllowDirect: true,
 		RePublish: &jetstream.RePublish{Source: bucketSubjects + ">", Destination: "muster.status.>"},
 	})
@@ -94,7 +95,7 @@ func names(fleet *projection.Projection) (count uint64) {
 // enqueueAll covers the keys in the fleet and those in the bucket, which may have expired or be another log's.
 func (b *bucket) enqueueAll(ctx context.Context, fleet *projection.Projection) error {
 	// Info changes the handle that it is called on, and the writers use theirs.
-	stream, err := b.client.Stream(ctx, "KV_"+bucketName)
+	stream, err := b.client.Stream(ctx, eventlog.BucketStream)
 	if err != nil {
 		return err
 	}

@@ -10,12 +10,8 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
 	"github.com/podmuster/muster/internal/store/projection"
-)
-
-const (
-	epochHeader    = "Muster-Epoch"
-	revisionHeader = "Muster-Revision"
 )
 
 // stamped returns a status as subscribers get it. Its headers tell any replica whether it is newer than its own.
@@ -23,17 +19,17 @@ func stamped(subject, epoch string, status *musterv1.Cluster) (*nats.Msg, error)
 	data, err := proto.Marshal(fold.WithoutLogTail(status))
 	return &nats.Msg{
 		Subject: subject, Data: data,
-		Header: nats.Header{epochHeader: {epoch}, revisionHeader: {strconv.FormatUint(status.GetRevision(), 10)}},
+		Header: nats.Header{eventlog.EpochHeader: {epoch}, eventlog.RevisionHeader: {strconv.FormatUint(status.GetRevision(), 10)}},
 	}, err
 }
 
 // stampedRevision is 0 for a message that is not of our epoch, once the log has confirmed that ours is the present one.
 func stampedRevision(ctx context.Context, fleet *projection.Projection, epoch string, header nats.Header) (uint64, error) {
-	switch header.Get(epochHeader) {
+	switch header.Get(eventlog.EpochHeader) {
 	case "":
 		return 0, nil
 	case epoch:
-		return strconv.ParseUint(header.Get(revisionHeader), 10, 64)
+		return strconv.ParseUint(header.Get(eventlog.RevisionHeader), 10, 64)
 	}
 	extent, err := fleet.Log().Extent(ctx)
 	if err == nil && extent.Epoch != epoch {

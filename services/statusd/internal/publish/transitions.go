@@ -14,6 +14,7 @@ import (
 	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/eventlog"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/internal/text"
 )
@@ -120,7 +121,7 @@ func (t *transitions) catchUp(ctx context.Context, fleet *projection.Projection)
 // end returns the stream's last sequence, and the revision there.
 func (t *transitions) end(ctx context.Context, fleet *projection.Projection, epoch string) (position, revision uint64, err error) {
 	stream, err := t.client.Open(ctx, jetstream.StreamConfig{
-		Name: "MUSTER_TRANSITIONS", Description: "Each change of state and each restart of a Muster cluster, once",
+		Name: eventlog.TransitionsStream, Description: "Each change of state and each restart of a Muster cluster, once",
 		Subjects: []string{transitionSubjects + ">"}, MaxMsgs: transitionsKept,
 	})
 	if err != nil {
