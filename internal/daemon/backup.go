@@ -71,7 +71,7 @@ func Backup() *cobra.Command {
 			command.Printf("Saved %d clusters, at revision %d.\n", fleet.Names(), fleet.Sequence())
 			return nil
 		})
-	backup.Flags().BoolVar(&damaged, "damaged", false, "save what is left of a log that has lost its last events")
+	backup.Flags().BoolVar(&damaged, "damaged", false, "save what is left of a log that has lost events")
 	return backup
 }
 
@@ -117,6 +117,9 @@ func foldAll(ctx context.Context, client *streams.Client, damaged bool) (*fold.F
 	err := view.Await(ctx, 0)
 	cancel()
 	folding.Wait()
+	if damaged && errors.Is(runErr, projection.ErrDamaged) && last.fleet != nil {
+		return last.fleet, nil
+	}
 	return last.fleet, cmp.Or(runErr, err)
 }
 

@@ -54,11 +54,22 @@ func TestAWatcherThatCannotWriteSaysSo(t *testing.T) {
 
 func TestADamagedLogIsNotActedOn(t *testing.T) {
 	t.Parallel()
+	for name, damage := range map[string]func([]byte) []byte{
+		"cut short": func(file []byte) []byte { return file[:len(file)-len(file)/20] },
+		"a flipped byte": func(file []byte) []byte {
+			file[len(file)-len(file)/20] ^= 0xff
+			return file
+		},
+	} {
+		t.Run(name, func(t *testing.T) { refusesDamage(t, damage) })
+	}
+}
+
+func refusesDamage(t *testing.T, damage func([]byte) []byte) {
 	data, backup := t.TempDir(), filepath.Join(t.TempDir(), "backup")
 	require.NoError(t, os.CopyFS(data, os.DirFS("testdata/v2/data")))
 	file := must(filepath.Glob(filepath.Join(data, "jetstream/*/streams/MUSTER_EVENTS/msgs/*.blk")))[0]
-	events := must(os.ReadFile(file))
-	require.NoError(t, os.WriteFile(file, events[:len(events)-len(events)/20], 0o600))
+	require.NoError(t, os.WriteFile(file, damage(must(os.ReadFile(file))), 0o600))
 
 	// The second time, NATS has tidied the file and finds nothing amiss.
 	for range 2 {

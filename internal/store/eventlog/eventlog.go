@@ -102,6 +102,18 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	return extent, err
 }
 
+// Lacks reports whether the stream's leader cannot read an event that lies between the log's first and its last.
+func (l *Log) Lacks(ctx context.Context, sequence uint64) bool {
+	stream, extent, err := l.open(ctx)
+	if err != nil || sequence < extent.First || sequence > extent.Last {
+		return false
+	}
+	ctx, cancel := streams.Bounded(ctx)
+	defer cancel()
+	_, err = stream.GetMsg(ctx, sequence)
+	return errors.Is(err, jetstream.ErrMsgNotFound)
+}
+
 // Trim removes the events up to a sequence, unless the log is no longer of that epoch.
 func (l *Log) Trim(ctx context.Context, epoch string, through uint64) error {
 	stream, extent, err := l.open(ctx)

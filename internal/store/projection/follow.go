@@ -22,13 +22,19 @@ const (
 	recentEvents = 5000
 )
 
-var errGap = errors.New("events are missing from the log, and no snapshot covers them; restore a backup, or delete stream " +
-	eventlog.StreamName + " to start afresh")
-
 // ErrDamaged means that the log lacks events that it once had.
 var ErrDamaged = errors.New("the event log is damaged")
 
-// DamagePolicy says what a projection does with a log that has lost its end.
+const howToRecover = "Muster does not act on it, and leaves every pod running. " +
+	"Use `muster restore` with your last backup, or with what is left, which `muster backup --damaged` saves"
+
+var (
+	// errGap may only mean that the log was trimmed meanwhile.
+	errGap  = errors.New("events are missing from the log")
+	errLost = fmt.Errorf("%w: %w, and no snapshot covers them. %s", ErrDamaged, errGap, howToRecover)
+)
+
+// DamagePolicy says what a projection does with a log that has lost events.
 type DamagePolicy int
 
 const (
@@ -36,7 +42,7 @@ const (
 	AwaitRepair DamagePolicy = iota
 	// Stop makes Run return ErrDamaged.
 	Stop
-	// AcceptLoss folds what is left.
+	// AcceptLoss is Stop, after folding what is left.
 	AcceptLoss
 )
 
@@ -45,7 +51,7 @@ func (p *Projection) Run(ctx context.Context) error {
 	var last error
 	for {
 		err := p.follow(ctx, errors.Is(last, errGap))
-		if errors.Is(err, streams.ErrOldServer) || p.OnDamage == Stop && errors.Is(err, ErrDamaged) {
+		if errors.Is(err, streams.ErrOldServer) || p.OnDamage != AwaitRepair && errors.Is(err, ErrDamaged) {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -76,8 +82,7 @@ func (p *Projection) follow(ctx context.Context, gap bool) error {
 		return err
 	}
 	if reached := witnessed[extent.Epoch]; reached > extent.Last {
-		return fmt.Errorf("%w: it ends at revision %d, but had reached %d. Muster does not act on it, and leaves every pod running. "+
-			"Use `muster restore` with your last backup, or with what is left, which `muster backup --damaged` saves", ErrDamaged, extent.Last, reached)
+		return fmt.Errorf("%w: it ends at revision %d, but had reached %d. %s", ErrDamaged, extent.Last, reached, howToRecover)
 	}
 	if err := p.align(ctx, extent, gap); err != nil {
 		return err
@@ -104,18 +109,18 @@ func (p *Projection) align(ctx context.Context, extent eventlog.Extent, gap bool
 		return err
 	}
 	if sameLog && head.Sequence() <= p.fleet.Sequence() {
-		if gap && extent.First <= p.fleet.Sequence()+1 {
+		if gap && extent.First <= p.fleet.Sequence()+1 && !p.log.Lacks(ctx, p.fleet.Sequence()+1) {
 			// The gap may have been a replica's own.
 			return nil
 		}
-		return errGap
+		return errLost
 	}
 	fleet, err := head.Load(ctx)
 	if err != nil {
 		return err
 	}
 	if extent.First > fleet.Sequence()+1 || sameLog && fleet.Sequence() <= p.fleet.Sequence() {
-		return errGap
+		return errLost
 	}
 	if !sameLog && p.fleet.Epoch() != "" {
 		p.logger.Warn("the event log has been replaced", zap.String("epoch", extent.Epoch))
@@ -162,6 +167,8 @@ func (p *Projection) check(ctx context.Context, epoch string) error {
 			continue
 		case extent.Epoch != epoch:
 			return errors.New("the event log has a new epoch")
+		case now == wasAt && now < wasEnd && p.log.Lacks(ctx, now+1):
+			return errGap
 		case now == wasAt && now < wasEnd:
 			return errors.New("the event log's consumer has stalled")
 		default:
