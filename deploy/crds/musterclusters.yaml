@@ -145,6 +145,8 @@ spec:
                 cause: {description: Such as CAUSE_QUOTA_EXCEEDED., type: string}
                 reason: {description: What happened., type: string}
                 hint: {description: What to do about it., type: string}
+                signature: {description: A known kind of error in the output., type: string}
+                others: {description: How the other pods ended., type: string}
                 pod: {description: The pod that has the problem., type: string}
                 container: {description: The container that has the problem., type: string}
                 desired: {description: The number of pods in the spec., type: integer, format: int32}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	"github.com/podmuster/muster/internal/cli/render"
+	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/internal/text"
@@ -24,7 +25,7 @@ import (
 
 const (
 	// logsRead bounds the logs behind one answer. Each cause gets one before any gets a second.
-	logsRead       = 32
+	logsRead       = 64
 	logsReadAtOnce = 8
 
 	eventsOfPods = "involvedObject.kind=Pod"
@@ -113,7 +114,8 @@ func (l *livePods) pods(ctx context.Context) ([]*corev1.Pod, error) {
 func (l *livePods) addLogs(ctx context.Context, findings []render.Finding) {
 	var examples, others []render.Finding
 	for _, group := range render.GroupByCause(findings) {
-		if examples = append(examples, group[0]); l.everyLog {
+		// Only their logs tell which of several exits is the culprit's.
+		if examples = append(examples, group[0]); l.everyLog || fold.IsExit(group[0].Diagnosis.GetCause()) {
 			others = append(others, group[1:]...)
 		}
 	}

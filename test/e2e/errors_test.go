@@ -33,6 +33,8 @@ func TestTheCulpritLeadsThoughItExitsLast(t *testing.T) {
 	assert.Contains(t, d.GetLogTail(), line)
 	assert.True(t, strings.HasSuffix(d.GetLogTail(), "499\n500"), d.GetLogTail())
 
+	assert.Regexp(t, `Error: +ValueError: no shard.*\nPeers: +4 peers lost their connection`, u.Run(0, "status", "train").Stdout.String())
+
 	c.AwaitRelease()
 	kept := u.Run(0, "logs", "train").Stdout.String()
 	for rank := range 4 {
@@ -69,4 +71,13 @@ func TestAGPUFaultAmongCrashedPeersIsALoss(t *testing.T) {
 	assert.Equal(t, []string{"train-faulty-0", "gpu-fault"}, []string{restart.GetPod(), restart.GetSignature()})
 	assert.Contains(t, restart.GetHint(), "restart 1 of 1 on loss")
 	c.Terminate()
+}
+
+func TestExplainFindsTheCulpritAmongLivePods(t *testing.T) {
+	u := muster.NewUser(t)
+	c := u.Launch("train", "keepOnFailure: true",
+		muster.Group{Name: "a", Replicas: 2, Pod: neverRestarts, Run: losesItsPeer},
+		muster.Group{Name: "b", Replicas: 1, Pod: neverRestarts, Run: `echo "OSError: [Errno 28] No space left on device"; seq 1000; exit 1`})
+	c.Await(musterv1.State_STATE_FAILED)
+	assert.Regexp(t, `(?s)Example: +pod train-b-0.*Signature: +disk-full.*2 peers lost their connection`, u.Run(0, "explain").Stdout.String())
 }

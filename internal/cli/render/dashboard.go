@@ -50,6 +50,7 @@ func (d dashboard) rows() []row {
 	}
 	rows = append(rows, row{red, "  Problem: " + cause(problem) + d.patience(problem)})
 	rows = append(rows, d.paragraph(plain, problem.GetMessage(), 4)...)
+	rows = append(rows, d.paragraph(plain, problem.GetErrorLine(), 2)...)
 	return append(rows, d.paragraph(yellow, "Hint: "+problem.GetHint(), 4)...)
 }
 

@@ -37,9 +37,16 @@ func (f fields) diagnosis(d *musterv1.Diagnosis, now time.Time) {
 	f.add("Cause", cause(d))
 	f.add("Where", where(d))
 	f.add("Message", d.GetMessage())
+	f.realError(d)
 	f.add("Log tail", d.GetLogTail())
 	f.add("Gives up", giveUp(d, now))
 	f.add("Hint", d.GetHint())
+}
+
+func (f fields) realError(d *musterv1.Diagnosis) {
+	f.add("Error", d.GetErrorLine())
+	f.add("Signature", d.GetSignature())
+	f.add("Peers", d.GetOthers())
 }
 
 func cause(d *musterv1.Diagnosis) string {

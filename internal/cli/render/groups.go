@@ -17,7 +17,7 @@ import (
 
 const variantsListed = 3
 
-// CauseGroup is the pods that share a cause. The first is its example.
+// CauseGroup is the pods that share a cause. The first is its example: one with an error of its own, if any has.
 type CauseGroup []Finding
 
 // GroupByCause leaves out the pods that have no problem, and puts the largest group first.
@@ -31,6 +31,9 @@ func GroupByCause(findings []Finding) (groups []CauseGroup) {
 			i, groups = len(groups), append(groups, nil)
 		}
 		groups[i] = append(groups[i], f)
+	}
+	for _, g := range groups {
+		slices.SortStableFunc(g, func(a, b Finding) int { return diagnose.Echo(a.Diagnosis) - diagnose.Echo(b.Diagnosis) })
 	}
 	slices.SortStableFunc(groups, func(a, b CauseGroup) int { return cmp.Compare(len(b), len(a)) })
 	return groups
@@ -63,6 +66,13 @@ func (g CauseGroup) variants() (variants []Finding, more bool) {
 func (g CauseGroup) print(w io.Writer, lead string, qualified bool, now time.Time) {
 	example := proto.CloneOf(g[0].Diagnosis)
 	example.Pod = g[0].name(qualified)
+	if slices.ContainsFunc(g[1:], func(f Finding) bool { return f.Diagnosis.GetSignature() != example.GetSignature() }) {
+		var peers []*musterv1.Diagnosis
+		for _, f := range g[1:] {
+			peers = append(peers, f.Diagnosis)
+		}
+		example.Others = diagnose.Others(peers, 0)
+	}
 	text.Say(w, "%s%s: %s", lead, cause(example), text.Count(len(g), "pod"))
 	details := fields{w: w, indent: "  "}
 	if len(g) > 1 {
@@ -72,6 +82,7 @@ func (g CauseGroup) print(w io.Writer, lead string, qualified bool, now time.Tim
 		details.add("Where", where(example))
 	}
 	details.add("Message", example.GetMessage())
+	details.realError(example)
 	details.add("Log tail", example.GetLogTail())
 	variants, more := g.variants()
 	var others []string

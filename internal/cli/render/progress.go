@@ -77,6 +77,7 @@ func (p *progress) update(c *musterv1.Cluster) (over bool) {
 		p.line("Problem: %s", cause(d))
 		p.details().add("Where", where(d))
 		p.details().add("Message", d.GetMessage())
+		p.details().realError(d)
 		p.details().add("Gives up", giveUp(d, now))
 		p.details().add("Hint", d.GetHint())
 	}

@@ -25,6 +25,8 @@ type status struct {
 	Cause              string             `json:"cause,omitempty"`
 	Reason             string             `json:"reason,omitempty"`
 	Hint               string             `json:"hint,omitempty"`
+	Signature          string             `json:"signature,omitempty"`
+	Others             string             `json:"others,omitempty"`
 	Pod                string             `json:"pod,omitempty"`
 	Container          string             `json:"container,omitempty"`
 	Desired            int32              `json:"desired"`
@@ -89,6 +91,7 @@ func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 		Revision: strconv.FormatUint(cluster.GetRevision(), 10),
 		State:    name(cluster.GetState()), Stage: name(cluster.GetStage()), Cause: name(diagnosis.GetCause()),
 		Reason: diagnosis.GetMessage(), Hint: diagnosis.GetHint(), Pod: diagnosis.GetPod(), Container: diagnosis.GetContainer(),
+		Signature: diagnosis.GetSignature(), Others: diagnosis.GetOthers(),
 		Desired: cluster.GetDesired(), Current: cluster.GetCurrent(), Ready: cluster.GetReady(),
 		Readiness: fmt.Sprintf("%d/%d", cluster.GetReady(), cluster.GetDesired()), Owner: cluster.GetOwner(), Queue: cluster.GetQueue(),
 		CreateTime: stored(cluster.GetCreateTime()), GiveUpTime: stored(diagnosis.GetGiveUpTime()),

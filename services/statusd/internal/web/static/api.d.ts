@@ -10,6 +10,9 @@ interface Diagnosis {
   exitCode?: number;
   message?: string;
   logTail?: string;
+  errorLine?: string;
+  signature?: string;
+  others?: string;
   hint?: string;
   giveUpTime?: string;
 }
