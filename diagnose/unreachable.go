@@ -29,7 +29,7 @@ func NodeLost(pod *corev1.Pod, limit time.Duration) *musterv1.Diagnosis {
 func Unconfirmed(failure *musterv1.Diagnosis) *musterv1.Diagnosis {
 	d := proto.CloneOf(failure)
 	d.Class = transient
-	d.Hint = "The node of another pod does not answer. Muster waits to learn whether that node is lost, which would explain this failure."
+	d.Hint = "The node of another pod has yet to answer for it. Muster waits to learn whether that pod is lost, which would explain this failure."
 	return d
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -56,8 +57,10 @@ type Cache[T Object] struct {
 }
 
 type part struct {
-	informer cache.SharedIndexInformer
-	contact  contact
+	// namespace is empty for all.
+	namespace string
+	informer  cache.SharedIndexInformer
+	contact   contact
 }
 
 const groupIndex = "group"
@@ -74,6 +77,7 @@ func NewCache[T Object, L runtime.Object, S Source[L]](source func(namespace str
 		if err != nil {
 			return nil, err
 		}
+		p.namespace = namespace
 		c.parts = append(c.parts, p)
 	}
 	return c, nil
@@ -161,12 +165,37 @@ func (c *Cache[T]) Run(ctx context.Context) error {
 }
 
 // Current says why the cache may be out of date, or returns nil.
-func (c *Cache[T]) Current() error {
+func (c *Cache[T]) Current() error { return c.trouble(func(*part) bool { return true }) }
+
+// CurrentIn is Current for one namespace.
+func (c *Cache[T]) CurrentIn(namespace string) error {
+	return c.trouble(func(p *part) bool { return p.namespace == "" || p.namespace == namespace })
+}
+
+// Usable is Current, apart from the namespaces in Refused, unless that is all of them.
+func (c *Cache[T]) Usable() error {
+	refused := c.Refused()
+	return c.trouble(func(p *part) bool { return refused[p.namespace] == "" || len(refused) == len(c.parts) })
+}
+
+// Refused says, for each namespace in which the API server forbids the watch, why. One that was deleted is among them.
+func (c *Cache[T]) Refused() map[string]string {
+	refused := map[string]string{}
 	for _, p := range c.parts {
-		if err := p.contact.lost(); err != nil {
-			return fmt.Errorf("cannot watch %s: %w", c.resource, err)
+		if err := p.contact.lost(); apierrors.IsForbidden(err) {
+			refused[p.namespace] = err.Error()
 		}
-		if !p.informer.HasSynced() {
+	}
+	return refused
+}
+
+func (c *Cache[T]) trouble(matters func(*part) bool) error {
+	for _, p := range c.parts {
+		switch err := p.contact.lost(); {
+		case !matters(p):
+		case err != nil:
+			return fmt.Errorf("cannot watch %s: %w", c.resource, err)
+		case !p.informer.HasSynced():
 			return fmt.Errorf("still listing %s", c.resource)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // giveUp logs a deadline, if a live read bears it out.
 func (b *batch) giveUp(ctx context.Context, slot fold.Slot) error {
-	if err := b.cachesCurrent(); err != nil {
+	if err := b.cachesCurrent(b.status.GetNamespace()); err != nil {
 		return err
 	}
 	seen, err := b.readLive(ctx, slot)

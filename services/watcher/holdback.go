@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -104,18 +105,19 @@ func (b *batch) doubtOf(ctx context.Context, failures []*finding, running int, a
 // peersAnswer reports whether the node of every pod that has not ended is alive. With `noticed`, Kubernetes has had the time to say.
 func (b *batch) peersAnswer(ctx context.Context, noticed bool) bool {
 	if b.answered == nil {
-		peers, silent := b.runningPeers()
+		peers, silent := b.runningPeers(noticed)
 		b.answered = new(!silent && (noticed || b.askNodes(ctx, peers)))
 	}
 	return *b.answered
 }
 
-// runningPeers returns a pod on each node that has yet to account for one, unless one of those nodes is known to be silent.
-func (b *batch) runningPeers() (peers []*corev1.Pod, silent bool) {
-	asked := map[string]bool{"": true}
+// runningPeers returns a pod on each node that has yet to account for one, unless one of those nodes is known to be
+// silent, or is stopping its pod and has yet to say why.
+func (b *batch) runningPeers(noticed bool) (peers []*corev1.Pod, silent bool) {
+	asked := map[string]bool{}
 	for _, slot := range b.gangSlots() {
 		pod, ok := b.pods.Get(b.status.GetNamespace(), slot.Name)
-		if !ok || string(pod.UID) != slot.UID || asked[pod.Spec.NodeName] {
+		if !ok || string(pod.UID) != slot.UID || pod.Spec.NodeName == "" {
 			continue
 		}
 		report := diagnose.Pod(pod, b.events.Group(slot.UID), time.Now())
@@ -125,9 +127,19 @@ func (b *batch) runningPeers() (peers []*corev1.Pod, silent bool) {
 		if _, silent := b.nodes.silentSince(pod.Spec.NodeName); silent || report.Diagnosis.GetCause() == musterv1.Cause_CAUSE_NODE_LOST {
 			return nil, true
 		}
-		asked[pod.Spec.NodeName], peers = true, append(peers, pod)
+		if !noticed && slices.ContainsFunc(b.events.Group(slot.UID), announcesStop) {
+			return nil, true
+		}
+		if !asked[pod.Spec.NodeName] {
+			asked[pod.Spec.NodeName], peers = true, append(peers, pod)
+		}
 	}
 	return peers, false
+}
+
+// announcesStop is true of the Events that come well before the status of a pod that its kubelet evicts or shuts down.
+func announcesStop(event *corev1.Event) bool {
+	return event.Reason == "Evicted" || event.Reason == "Preempting" || event.Reason == "Killing" && strings.HasPrefix(event.Message, "Stopping container")
 }
 
 // askNodes asks each pod's kubelet for its log, which is the quickest sign of life that there is. A node that

@@ -74,7 +74,7 @@ func (l *limits) checkDegraded(ctx context.Context, b *batch, record *fold.Recor
 	if !l.reached(record.UID(), wait.Until) || !l.reached(record.UID(), trustedFrom(wait, *l.started.Load(), l.pods.Recovered())) {
 		return nil
 	}
-	if err := l.cachesCurrent(); err != nil {
+	if err := l.cachesCurrent(b.status.GetNamespace()); err != nil {
 		return err
 	}
 	diagnosis := diagnose.DegradedTooLong(b.status.GetDiagnosis(), wait.Limit)

@@ -47,7 +47,8 @@ type batch struct {
 
 func (w *watcher) reconcile(ctx context.Context, uid string) error {
 	// An outdated cache must not be written over what another watcher saw since.
-	if err := cmp.Or(poll(ctx, w.cachesCurrent), w.fleet.AwaitCurrent(ctx)); err != nil {
+	current := func() error { return w.cachesCurrent(w.fleet.NamespaceOf(uid)) }
+	if err := cmp.Or(w.fleet.AwaitCurrent(ctx), poll(ctx, current), w.fleet.AwaitCurrent(ctx)); err != nil {
 		return err
 	}
 	due := w.queue.take(uid)

@@ -5,6 +5,7 @@ package watcher
 import (
 	"cmp"
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -94,10 +95,11 @@ func Run(ctx context.Context, config Config) error {
 	defer w.limits.due.ShutDown()
 	w.fleet = projection.New(js, env.MaxLogBytes, env.Logger, w)
 	// statusd reads the trouble from the lease, and tells its clients.
-	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.cachesCurrent(), w.fleet.Current(), w.fleet.Writable()) }, func() {
+	w.lease = lease.New(js, Name, env.Logger, func() error { return cmp.Or(w.pods.Usable(), w.events.Usable(), w.fleet.Current(), w.fleet.Writable()) }, func() {
 		w.started.Store(new(time.Now()))
 		w.fleet.View(w.Reset)
 	})
+	w.lease.Blind = w.refused
 	w.started.Store(new(time.Now()))
 	env.Monitor.SetReadiness(Name, w.lease.Reported)
 	metrics := env.Monitor.Metrics(Name)
@@ -114,8 +116,16 @@ func Run(ctx context.Context, config Config) error {
 	return group.Wait()
 }
 
-// cachesCurrent says why the watcher cannot see the pods, or returns nil.
-func (w *watcher) cachesCurrent() error { return cmp.Or(w.pods.Current(), w.events.Current()) }
+// cachesCurrent says why the watcher cannot see the pods of a namespace, or returns nil.
+func (w *watcher) cachesCurrent(namespace string) error {
+	return cmp.Or(w.pods.CurrentIn(namespace), w.events.CurrentIn(namespace))
+}
+
+func (w *watcher) refused() map[string]string {
+	all := w.events.Refused()
+	maps.Copy(all, w.pods.Refused())
+	return all
+}
 
 // skip drops what was queued for a cluster, unless a new term may have queued it meanwhile.
 func (w *watcher) skip(uid string) {
@@ -190,7 +200,7 @@ func (w *watcher) watch(namespaces []string) (err error) {
 
 // runEvents waits for the pods, without which mayBeOurs would turn down Events that are ours.
 func (w *watcher) runEvents(ctx context.Context) error {
-	if poll(ctx, w.pods.Current) != nil {
+	if poll(ctx, w.pods.Usable) != nil {
 		return nil
 	}
 	return w.events.Run(ctx)

@@ -33,6 +33,9 @@ const (
 
 // Lease is one process's claim on a role.
 type Lease struct {
+	// Blind says in which namespaces the holder cannot do its job, and why. It may be set before Run.
+	Blind func() map[string]string
+
 	reader  *Reader
 	id      string
 	logger  *zap.Logger
@@ -131,6 +134,9 @@ func (l *Lease) compete(ctx context.Context, trouble error) error {
 	claim := &storev1.Lease{Holder: l.id}
 	if trouble != nil {
 		claim.Trouble = text.Head(trouble.Error(), 1024)
+	}
+	if l.Blind != nil {
+		claim.Blind = l.Blind()
 	}
 	seen, err := l.reader.Read(ctx)
 	if err != nil {

@@ -26,7 +26,7 @@ const (
 var ErrDamaged = errors.New("the event log is damaged")
 
 const howToRecover = "Muster does not act on it, and leaves every pod running. " +
-	"Use `muster restore` with your last backup, or with what is left, which `muster backup --damaged` saves"
+	"To recover, restore a backup with `muster restore`: your last, or what is left, which `muster backup --damaged` saves"
 
 var (
 	// errGap may only mean that the log was trimmed meanwhile.

@@ -27,7 +27,9 @@ type Lease struct {
 	// The holder; empty if it has stepped down.
 	Holder string `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
 	// Why the holder cannot do its job, if it cannot.
-	Trouble       string `protobuf:"bytes,2,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	Trouble string `protobuf:"bytes,2,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	// Why it cannot in some namespaces only, by namespace.
+	Blind         map[string]string `protobuf:"bytes,3,rep,name=blind,proto3" json:"blind,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,14 +78,26 @@ func (x *Lease) GetTrouble() string {
 	return ""
 }
 
+func (x *Lease) GetBlind() map[string]string {
+	if x != nil {
+		return x.Blind
+	}
+	return nil
+}
+
 var File_muster_store_v1_lease_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_lease_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmuster/store/v1/lease.proto\x12\x0fmuster.store.v1\"9\n" +
+	"\x1bmuster/store/v1/lease.proto\x12\x0fmuster.store.v1\"\xac\x01\n" +
 	"\x05Lease\x12\x16\n" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\x12\x18\n" +
-	"\atrouble\x18\x02 \x01(\tR\atroubleB4Z2github.com/podmuster/muster/internal/store/storev1b\x06proto3"
+	"\atrouble\x18\x02 \x01(\tR\atrouble\x127\n" +
+	"\x05blind\x18\x03 \x03(\v2!.muster.store.v1.Lease.BlindEntryR\x05blind\x1a8\n" +
+	"\n" +
+	"BlindEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B4Z2github.com/podmuster/muster/internal/store/storev1b\x06proto3"
 
 var (
 	file_muster_store_v1_lease_proto_rawDescOnce sync.Once
@@ -97,16 +111,18 @@ func file_muster_store_v1_lease_proto_rawDescGZIP() []byte {
 	return file_muster_store_v1_lease_proto_rawDescData
 }
 
-var file_muster_store_v1_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_muster_store_v1_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_muster_store_v1_lease_proto_goTypes = []any{
 	(*Lease)(nil), // 0: muster.store.v1.Lease
+	nil,           // 1: muster.store.v1.Lease.BlindEntry
 }
 var file_muster_store_v1_lease_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: muster.store.v1.Lease.blind:type_name -> muster.store.v1.Lease.BlindEntry
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_lease_proto_init() }
@@ -120,7 +136,7 @@ func file_muster_store_v1_lease_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_store_v1_lease_proto_rawDesc), len(file_muster_store_v1_lease_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -90,7 +90,7 @@ func New(config Config) (r *Reconciler, err error) {
 func (r *Reconciler) Close() { r.queue.ShutDown() }
 
 // Current says why the reconciler cannot see Kubernetes, or returns nil.
-func (r *Reconciler) Current() error { return cmp.Or(r.pods.Current(), r.services.Current()) }
+func (r *Reconciler) Current() error { return cmp.Or(r.pods.Usable(), r.services.Usable()) }
 
 // Run works, while this launcher holds the lease, until the context ends.
 func (r *Reconciler) Run(ctx context.Context, fleet *projection.Projection, acting *lease.Lease) error {
@@ -186,7 +186,7 @@ func (r *Reconciler) viewOf(plan *fold.Plan) view {
 		// Whoever made copies in other namespaces, they are not the cluster's.
 		cached:   slices.DeleteFunc(r.pods.Group(uid), func(pod *corev1.Pod) bool { return pod.Namespace != namespace }),
 		services: r.services.Group(uid), quotas: r.quotas.Group(namespace),
-		recovered: r.pods.Recovered(), podsCurrent: r.pods.Current() == nil, quotasCurrent: r.quotas.Current() == nil,
+		recovered: r.pods.Recovered(), podsCurrent: r.pods.CurrentIn(namespace) == nil, quotasCurrent: r.quotas.CurrentIn(namespace) == nil,
 	}
 	r.fleet.View(func(fleet *fold.Fleet) { v.addOthers(plan, fleet, r.lines) })
 	return v

@@ -17,6 +17,7 @@ import (
 	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/store/projection"
+	"github.com/podmuster/muster/internal/text"
 )
 
 const (
@@ -38,11 +39,18 @@ type freshness struct {
 	// renewed is when a watcher last held the lease, and sighted when one could last see the pods.
 	renewed, sighted time.Time
 	trouble          string
+	// blind holds the namespaces whose pods the watcher may not watch.
+	blind map[string]blindness
 	// written tells one renewal from the next.
 	written time.Time
 	// announced is the reason that watchers have been told, and notice is closed when it changes.
 	announced string
 	notice    chan struct{}
+}
+
+type blindness struct {
+	reason string
+	since  time.Time
 }
 
 func newFreshness(client *streams.Client, fleet *projection.Projection) *freshness {
@@ -89,16 +97,35 @@ func (f *freshness) note(seen lease.Sighting, first bool) {
 	if seen.Lease.GetHolder() == "" {
 		f.renewed = time.Time{}
 	}
+	blind := map[string]blindness{}
+	for namespace, reason := range seen.Lease.GetBlind() {
+		blind[namespace] = blindness{reason, cmp.Or(f.blind[namespace].since, f.sighted, seen.Noticed)}
+	}
+	f.blind = blind
 	if f.trouble == "" && seen.Lease.GetHolder() != "" {
 		f.sighted = seen.Noticed
 	}
 }
 
-// staleness is nil if statuses are current.
-func (f *freshness) staleness() *musterv1.Staleness {
+// blindnessIn takes "" for all namespaces, and then names none, since the caller may not know of each.
+func (f *freshness) blindnessIn(namespace string) (b blindness) {
+	if namespace != "" {
+		return f.blind[namespace]
+	}
+	for _, each := range f.blind {
+		b = blindness{"it has no rights in " + text.Count(len(f.blind), "namespace"), work.Sooner(b.since, each.since)}
+	}
+	return b
+}
+
+// staleness is nil if the statuses of a namespace, or with "" of all, are current.
+func (f *freshness) staleness(namespace string) *musterv1.Staleness {
 	confirmed, cutOff := f.fleet.Confirmed()
 	f.mu.RLock()
 	since, renewed, trouble := f.sighted, f.renewed, f.trouble
+	if blind := f.blindnessIn(namespace); trouble == "" && blind.reason != "" {
+		since, trouble = blind.since, blind.reason
+	}
 	f.mu.RUnlock()
 	var reason string
 	switch {
@@ -124,7 +151,7 @@ func (f *freshness) staleness() *musterv1.Staleness {
 func (f *freshness) gauge() prometheus.Collector {
 	options := prometheus.GaugeOpts{Name: "muster_staleness_seconds", Help: "For how long statuses may have been out of date; 0 if they are current."}
 	return prometheus.NewGaugeFunc(options, func() float64 {
-		if stale := f.staleness(); stale != nil {
+		if stale := f.staleness(""); stale != nil {
 			return time.Since(stale.GetSince().AsTime()).Seconds()
 		}
 		return 0
@@ -132,7 +159,7 @@ func (f *freshness) gauge() prometheus.Collector {
 }
 
 func (f *freshness) announce() {
-	reason := f.staleness().GetReason()
+	reason := f.staleness("").GetReason()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if reason != f.announced {

@@ -50,7 +50,7 @@ func (s *service) LaunchCluster(ctx context.Context, request *musterv1.LaunchClu
 	if err != nil {
 		return nil, err
 	}
-	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness()}, nil
+	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness(request.GetNamespace())}, nil
 }
 
 // dryRun also needs the right to read, since it tells what the status of a real launch would.
@@ -78,7 +78,7 @@ func (s *service) TerminateCluster(ctx context.Context, request *musterv1.Termin
 	if err != nil {
 		return nil, err
 	}
-	return &musterv1.TerminateClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness()}, nil
+	return &musterv1.TerminateClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness(request.GetNamespace())}, nil
 }
 
 // follow lets the caller's next read here see its write, and returns the epoch.
@@ -100,7 +100,7 @@ func (s *service) GetCluster(ctx context.Context, request *musterv1.GetClusterRe
 	if response.Cluster, err = scope(request.GetNamespace()).redact(ctx, response.Cluster); err != nil {
 		return nil, err
 	}
-	response.Staleness = s.freshness.staleness()
+	response.Staleness = s.freshness.staleness(request.GetNamespace())
 	return response, nil
 }
 

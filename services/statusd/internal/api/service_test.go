@@ -122,7 +122,7 @@ func TestStalenessFollowsTheWatchersLease(t *testing.T) {
 	fresh, now := newWorld(t).service.freshness, time.Now()
 	reason := func(held *storev1.Lease, age time.Duration, first bool) string {
 		fresh.note(lease.Sighting{Lease: held, Written: now.Add(-age), Noticed: now.Add(time.Hour)}, first)
-		return fresh.staleness().GetReason()
+		return fresh.staleness("").GetReason()
 	}
 	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{Holder: "a"}, time.Hour, true), "an old lease that was only just read")
 	assert.Empty(t, reason(&storev1.Lease{Holder: "a"}, 3*time.Minute, false), "a renewal, whatever the clock of NATS says")

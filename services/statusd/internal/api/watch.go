@@ -30,7 +30,7 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 		return err
 	}
 	send := func(status *musterv1.Cluster) error {
-		return stream.Send(&musterv1.WatchClustersResponse{Cluster: status, Epoch: epoch, Staleness: s.freshness.staleness()})
+		return stream.Send(&musterv1.WatchClustersResponse{Cluster: status, Epoch: epoch, Staleness: s.freshness.staleness(wanted.namespace)})
 	}
 	// notice stays nil, and so is never ready, unless the client wants notices.
 	var notice <-chan struct{}
