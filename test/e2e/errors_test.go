@@ -81,3 +81,17 @@ func TestExplainFindsTheCulpritAmongLivePods(t *testing.T) {
 	c.Await(musterv1.State_STATE_FAILED)
 	assert.Regexp(t, `(?s)Example: +pod train-b-0.*Signature: +disk-full.*2 peers lost their connection`, u.Run(0, "explain").Stdout.String())
 }
+
+func TestALargeGangKeepsTheCulpritsTailAndOneOfThePeers(t *testing.T) {
+	u := muster.NewUser(t)
+	c := u.Launch("train", "startTogether: true",
+		muster.Group{Name: "peer", Replicas: 65, Pod: neverRestarts, Run: losesItsPeer},
+		muster.Group{Name: "culprit", Replicas: 1, Pod: neverRestarts, Run: `sleep 3; echo "ValueError: no shard"; seq 1000; exit 1`})
+	d := c.AwaitFailure(musterv1.Cause_CAUSE_CONTAINER_FAILED)
+	assert.Equal(t, "train-culprit-0", d.GetPod())
+	assert.Contains(t, d.GetOthers(), "peers lost their connection")
+	kept := u.Run(0, "logs", "train").Stdout.String()
+	assert.Contains(t, kept, "ValueError: no shard")
+	assert.Contains(t, kept, "Connection closed by peer")
+	assert.Less(t, strings.Count(kept, "was here"), 30)
+}
