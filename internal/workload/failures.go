@@ -121,8 +121,11 @@ func asCrashLoop(failure *musterv1.Diagnosis) *musterv1.Diagnosis {
 
 // failure explains a workload that has given up. Its pods say more than it does, even those that it has deleted.
 func (j *Judge) failure(l *look, own *musterv1.Diagnosis) problem {
-	if own.GetCause() == musterv1.Cause_CAUSE_DEADLINE_EXCEEDED {
-		return problem{diagnosis: own}
+	for _, o := range l.decisive().all() {
+		// Its pods were stopped, and did not fail.
+		if why, failed := o.failed(); failed && o.subject().Failed(why).GetCause() == musterv1.Cause_CAUSE_DEADLINE_EXCEEDED {
+			return problem{diagnosis: o.subject().Failed(why)}
+		}
 	}
 	var failures []Finding
 	for _, loop := range j.loops {

@@ -108,10 +108,7 @@ func (j *Judge) Look(s Snapshot, now time.Time) Verdict {
 	problems := slices.Concat(j.ownerProblems(l), j.podProblems(l), j.crashLoops(l))
 	if len(problems) > 0 {
 		worst := slices.MinFunc(problems, func(a, b problem) int {
-			if a.hopeless != b.hopeless {
-				return map[bool]int{true: -1, false: 1}[a.hopeless]
-			}
-			return fold.ByUrgency(a.diagnosis, b.diagnosis)
+			return cmp.Or(trueFirst(a.hopeless, b.hopeless), fold.ByUrgency(a.diagnosis, b.diagnosis))
 		})
 		v.State, v.Diagnosis, v.Culprit, v.Over = Problem, worst.diagnosis, worst.pod, worst.hopeless
 	}
@@ -123,6 +120,17 @@ func (j *Judge) Look(s Snapshot, now time.Time) Verdict {
 	fresh := slices.ContainsFunc(v.Pods, func(f Finding) bool { return f.Up && !l.upFor(f.Pod, steadyTime) })
 	v.State, v.Over = Ready, !fresh || now.Sub(j.readySince) >= steadyTime
 	return v
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
 }
 
 // overdue returns the wait that has run out, if one has.

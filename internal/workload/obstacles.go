@@ -72,6 +72,13 @@ func (l *look) obstacleOf(o *owner) obstacle {
 	if d := o.held(); d != nil && !l.ready(o) {
 		return obstacle{diagnosis: d, certain: true}
 	}
+	if why, failed := o.failed(); failed {
+		// The owner above may make it anew. Failed pods, where it has kept any, have their own say.
+		if l.root.saysReady() || slices.ContainsFunc(o.pods, func(pod *corev1.Pod) bool { return l.reports[pod].Ended }) {
+			return obstacle{}
+		}
+		return obstacle{diagnosis: asCrashLoop(o.subject().Failed(why)), said: why}
+	}
 	said, found := l.lastComplaint(o)
 	if !found {
 		return obstacle{}
@@ -136,11 +143,8 @@ func (l *look) lastComplaint(o *owner) (diagnose.Complaint, bool) {
 	if len(complaints) == 0 {
 		return diagnose.Complaint{}, false
 	}
-	return slices.MaxFunc(complaints, func(a, b diagnose.Complaint) int {
-		if a.IsRefusal() != b.IsRefusal() {
-			return map[bool]int{true: 1, false: -1}[a.IsRefusal()]
-		}
-		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Count, b.Count), cmp.Compare(a.Message, b.Message))
+	return slices.MinFunc(complaints, func(a, b diagnose.Complaint) int {
+		return cmp.Or(trueFirst(a.IsRefusal(), b.IsRefusal()), b.At.Compare(a.At), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Message, b.Message))
 	}), true
 }
 
