@@ -21,15 +21,18 @@ import (
 
 func TestBadUsageOfPodCommands(t *testing.T) {
 	for line, want := range map[string]string{
-		"wait":                     "takes the NAME",
-		"wait a --for ready":       "use up, succeeded",
-		"logs a b":                 "one cluster",
-		"logs a -r 3-1":            "use ranks such as",
-		"logs a -o json":           "takes no -o",
-		"exec a true":              "then -- and a command",
-		"exec a -r 0,1 -i -- true": "a single pod",
-		"explain a -A":             "cannot be combined",
-		"explain -w -f -":          "cannot be combined",
+		"wait":                       "takes the NAME",
+		"wait a --for ready":         "use up, succeeded",
+		"logs a b":                   "one cluster",
+		"logs a -r 3-1":              "use ranks such as",
+		"logs a -o json":             "takes no -o",
+		"exec a true":                "then -- and a command",
+		"exec a -r 0,1 -i -- true":   "a single pod",
+		"explain a -A":               "cannot be combined",
+		"explain --wait":             "needs a workload",
+		"explain job/a --timeout 1s": "needs --wait",
+		"explain job/a -w":           "cannot be combined",
+		"explain -w -f -":            "cannot be combined",
 	} {
 		got := run(t, strings.Fields(line)...)
 		assert.Equal(t, 1, got.code, line)

@@ -71,6 +71,12 @@ func crashed(owner string, created int) *corev1.Pod {
 	return pod(owner, created, corev1.PodFailed, corev1.ContainerState{Terminated: exit})
 }
 
+func restarting(owner string, created int) *corev1.Pod {
+	p := crashed(owner, created)
+	p.Spec.RestartPolicy, p.Status.Phase = corev1.RestartPolicyOnFailure, corev1.PodRunning
+	return p
+}
+
 func warning(owner string, last int, reason, message string) *corev1.Event {
 	return &corev1.Event{InvolvedObject: corev1.ObjectReference{UID: types.UID(owner)}, Type: corev1.EventTypeWarning, Reason: reason, Message: message, LastTimestamp: at(last)}
 }

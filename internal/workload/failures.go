@@ -142,7 +142,9 @@ func (j *Judge) failure(l *look, own *musterv1.Diagnosis) problem {
 		first := slices.MinFunc(failures, func(a, b Finding) int { return cmp.Or(fold.ByUrgency(a.Diagnosis, b.Diagnosis), byEnd(a, b)) })
 		return problem{diagnosis: first.Diagnosis, pod: first.Pod}
 	case j.lastCrash.diagnosis != nil:
-		return j.lastCrash
+		d := proto.CloneOf(j.lastCrash.diagnosis)
+		d.Class = musterv1.Class_CLASS_PERMANENT
+		return problem{diagnosis: d, pod: j.lastCrash.pod}
 	default:
 		return problem{diagnosis: own}
 	}

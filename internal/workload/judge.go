@@ -15,8 +15,8 @@ import (
 	"github.com/podmuster/muster/internal/fold/observe"
 )
 
-// steadyTime is how long a workload must stay ready. With no probe, a pod that crashes at once is ready for an instant.
-const steadyTime = 3 * time.Second
+// steadyTime is how long a workload must stay ready. With no probe, a pod that crashes at once is ready until its kubelet notices.
+const steadyTime = 5 * time.Second
 
 // State is the verdict on a workload, without its cause.
 type State string

@@ -99,20 +99,21 @@ func TestWhenAWaitEnds(t *testing.T) {
 		outage, end int
 		want        string
 	}{
-		"steady":                    {story{0: shows(j), 5: shows(j, up("root", 5))}, 0, 8, "ready over"},
-		"a crash loop":              {story{0: shows(j, crashed("root", 0)), 11: shows(j, crashed("root", 11)), 33: shows(j, crashed("root", 33))}, 0, 33, "problem CONTAINER_FAILED over"},
-		"ready between crashes":     {story{0: shows(j, crashed("root", 0)), 11: shows(j, up("root", 11)), 18: shows(j, crashed("root", 11))}, 0, 60, "problem CONTAINER_FAILED over"},
-		"replaced at once":          {story{0: shows(j, crashed("root", 0)), 1: shows(j, waiting("root", 1, "ContainerCreating")), 40: shows(j, crashed("root", 1), waiting("root", 40, "ContainerCreating"))}, 0, 40, "problem CONTAINER_FAILED over"},
-		"a slow retry that works":   {story{0: shows(j, crashed("root", 0)), 11: shows(j, waiting("root", 11, "ContainerCreating")), 100: shows(j, up("root", 100))}, 0, 111, "ready over"},
-		"evidence that is deleted":  {story{0: shows(j, crashed("root", 0)), 2: shows(job(`status: {phase: Failed}`))}, 0, 2, "failed CONTAINER_FAILED over"},
-		"a refusal that comes anew": {story{0: denied(-9), 7: denied(7)}, 0, 7, "problem ADMISSION_DENIED over"},
-		"a refusal that was mended": {story{0: denied(-9), 40: shows(j, up("root", 40))}, 0, 43, "ready over"},
-		"a refusal with no retry":   {story{0: denied(-9)}, 0, 60, "problem ADMISSION_DENIED over"},
-		"an outage":                 {story{0: denied(-9)}, 50, 80, "problem ADMISSION_DENIED over"},
-		"a full quota":              {story{0: full()}, 0, 600, "problem QUOTA_EXCEEDED over"},
-		"a quota that lets one in":  {story{0: full(), 100: full(up("root", 100))}, 0, 700, "problem QUOTA_EXCEEDED over"},
-		"a stage with no end":       {story{0: shows(j, waiting("root", 0, "ContainerCreating"))}, 0, 1800, "problem STAGE_TIMEOUT over"},
-		"suspended":                 {story{0: shows(job("spec: {suspend: true}"))}, 0, 2000, "problem SCHEDULING_GATED"},
+		"steady":                      {story{0: shows(j), 5: shows(j, up("root", 5))}, 0, 10, "ready over"},
+		"a crash loop":                {story{0: shows(j, crashed("root", 0)), 11: shows(j, crashed("root", 11)), 33: shows(j, crashed("root", 33))}, 0, 33, "problem CONTAINER_FAILED over"},
+		"ready between crashes":       {story{0: shows(j, crashed("root", 0)), 11: shows(j, up("root", 11)), 18: shows(j, crashed("root", 11))}, 0, 60, "problem CONTAINER_FAILED over"},
+		"replaced at once":            {story{0: shows(j, crashed("root", 0)), 1: shows(j, waiting("root", 1, "ContainerCreating")), 40: shows(j, crashed("root", 1), waiting("root", 40, "ContainerCreating"))}, 0, 40, "problem CONTAINER_FAILED over"},
+		"a slow retry that works":     {story{0: shows(j, crashed("root", 0)), 11: shows(j, waiting("root", 11, "ContainerCreating")), 100: shows(j, up("root", 100))}, 0, 111, "ready over"},
+		"evidence that is deleted":    {story{0: shows(j, crashed("root", 0)), 2: shows(job(`status: {phase: Failed}`))}, 0, 2, "failed CONTAINER_FAILED over"},
+		"a restarted container's Job": {story{0: shows(j, restarting("root", 0)), 2: shows(job(`status: {phase: Failed}`))}, 0, 2, "failed CONTAINER_FAILED over"},
+		"a refusal that comes anew":   {story{0: denied(-9), 7: denied(7)}, 0, 7, "problem ADMISSION_DENIED over"},
+		"a refusal that was mended":   {story{0: denied(-9), 40: shows(j, up("root", 40))}, 0, 45, "ready over"},
+		"a refusal with no retry":     {story{0: denied(-9)}, 0, 60, "problem ADMISSION_DENIED over"},
+		"an outage":                   {story{0: denied(-9)}, 50, 80, "problem ADMISSION_DENIED over"},
+		"a full quota":                {story{0: full()}, 0, 600, "problem QUOTA_EXCEEDED over"},
+		"a quota that lets one in":    {story{0: full(), 100: full(up("root", 100))}, 0, 700, "problem QUOTA_EXCEEDED over"},
+		"a stage with no end":         {story{0: shows(j, waiting("root", 0, "ContainerCreating"))}, 0, 1800, "problem STAGE_TIMEOUT over"},
+		"suspended":                   {story{0: shows(job("spec: {suspend: true}"))}, 0, 2000, "problem SCHEDULING_GATED"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			judge, second := NewJudge(spec.DefaultTimeouts()), -1
@@ -126,6 +127,9 @@ func TestWhenAWaitEnds(t *testing.T) {
 			}
 			assert.Equal(t, c.want, summary(verdict))
 			assert.Equal(t, c.end, second)
+			if verdict.State == Failed {
+				assert.Equal(t, "PERMANENT", text.Word(verdict.Diagnosis.GetClass()))
+			}
 			assert.NotContains(t, verdict.Diagnosis.GetHint(), "spec.timeouts")
 		})
 	}

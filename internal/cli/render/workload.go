@@ -66,7 +66,8 @@ func (w Workload) Print(out io.Writer, format Format, now time.Time) error {
 	details := fields{w: out, indent: "  "}
 	details.diagnosis(w.Diagnosis, now)
 	for _, group := range GroupByCause(w.Pods) {
-		if group[0].Diagnosis.GetCause() != w.Diagnosis.GetCause() && w.Diagnosis != nil {
+		// An owner deletes its own pods as it stops or starts over.
+		if other := group[0].Diagnosis.GetCause(); w.Diagnosis != nil && other != w.Diagnosis.GetCause() && other != musterv1.Cause_CAUSE_POD_DELETED {
 			text.Say(out, "")
 			group.print(out, "", false, now)
 		}
