@@ -34,8 +34,6 @@ func (o *explainOptions) explainWorkload(cmd *cobra.Command, kind, name string) 
 	if err != nil {
 		return err
 	}
-	// Any pod's output may show that the others only followed it.
-	pods.everyLog = true
 	client, err := kube.NewClient(pods.api.config, "cli")
 	if err != nil {
 		return err
@@ -149,6 +147,7 @@ func (w *liveWorkload) print(ctx context.Context, out io.Writer, format render.F
 		w.addLogs(ctx, leading)
 		view.Diagnosis = leading[0].Diagnosis
 	}
+	// The output may show that the first pod to exit only followed another.
 	for _, f := range view.Pods {
 		if fold.IsExit(f.Diagnosis.GetCause()) && fold.IsExit(view.Diagnosis.GetCause()) {
 			peer := proto.CloneOf(f.Diagnosis)

@@ -38,6 +38,15 @@ func TestFirstLook(t *testing.T) {
 	jobSet := object("jobset.x-k8s.io/v1alpha2", "JobSet", "root", "", "spec: {replicatedJobs: [{}, {}]}")
 	first, second := object("batch/v1", "Job", "a", "root", ""), object("batch/v1", "Job", "b", "root", "")
 	refused, broken := warning("root", -50, "FailedCreate", noRoom), waiting("root", -60, "InvalidImageName")
+	outdated := waiting("root", -60, "InvalidImageName")
+	outdated.Labels = map[string]string{"controller-revision-hash": "1", "pod-template-generation": "1", "apps.kubernetes.io/pod-index": "0"}
+	statefulSet := func(spec string) Snapshot {
+		return shows(object("apps/v1", "StatefulSet", "root", "", `status: {updateRevision: "2"}, spec: {`+spec+"}"), outdated)
+	}
+	daemonSet := func(generation string) Snapshot {
+		return shows(object("apps/v1", "DaemonSet", "root", "", `status: {desiredNumberScheduled: 1}, metadata: {annotations: {deprecated.daemonset.template.generation: "`+generation+`"}}`), outdated)
+	}
+	rayCluster := object("ray.io/v1", "RayCluster", "root", "", "spec: {workerGroupSpecs: [{replicas: 0, minReplicas: 1}, {replicas: 5, suspend: true}]}")
 	for name, c := range map[string]struct {
 		Snapshot
 		want string
@@ -69,6 +78,13 @@ func TestFirstLook(t *testing.T) {
 		"a rollout that breaks":          {shows(deployment, old, current, up("old", -60), waiting("new", -9, "InvalidImageName")), "problem IMAGE_INVALID_NAME over"},
 		"a rollout that has not begun":   {shows(unseen, old, waiting("old", -60, "InvalidImageName")), "starting"},
 		"a rollout that is done":         {shows(rolledOut, old, current, warning("old", -5, "FailedCreate", insecure), up("new", -9)), "ready over"},
+		"an old pod that will go":        {statefulSet("podManagementPolicy: Parallel"), "starting"},
+		"an old pod that blocks":         {statefulSet(""), "problem IMAGE_INVALID_NAME over"},
+		"an old pod that is to stay":     {statefulSet("podManagementPolicy: Parallel, updateStrategy: {rollingUpdate: {partition: 1}}"), "problem IMAGE_INVALID_NAME over"},
+		"an old daemon":                  {daemonSet("2"), "starting"},
+		"a new daemon":                   {daemonSet("1"), "problem IMAGE_INVALID_NAME over"},
+		"a head with no worker":          {shows(rayCluster, up("root", -60)), "starting"},
+		"a head with its worker":         {shows(rayCluster, up("root", -60), up("root", -59)), "ready over"},
 		"a JobSet with a Job to come":    {shows(jobSet, first, up("a", -60)), "starting"},
 		"a JobSet's Job with no pods":    {shows(jobSet, first, second, up("a", -60), warning("b", -5, "FailedCreate", insecure)), "problem ADMISSION_DENIED"},
 		"a part that ran out of time":    {shows(widget(gaveUp), object("batch/v1", "Job", "a", "root", strings.Replace(gaveUp, "BackoffLimit", "Deadline", 1))), "failed DEADLINE_EXCEEDED over"},

@@ -103,6 +103,13 @@ func TestExplainWorkloads(t *testing.T) {
 		o.job("backoffLimit: 0", "", "initContainers: [{name: first, image: '"+node.Image("busybox")+"', command: [sh, -c, 'echo boom; exit 3']}]")
 		assert.Contains(t, o.waitFor("job/x", 1, "INIT_FAILED")["logTail"], "boom")
 	})
+	t.Run("the rank with an error of its own leads", func(t *testing.T) {
+		o := newOutsider(t)
+		o.job("completionMode: Indexed, completions: 2, parallelism: 2, backoffLimitPerIndex: 0", `if [ $JOB_COMPLETION_INDEX = 0 ]
+			then echo "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.2]:4000"
+			else sleep 1; echo "ValueError: bad batch"; fi; exit 1`, "")
+		assert.Contains(t, o.waitFor("job/x", 1, "CONTAINER_FAILED")["errorLine"], "bad batch")
+	})
 	t.Run("a Job that would go on trying", func(t *testing.T) {
 		o := newOutsider(t)
 		o.job("backoffLimit: 100", "", "initContainers: [{name: first, image: '"+node.Image("busybox")+"', command: ['false']}]")
