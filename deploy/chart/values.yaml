@@ -66,6 +66,9 @@ podSecurityContext:
   fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
+# The groups that may open the command line's tunnel to statusd, which then checks each caller's rights.
+tunnelGroups: ["system:authenticated"]
+
 launcher:
   replicas: 2
   # Lets it get Secrets where clusters may be launched: for dry runs, and to resolve private images.

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -12,6 +13,11 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/text"
 )
+
+// deadAfter is three heartbeats.
+const deadAfter = 15 * time.Second
+
+var errSilent = errors.New("no heartbeat for " + deadAfter.String())
 
 // retries spaces out the tries of a call.
 func retries() wait.Backoff {
@@ -30,7 +36,7 @@ func pause(ctx context.Context, retry *wait.Backoff) error {
 // Watch passes each status to see until that is done, resuming whenever the stream breaks.
 // It advances req.AfterRevision.
 func (c *Client) Watch(ctx context.Context, req *musterv1.WatchClustersRequest, see func(*musterv1.Cluster) (done bool)) error {
-	req.Epoch, req.Notices = c.epoch, true
+	req.Epoch, req.Notices, req.Heartbeats = c.epoch, true, true
 	for retry, lost := retries(), false; ; {
 		var admitted, done bool
 		err := c.stream(ctx, req, func(message *musterv1.WatchClustersResponse) bool {
@@ -65,17 +71,31 @@ func (c *Client) Watch(ctx context.Context, req *musterv1.WatchClustersRequest, 
 }
 
 func (c *Client) stream(ctx context.Context, req *musterv1.WatchClustersRequest, see func(*musterv1.WatchClustersResponse) (done bool)) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// Every server sends a first notice, but only a newer one goes on.
+	silence := time.AfterFunc(deadAfter, func() { cancel(errSilent) })
+	defer silence.Stop()
 	stream, err := c.WatchClusters(ctx, req)
-	if err != nil {
-		return err
+	if err == nil {
+		for stream.Receive() {
+			if silence.Stop(); see(stream.Msg()) {
+				break
+			}
+			if stream.Msg().GetHeartbeats() {
+				silence.Reset(deadAfter)
+			}
+		}
+		err = stream.Err()
+		cancel(nil) // First, or Close would wait for the end of a stream that has none.
+		_ = stream.Close()
 	}
-	for stream.Receive() && !see(stream.Msg()) {
+	if errors.Is(context.Cause(ctx), errSilent) {
+		// The connection may be dead, and would be used again.
+		c.Disconnect()
+		return connect.NewError(connect.CodeUnavailable, errSilent)
 	}
-	cancel() // First, or Close would wait for the end of a stream that has none.
-	_ = stream.Close()
-	return stream.Err()
+	return err
 }
 
 // Follow passes a cluster and its later statuses to see until that is done, and returns the last.

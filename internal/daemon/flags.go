@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
@@ -66,12 +67,13 @@ func (f *watcherFlags) run(ctx context.Context, env services.Env, kubernetes *re
 }
 
 type launcherFlags struct {
-	watcher         watcherFlags
-	site            siteFlags
-	admissionPolicy string
-	defaultQueue    string
-	timeouts        *musterv1.Timeouts
-	retention       *durationpb.Duration
+	watcher                    watcherFlags
+	site                       siteFlags
+	admissionPolicy            string
+	defaultQueue               string
+	timeouts                   *musterv1.Timeouts
+	namespaceBytes, fleetBytes resource.QuantityValue
+	retention                  *durationpb.Duration
 }
 
 func (f *launcherFlags) register(flags *pflag.FlagSet) {
@@ -84,16 +86,24 @@ func (f *launcherFlags) register(flags *pflag.FlagSet) {
 	for field, value := range spec.EachTimeout(f.timeouts) {
 		flags.Var(durationValue{value, 0}, "timeout-"+string(field.Name()), fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", field.JSONName()))
 	}
+	f.namespaceBytes.Quantity = *resource.NewQuantity(launcher.DefaultMaxNamespaceBytes, resource.BinarySI)
+	f.fleetBytes.Quantity = *resource.NewQuantity(launcher.DefaultMaxFleetBytes, resource.BinarySI)
+	flags.Var(&f.namespaceBytes, "max-namespace-bytes", "refuse launches while one namespace's clusters take this much memory")
+	flags.Var(&f.fleetBytes, "max-fleet-bytes", "refuse launches while all clusters take this much memory")
 	flags.Var(durationValue{f.retention, time.Second}, "retention", "how long a cluster is remembered after its pods are gone")
 }
 
 func (f *launcherFlags) run(ctx context.Context, env services.Env, kubernetes *rest.Config) error {
+	if f.namespaceBytes.Sign() <= 0 || f.fleetBytes.Sign() <= 0 {
+		return errors.New("--max-namespace-bytes and --max-fleet-bytes must be above 0")
+	}
 	site, err := f.site.config()
 	if err != nil {
 		return err
 	}
 	return launcher.Run(ctx, launcher.Config{
 		Env: env, Kubernetes: kubernetes, Namespaces: f.watcher.namespaces, Site: site,
+		MaxNamespaceBytes: f.namespaceBytes.Value(), MaxFleetBytes: f.fleetBytes.Value(),
 		Timeouts: f.timeouts, Retention: f.retention.AsDuration(), AdmissionPolicy: f.admissionPolicy, DefaultQueue: f.defaultQueue,
 	})
 }

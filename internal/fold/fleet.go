@@ -45,6 +45,9 @@ type Fleet struct {
 	precedents     *btree.BTreeG[precedent]
 	// placing holds the records of Placements, by UID.
 	placing map[string]*Record
+	// weights holds the parts of weight, by namespace.
+	weight  int64
+	weights map[string]int64
 }
 
 // lineage is every launch under one name, oldest first. All but the last are released.
@@ -61,6 +64,7 @@ const treeDegree = 16
 func NewFleet() *Fleet {
 	return &Fleet{
 		byUID:      map[string]*Record{},
+		weights:    map[string]int64{},
 		placing:    map[string]*Record{},
 		precedents: btree.NewG(treeDegree, precedent.less),
 		names:      btree.NewG(treeDegree, func(a, b *lineage) bool { return a.key.Less(b.key) }),
@@ -163,6 +167,9 @@ func (f *Fleet) route(at moment, event *musterv1.Event) (Change, bool) {
 	}
 	change, applied := record.apply(at, event, f.byUID)
 	f.indexPlacement(record)
+	if event.GetReleased() != nil || event.GetRelabel() != nil {
+		f.reweigh(record)
+	}
 	if applied && change.Before.State == musterv1.State_STATE_INIT && record.stored.ArrivalTime != 0 {
 		f.notePrecedent(record)
 	}

@@ -25,6 +25,9 @@ const (
 	RequestReused
 )
 
+// requestIDsKept counts the one that launched the cluster, and the latest that joined it.
+const requestIDsKept = 64
+
 // Admit judges a launch without applying it. Unless the name is Free, it also returns the cluster concerned.
 func (f *Fleet) Admit(key Key, launch *musterv1.Launch) (Verdict, *Record) {
 	name, ok := f.names.Get(&lineage{key: key})
@@ -59,7 +62,11 @@ func (f *Fleet) launch(at moment, event *musterv1.Event) (Change, bool) {
 	}
 	verdict, holder := f.Admit(key, launch)
 	if verdict == Joins {
-		holder.stored.RequestIds = append(holder.stored.RequestIds, launch.GetRequestId())
+		ids := append(holder.stored.RequestIds, launch.GetRequestId())
+		if len(ids) > requestIDsKept && holder.rules() >= boundedRules {
+			ids = slices.Concat(ids[:1], ids[2:])
+		}
+		holder.stored.RequestIds = ids
 		return Change{Record: holder, Before: holder.Status()}, true
 	}
 	if verdict != Free || event.GetClusterUid() == "" || f.byUID[event.GetClusterUid()] != nil {
@@ -89,6 +96,7 @@ func (f *Fleet) insert(record *Record) {
 	f.byUID[record.UID()] = record
 	f.notePrecedent(record)
 	f.indexPlacement(record)
+	f.reweigh(record)
 }
 
 // expire forgets a released cluster, and any before it under its name, which would otherwise show again.

@@ -16,6 +16,8 @@ type Record struct {
 	// The fold changes stored, and its list of slots, in place. All else that it holds is replaced whole.
 	stored *storev1.Record
 	tally  tally
+	// weighed is what the fleet has counted for it.
+	weighed int64
 }
 
 // Copy returns a record that later events leave as it is, for a reader to take away from a lock. It decodes no slot.

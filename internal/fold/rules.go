@@ -16,6 +16,8 @@ const (
 	placingRules Rules = 3
 	// recoveryRules add restarts, the history of runs, abandoned pods, and the end of a cluster that can never recover.
 	recoveryRules Rules = 3
+	// boundedRules forget old request IDs.
+	boundedRules Rules = 3
 	// culpritRules put a pod's own error before its peers' lost connections, and keep the pods' last lines.
 	culpritRules Rules = 3
 )

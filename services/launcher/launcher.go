@@ -45,6 +45,9 @@ type Config struct {
 	// Retention is how long a cluster is remembered after its pods are gone, and how long one that
 	// succeeded keeps its pods. 0 means DefaultRetention.
 	Retention time.Duration
+	// MaxNamespaceBytes and MaxFleetBytes bound the clusters that have not been released, by the memory that they take
+	// in each service. 0 means the default.
+	MaxNamespaceBytes, MaxFleetBytes int64
 	// AdmissionPolicy names a ValidatingAdmissionPolicy and its binding, without which no MusterCluster
 	// resource is launched. If it is empty, whoever may write a resource may launch it.
 	AdmissionPolicy string
@@ -54,6 +57,12 @@ type Config struct {
 
 // DefaultRetention is a week.
 const DefaultRetention = 7 * 24 * time.Hour
+
+// The default limits are about 10,000 and 40,000 small clusters.
+const (
+	DefaultMaxNamespaceBytes = 32 << 20
+	DefaultMaxFleetBytes     = 128 << 20
+)
 
 // Run runs a launcher until the context ends.
 func Run(ctx context.Context, config Config) error {
@@ -97,6 +106,7 @@ func Run(ctx context.Context, config Config) error {
 	acting := lease.New(js, Name, env.Logger, trouble, func() { fleet.View(both.Reset) })
 	handler := &requests.Handler{
 		Fleet: fleet, Client: client, Site: settings, Logger: env.Logger,
+		MaxNamespaceBytes: cmp.Or(config.MaxNamespaceBytes, DefaultMaxNamespaceBytes), MaxFleetBytes: cmp.Or(config.MaxFleetBytes, DefaultMaxFleetBytes),
 		Namespaces: config.Namespaces, Timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), DefaultQueue: config.DefaultQueue,
 	}
 	// A standby takes requests too, and the caches need not be ready: a launch during an outage is

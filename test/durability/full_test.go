@@ -1,6 +1,8 @@
 package durability
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +14,8 @@ import (
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/intake"
+	"github.com/podmuster/muster/services"
+	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/node"
 )
@@ -93,4 +97,22 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		stored = append(stored, status.GetName())
 	}
 	assert.ElementsMatch(t, acknowledged, stored)
+}
+
+func TestANamespaceAndTheFleetHoldOnlySoMuch(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.start(launcher.Name, func(ctx context.Context, env services.Env) error {
+		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: noKubernetes, MaxNamespaceBytes: 200 << 10, MaxFleetBytes: 300 << 10})
+	}).awaitMetric(t, `muster_projection_confirmed_timestamp_seconds\S+ 1.*`)
+	r := w.statusd(never)
+	launch := func(namespace, name string) error {
+		_, err := r.LaunchCluster(t.Context(), request(namespace, name, 100<<10))
+		return err
+	}
+	require.NoError(t, errors.Join(launch("ml", "a"), launch("ml", "b")))
+	assert.ErrorContains(t, launch("ml", "c"), "resource_exhausted: namespace ml holds as many clusters as it may")
+	assert.NoError(t, launch("ml", "a"), "a retry is answered")
+	require.NoError(t, launch("other", "a"))
+	assert.ErrorContains(t, launch("other", "b"), "--max-fleet-bytes")
 }

@@ -144,3 +144,13 @@ func TestWhenTheWatcherMayReadNodes(t *testing.T) {
 		assert.Equal(t, want, rights, values)
 	}
 }
+
+func TestWhoMayOpenTheTunnel(t *testing.T) {
+	for values, want := range map[string]string{"statusd.replicas=2": "system:authenticated", "tunnelGroups={ml,platform}": "ml platform"} {
+		var groups []string
+		for _, subject := range rendered[rbacv1.RoleBinding](t, "RoleBinding", "muster-tunnel", "--set", values)[0].Subjects {
+			groups = append(groups, subject.Name)
+		}
+		assert.Equal(t, want, strings.Join(groups, " "))
+	}
+}

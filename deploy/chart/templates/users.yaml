@@ -15,7 +15,9 @@ kind: RoleBinding
 {{ include "muster.metadata" (list . "statusd" "muster-tunnel") }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-tunnel}
 subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+  {{- range .Values.tunnelGroups }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ toJson . }}}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -785,7 +785,9 @@ type WatchClustersRequest struct {
 	// The epoch of after_revision. If it is set and is not the log's, the call gives failed_precondition.
 	Epoch string `protobuf:"bytes,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Also send notices: responses with no cluster, at the start and whenever the staleness changes.
-	Notices       bool `protobuf:"varint,6,opt,name=notices,proto3" json:"notices,omitempty"`
+	Notices bool `protobuf:"varint,6,opt,name=notices,proto3" json:"notices,omitempty"`
+	// Also send a notice at least every 5 s, so that a dead connection can be told from a quiet one.
+	Heartbeats    bool `protobuf:"varint,7,opt,name=heartbeats,proto3" json:"heartbeats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -862,6 +864,13 @@ func (x *WatchClustersRequest) GetNotices() bool {
 	return false
 }
 
+func (x *WatchClustersRequest) GetHeartbeats() bool {
+	if x != nil {
+		return x.Heartbeats
+	}
+	return false
+}
+
 // WatchClustersResponse is one step of a watch.
 type WatchClustersResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -870,7 +879,9 @@ type WatchClustersResponse struct {
 	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
 	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Set if the status may be out of date.
-	Staleness     *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	Staleness *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	// Set in each response of a watch with heartbeats. A server that predates them never sets it.
+	Heartbeats    bool `protobuf:"varint,4,opt,name=heartbeats,proto3" json:"heartbeats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -924,6 +935,13 @@ func (x *WatchClustersResponse) GetStaleness() *Staleness {
 		return x.Staleness
 	}
 	return nil
+}
+
+func (x *WatchClustersResponse) GetHeartbeats() bool {
+	if x != nil {
+		return x.Heartbeats
+	}
+	return false
 }
 
 // DescribeClusterRequest names a cluster.
@@ -1486,18 +1504,24 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x14\n" +
 	"\x05epoch\x18\x04 \x01(\tR\x05epoch\x122\n" +
-	"\tstaleness\x18\x05 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\xc6\x01\n" +
+	"\tstaleness\x18\x05 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\xe6\x01\n" +
 	"\x14WatchClustersRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12%\n" +
 	"\x0eafter_revision\x18\x03 \x01(\x04R\rafterRevision\x12%\n" +
 	"\x0elabel_selector\x18\x04 \x01(\tR\rlabelSelector\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\tR\x05epoch\x12\x18\n" +
-	"\anotices\x18\x06 \x01(\bR\anotices\"\x8f\x01\n" +
+	"\anotices\x18\x06 \x01(\bR\anotices\x12\x1e\n" +
+	"\n" +
+	"heartbeats\x18\a \x01(\bR\n" +
+	"heartbeats\"\xaf\x01\n" +
 	"\x15WatchClustersResponse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
-	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\x83\x01\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12\x1e\n" +
+	"\n" +
+	"heartbeats\x18\x04 \x01(\bR\n" +
+	"heartbeats\"\x83\x01\n" +
 	"\x16DescribeClusterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +

@@ -43,6 +43,8 @@ type Handler struct {
 	// Namespaces is empty if all are served.
 	Namespaces []string
 	Logger     *zap.Logger
+	// MaxNamespaceBytes and MaxFleetBytes bound fold.Fleet.Weight.
+	MaxNamespaceBytes, MaxFleetBytes int64
 
 	dryRuns atomic.Int32
 }
@@ -97,7 +99,9 @@ func (h *Handler) launch(ctx context.Context, request *musterv1.LaunchClusterReq
 		var err error
 		h.Fleet.View(func(fleet *fold.Fleet) {
 			event.BasedOn = fleet.Sequence()
-			status, err = answer(fleet, key, event)
+			if status, err = answer(fleet, key, event); status == nil && err == nil {
+				err = h.checkRoom(fleet, key, launch)
+			}
 		})
 		if status.GetUid() == event.ClusterUid {
 			h.Logger.Info("launched", zap.Stringer("cluster", key), zap.Int32("pods", status.GetDesired()))
@@ -117,6 +121,22 @@ func (h *Handler) launch(ctx context.Context, request *musterv1.LaunchClusterReq
 			return nil, err
 		}
 	}
+}
+
+// checkRoom refuses a new cluster before it can run a service out of memory.
+func (h *Handler) checkRoom(fleet *fold.Fleet, key fold.Key, launch *musterv1.Launch) error {
+	var full, flag string
+	switch own, all := fleet.Weight(key.Namespace); {
+	case own >= h.MaxNamespaceBytes:
+		full, flag = "namespace "+key.Namespace, "--max-namespace-bytes"
+	case all >= h.MaxFleetBytes:
+		full, flag = "this Muster", "--max-fleet-bytes"
+	}
+	if verdict, _ := fleet.Admit(key, launch); full == "" || verdict != fold.Free {
+		return nil
+	}
+	return &intake.Failure{Code: connect.CodeResourceExhausted, Err: fmt.Errorf(
+		"%s holds as many clusters as it may, by the size of their specs; stop some, also any that have ended and keep their pods, or ask its operator to raise %s", full, flag)}
 }
 
 func (h *Handler) intent(request *musterv1.LaunchClusterRequest) (*musterv1.Launch, error) {

@@ -107,7 +107,7 @@ func (s *Server) Serve(ctx context.Context, client *streams.Client, fleet *proje
 	group, ctx := errgroup.WithContext(ctx)
 	handler := refuseWebPages(s.routes(&service{
 		fleet: fleet, feed: feed, freshness: fresh, samples: sampled, launcher: intake.Client{Conn: s.env.NATS},
-		authTTL: s.authTTL, stopping: ctx.Done(),
+		allowances: newAllowances(), authTTL: s.authTTL, stopping: ctx.Done(),
 	}), s.gate.reviewer != nil)
 	group.Go(func() error { return fresh.run(ctx) })
 	for _, listener := range s.listeners {

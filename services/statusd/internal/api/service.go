@@ -23,11 +23,12 @@ const catchUpWait = 5 * time.Second
 
 // service implements ClusterService.
 type service struct {
-	fleet     *projection.Projection
-	feed      *publish.Feed
-	freshness *freshness
-	samples   *samples.Latest
-	launcher  intake.Handler
+	fleet      *projection.Projection
+	feed       *publish.Feed
+	freshness  *freshness
+	samples    *samples.Latest
+	launcher   intake.Handler
+	allowances *allowances
 	// authTTL is how often an idle watch checks its caller.
 	authTTL  time.Duration
 	stopping <-chan struct{}
@@ -40,6 +41,9 @@ func (s *service) LaunchCluster(ctx context.Context, request *musterv1.LaunchClu
 	}
 	who, err := admitWriter(ctx, auth.CreatePods, request.GetNamespace(), request.GetName())
 	if err != nil {
+		return nil, err
+	}
+	if err := s.allowances.launch(who.name, time.Now()); err != nil {
 		return nil, err
 	}
 	if request.GetDryRun() {

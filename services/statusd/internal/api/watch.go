@@ -11,6 +11,8 @@ import (
 	"github.com/podmuster/muster/services/statusd/internal/auth"
 )
 
+const heartbeatEvery = 5 * time.Second
+
 func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClustersRequest, stream *connect.ServerStream[musterv1.WatchClustersResponse]) error {
 	wanted, err := newFilter(request.GetNamespace(), request.GetName(), request.GetLabelSelector(), nil)
 	if err != nil {
@@ -20,6 +22,15 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 	if err := within.enter(ctx, auth.WatchPods); err != nil {
 		return err
 	}
+	name, err := callerOf(ctx).name(ctx)
+	if err != nil {
+		return err
+	}
+	closeWatch, err := s.allowances.openWatch(name)
+	if err != nil {
+		return err
+	}
+	defer closeWatch()
 	epoch, err := s.reach(ctx, request.GetEpoch(), request.GetAfterRevision())
 	if err != nil {
 		return err
@@ -30,7 +41,9 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 		return err
 	}
 	send := func(status *musterv1.Cluster) error {
-		return stream.Send(&musterv1.WatchClustersResponse{Cluster: status, Epoch: epoch, Staleness: s.freshness.staleness(wanted.namespace)})
+		return stream.Send(&musterv1.WatchClustersResponse{
+			Cluster: status, Epoch: epoch, Staleness: s.freshness.staleness(wanted.namespace), Heartbeats: request.GetHeartbeats(),
+		})
 	}
 	// notice stays nil, and so is never ready, unless the client wants notices.
 	var notice <-chan struct{}
@@ -38,6 +51,10 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 		first := make(chan struct{})
 		close(first)
 		notice = first
+	}
+	var heartbeat <-chan time.Time
+	if request.GetHeartbeats() {
+		heartbeat = time.Tick(heartbeatEvery)
 	}
 	recheck := time.NewTicker(s.authTTL)
 	defer recheck.Stop()
@@ -61,6 +78,8 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 			err = within.enter(ctx, auth.WatchPods)
 		case <-notice:
 			notice = s.freshness.changed()
+			err = send(nil)
+		case <-heartbeat:
 			err = send(nil)
 		case <-ctx.Done():
 			err = ctx.Err()

@@ -88,6 +88,7 @@ func newWorld(t *testing.T, clusters ...string) *world {
 	require.NoError(t, err)
 	w := &world{t: t, service: &service{
 		samples: sampled, fleet: fleet, feed: publisher.Feed, freshness: newFreshness(client, fleet), launcher: intake.Client{Conn: conn}, authTTL: time.Minute,
+		allowances: newAllowances(),
 	}}
 	routes := (&Server{env: services.Env{}.For("test"), gate: gate{reviewer(t), zap.NewNop()}}).routes(w.service)
 	listener := httptest.NewServer(routes)

@@ -4,7 +4,7 @@
 import { showConnected } from "./banner.js";
 import { bare } from "./format.js";
 import { repeat } from "./retry.js";
-import { asRpcError, call, watchClusters } from "./rpc.js";
+import { asRpcError, call, RpcError, watchClusters } from "./rpc.js";
 
 /** @typedef {{key: string, cluster: Cluster, created: number, searchable: string}} Entry */
 
@@ -78,15 +78,20 @@ export class Fleet {
    */
   async #watch(signal) {
     const done = new AbortController();
+    let heard = Date.now();
+    // Three heartbeats have not come.
+    const isDead = () => Date.now() - heard > 15_000;
     // One long timer would stand still while the computer sleeps.
-    const timer = setInterval(() => Date.now() >= this.#nextList && done.abort(), 1000);
-    const request = { ...this.scope, epoch: this.#epoch, afterRevision: this.#revision, notices: true };
+    const timer = setInterval(() => (Date.now() >= this.#nextList || isDead()) && done.abort(), 1000);
+    const request = { ...this.scope, epoch: this.#epoch, afterRevision: this.#revision, notices: true, heartbeats: true };
     try {
       for await (const { cluster, staleness } of watchClusters(request, AbortSignal.any([signal, done.signal]))) {
+        heard = Date.now();
         if (cluster) this.#apply(cluster);
         else showConnected(staleness);
       }
     } catch (error) {
+      if (done.signal.aborted && isDead()) throw new RpcError({ code: "unavailable", message: "no heartbeat for 15 s" });
       if (done.signal.aborted) return;
       // The log was restored or recreated, so our revisions mean nothing.
       if (asRpcError(error).code === "failed_precondition") this.#nextList = 0;
