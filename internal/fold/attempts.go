@@ -20,9 +20,11 @@ func (r *Record) nextOption(at moment) {
 
 // firstOption gives a restart every option afresh.
 func (r *Record) firstOption(at moment) {
-	status := r.revise(at)
-	r.stored.Fallbacks, r.stored.Profiles = r.stored.Recovery.GetFallbacks(), r.stored.Recovery.GetProfiles()
-	r.beginAttempts(at, status)
+	// With one option, the status has nothing to begin.
+	if recovery := r.stored.Recovery; len(recovery.GetFallbacks()) > 0 {
+		r.stored.Fallbacks, r.stored.Profiles = recovery.Fallbacks, recovery.Profiles
+		r.beginAttempts(at, r.revise(at))
+	}
 }
 
 // beginAttempts and beginOption take a status that has not been handed out.
