@@ -54,7 +54,7 @@ func TestTheTunnelPresentsTheKubeconfigsCredentials(t *testing.T) {
 	w.grant(group(team), w.a, "create", "get")
 	loaded, err := clientcmd.LoadFromFile(node.CertificateKubeconfig(t, "ada", team))
 	require.NoError(t, err)
-	certificate := loaded.AuthInfos["user"]
+	certificate := loaded.AuthInfos[loaded.Contexts[loaded.CurrentContext].AuthInfo]
 	execToken, _ := plugin(t, map[string]string{"token": w.root.token})
 	execCertificate, _ := plugin(t, map[string]string{
 		"clientCertificateData": string(certificate.ClientCertificateData), "clientKeyData": string(certificate.ClientKeyData),

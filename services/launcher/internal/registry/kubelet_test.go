@@ -2,11 +2,14 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"maps"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -19,25 +22,27 @@ import (
 	testregistry "github.com/podmuster/muster/hack/testnode/registry"
 )
 
-// recorded returns the first diagnosis in a recording of a real kubelet.
+// recorded returns the diagnosis at the end of a recording of a real kubelet, when the pull has been tried again.
 func recorded(t *testing.T, name string) *musterv1.Diagnosis {
 	data, err := os.ReadFile(filepath.Join("../../../../diagnose/testdata", name+".jsonl"))
 	require.NoError(t, err)
+	var last struct {
+		Time  time.Time
+		Pod   *corev1.Pod
+		Event *corev1.Event
+	}
+	var pod *corev1.Pod
+	events := map[string]*corev1.Event{}
 	for line := range bytes.Lines(data) {
-		var change struct {
-			Time time.Time
-			Pod  *corev1.Pod
-		}
-		require.NoError(t, json.Unmarshal(line, &change))
-		if change.Pod == nil {
-			continue
-		}
-		if d := diagnose.Pod(change.Pod, nil, change.Time).Diagnosis; d != nil {
-			return d
+		last.Pod, last.Event = nil, nil
+		require.NoError(t, json.Unmarshal(line, &last))
+		if pod = cmp.Or(last.Pod, pod); last.Event != nil {
+			events[last.Event.Name] = last.Event
 		}
 	}
-	require.FailNow(t, "no diagnosis", name)
-	return nil
+	d := diagnose.Pod(pod, slices.Collect(maps.Values(events)), last.Time).Diagnosis
+	require.NotNil(t, d, name)
+	return d
 }
 
 func TestVerdictsAreTheKubelets(t *testing.T) {
