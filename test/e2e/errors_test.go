@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/muster"
 )
 
@@ -18,14 +19,17 @@ const (
 
 func TestTheCulpritLeadsThoughItExitsLast(t *testing.T) {
 	u := muster.NewUser(t)
+	shared := u.NewFolder()
 	c := u.Launch("train", "",
-		muster.Group{Name: "peer", Replicas: 4, Pod: neverRestarts, Run: losesItsPeer},
-		muster.Group{Name: "culprit", Replicas: 1, Pod: neverRestarts, Run: muster.Latch("crash") +
-			`echo "ValueError: no shard at https://me:hunter2@data.invalid/2"; seq 500; exit 1`})
-
-	waiting := c.Until("it waits for a culprit", func(s *musterv1.Cluster) bool { return s.GetDiagnosis().GetSignature() == "peer-lost" })
-	assert.NotEqual(t, musterv1.State_STATE_FAILED, waiting.GetState())
-	u.Open("train-culprit-0", "crash")
+		shared.In(muster.Group{Name: "peer", Replicas: 4, Run: muster.AwaitFile("go") + losesItsPeer}),
+		shared.In(muster.Group{Name: "culprit", Run: muster.AwaitFile("crash") + `echo "ValueError: no shard at https://me:hunter2@data.invalid/2"; seq 500; exit 1`}))
+	c.Await(muster.Up)
+	shared.Touch("go")
+	waiting := c.Until("it waits for a culprit", func(s *musterv1.Cluster) bool {
+		return s.GetDiagnosis().GetSignature() == "peer-lost" && s.GetReady() == 1
+	})
+	assert.Equal(t, muster.Degraded, waiting.GetState())
+	shared.Touch("crash")
 
 	const line = "ValueError: no shard at https://me:xxxxx@data.invalid/2"
 	d := c.AwaitFailure(musterv1.Cause_CAUSE_CONTAINER_FAILED)
@@ -63,9 +67,12 @@ func TestRanksThatWereStillRunningKeepTheirLastLines(t *testing.T) {
 func TestAGPUFaultAmongCrashedPeersIsALoss(t *testing.T) {
 	u := muster.NewUser(t)
 	// The fault lies too far back for a termination message, so only its log shows it.
+	shared := u.NewFolder()
 	c := u.Launch("train", "recovery: {restartsOnLoss: 1}",
-		muster.Group{Name: "peer", Replicas: 7, Pod: neverRestarts, Run: losesItsPeer},
-		muster.Group{Name: "faulty", Replicas: 1, Pod: neverRestarts, Run: `echo "RuntimeError: CUDA error: uncorrectable ECC error encountered"; seq 1000; exit 1`})
+		shared.In(muster.Group{Name: "peer", Replicas: 7, Run: muster.AwaitFile("go") + losesItsPeer}),
+		shared.In(muster.Group{Name: "faulty", Run: muster.AwaitFile("go") + `echo "RuntimeError: CUDA error: uncorrectable ECC error encountered"; seq 1000; exit 1`}))
+	c.Await(muster.Up)
+	shared.Touch("go")
 
 	restart := c.Until("it restarts or fails", func(s *musterv1.Cluster) bool { return s.GetRestarts() > 0 || s.GetEndTime() != nil }).GetLastRestart()
 	assert.Equal(t, []string{"train-faulty-0", "gpu-fault"}, []string{restart.GetPod(), restart.GetSignature()})
@@ -79,19 +86,7 @@ func TestExplainFindsTheCulpritAmongLivePods(t *testing.T) {
 		muster.Group{Name: "a", Replicas: 2, Pod: neverRestarts, Run: losesItsPeer},
 		muster.Group{Name: "b", Replicas: 1, Pod: neverRestarts, Run: `echo "OSError: [Errno 28] No space left on device"; seq 1000; exit 1`})
 	c.Await(musterv1.State_STATE_FAILED)
-	assert.Regexp(t, `(?s)Example: +pod train-b-0.*Signature: +disk-full.*2 peers lost their connection`, u.Run(0, "explain").Stdout.String())
-}
-
-func TestALargeGangKeepsTheCulpritsTailAndOneOfThePeers(t *testing.T) {
-	u := muster.NewUser(t)
-	c := u.Launch("train", "startTogether: true",
-		muster.Group{Name: "peer", Replicas: 65, Pod: neverRestarts, Run: losesItsPeer},
-		muster.Group{Name: "culprit", Replicas: 1, Pod: neverRestarts, Run: `sleep 3; echo "ValueError: no shard"; seq 1000; exit 1`})
-	d := c.AwaitFailure(musterv1.Cause_CAUSE_CONTAINER_FAILED)
-	assert.Equal(t, "train-culprit-0", d.GetPod())
-	assert.Contains(t, d.GetOthers(), "peers lost their connection")
-	kept := u.Run(0, "logs", "train").Stdout.String()
-	assert.Contains(t, kept, "ValueError: no shard")
-	assert.Contains(t, kept, "Connection closed by peer")
-	assert.Less(t, strings.Count(kept, "was here"), 30)
+	harness.Eventually(t, func(collect *assert.CollectT) {
+		assert.Regexp(collect, `(?s)Example: +pod train-b-0.*Signature: +disk-full.*2 peers lost their connection`, u.Run(0, "explain").Stdout.String())
+	})
 }

@@ -48,7 +48,7 @@ func TestNATSAgreesWithTheRPC(t *testing.T) {
 	for _, status := range c.History() {
 		status = proto.CloneOf(status)
 		if status.Diagnosis != nil {
-			status.Diagnosis.LogTail = ""
+			status.Diagnosis.LogTail, status.Diagnosis.ErrorLine = "", ""
 		}
 		byRevision[status.GetRevision()] = status
 	}

@@ -1,8 +1,6 @@
 package nodes
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,29 +15,6 @@ import (
 	"github.com/podmuster/muster/test/harness/node"
 )
 
-// folder is /shared in a test's pods, on every node.
-type folder struct {
-	t    *testing.T
-	path string
-}
-
-func newFolder(t *testing.T) folder { return folder{t, node.SharedFolder(t).HostPath.Path} }
-
-func (f folder) in(g muster.Group) muster.Group {
-	g.Container = "volumeMounts: [{name: shared, mountPath: /shared}]"
-	g.Pod = "volumes: [{name: shared, hostPath: {path: " + f.path + "}}], " + g.Pod
-	return g
-}
-
-func (f folder) words(file string) []string {
-	data, _ := os.ReadFile(filepath.Join(f.path, file))
-	return strings.Fields(string(data))
-}
-
-func (f folder) touch(file string) {
-	require.NoError(f.t, os.WriteFile(filepath.Join(f.path, file), nil, 0o600))
-}
-
 func workerOf(u *muster.User, workers []*node.Worker, pod string) *node.Worker {
 	name := u.Pod(pod).Spec.NodeName
 	return workers[slices.IndexFunc(workers, func(w *node.Worker) bool { return w.Name == name })]
@@ -51,17 +26,18 @@ func awaitRestart(c *muster.Cluster, count int32) *musterv1.Diagnosis {
 }
 
 func TestAGangSurvivesANodeWhosePeersCrashFirst(t *testing.T) {
-	u, shared := muster.NewUser(t), newFolder(t)
+	u := muster.NewUser(t)
+	shared := u.NewFolder()
 	workers := u.AddWorkers(3, node.GPUs(1))
-	c := u.Launch("train", "recovery: {restartsOnLoss: 1}, timeouts: {nodeLost: 2s}", shared.in(muster.Group{Replicas: 2, GPUs: 1, Run: `
+	c := u.Launch("train", "recovery: {restartsOnLoss: 1}, timeouts: {nodeLost: 2s}", shared.In(muster.Group{Replicas: 2, GPUs: 1, Run: `
 		echo "$MUSTER_RESTART_COUNT" >>/shared/begun
 		until [ -e "/shared/reset.$MUSTER_RESTART_COUNT" ]; do sleep 0.5; done
 		echo "Connection reset by peer"; exit 1`}))
 	c.Await(muster.Up)
-	harness.Eventually(t, func(collect *assert.CollectT) { assert.Len(collect, shared.words("begun"), 2) })
+	harness.Eventually(t, func(collect *assert.CollectT) { assert.Len(collect, shared.Words("begun"), 2) })
 	dead := workerOf(u, workers, "train-worker-0")
 	dead.Kill()
-	shared.touch("reset.0")
+	shared.Touch("reset.0")
 
 	loss := awaitRestart(c, 1)
 	assert.Equal(t, []any{musterv1.Cause_CAUSE_NODE_LOST, dead.Name}, []any{loss.GetCause(), loss.GetNode()})
@@ -69,7 +45,7 @@ func TestAGangSurvivesANodeWhosePeersCrashFirst(t *testing.T) {
 	assert.Equal(t, []musterv1.State{muster.Init, muster.Up, muster.Degraded, muster.Up}, c.States())
 	assert.ElementsMatch(t, []string{"train-worker-0-n1", "train-worker-1-n1"}, muster.Names(c.OwnPods()))
 	harness.Eventually(t, func(collect *assert.CollectT) {
-		assert.Equal(collect, []string{"0", "0", "1", "1"}, shared.words("begun"))
+		assert.Equal(collect, []string{"0", "0", "1", "1"}, shared.Words("begun"))
 	})
 
 	dead.Remove()
@@ -77,11 +53,12 @@ func TestAGangSurvivesANodeWhosePeersCrashFirst(t *testing.T) {
 }
 
 func TestANodeThatIsCutOff(t *testing.T) {
-	u, shared := muster.NewUser(t), newFolder(t)
+	u := muster.NewUser(t)
+	shared := u.NewFolder()
 	workers := u.AddWorkers(1)
 	patient := u.Launch("patient", "recovery: {restartsOnLoss: 1}, timeouts: {nodeLost: 600s}", muster.Group{})
 	stopped := u.Launch("stopped", "", muster.Group{})
-	web := u.Launch("web", "timeouts: {nodeLost: 1s}", shared.in(muster.Group{Pod: "restartPolicy: Always", Run: `
+	web := u.Launch("web", "timeouts: {nodeLost: 1s}", shared.In(muster.Group{Pod: "restartPolicy: Always", Run: `
 		trap 'echo ended >>/shared/steps; exit' TERM; echo began >>/shared/steps; while :; do sleep 0.2; done`}))
 	inSetup := u.Launch("in-setup", "timeouts: {nodeLost: 1s}", muster.Group{Setup: "echo waiting; sleep 999"})
 	for _, c := range []*muster.Cluster{patient, stopped, web} {
@@ -107,20 +84,21 @@ func TestANodeThatIsCutOff(t *testing.T) {
 	assert.Equal(t, kept, u.Pod("patient-worker-0").UID)
 	web.Until("no abandoned pod", func(s *musterv1.Cluster) bool { return s.GetAbandoned() == nil })
 	harness.Eventually(t, func(collect *assert.CollectT) {
-		assert.Equal(collect, []string{"began", "began", "ended"}, shared.words("steps"))
+		assert.Equal(collect, []string{"began", "began", "ended"}, shared.Words("steps"))
 	})
 }
 
 func TestPodsSaveTheirWorkBeforeTheNextRun(t *testing.T) {
-	u, shared := muster.NewUser(t), newFolder(t)
+	u := muster.NewUser(t)
+	shared := u.NewFolder()
 	u.AddWorkers(2, node.GPUs(1))
-	c := u.Launch("train", "recovery: {restartsOnLoss: 1, restartsOnError: 1}", shared.in(muster.Group{
+	c := u.Launch("train", "recovery: {restartsOnLoss: 1, restartsOnError: 1}", shared.In(muster.Group{
 		Replicas: 2, GPUs: 1, Pod: "terminationGracePeriodSeconds: 30", Run: `
 		trap 'sleep 3; echo saved >>/shared/steps; exit' TERM; echo began >>/shared/steps
 		until [ "$MUSTER_RANK" = 1 ] && [ -e /shared/bug ]; do sleep 0.2; done; echo "KeyError: loss"; exit 3`,
 	}))
 	awaitSteps := func(want string) {
-		harness.Eventually(t, func(collect *assert.CollectT) { assert.Equal(collect, strings.Fields(want), shared.words("steps")) })
+		harness.Eventually(t, func(collect *assert.CollectT) { assert.Equal(collect, strings.Fields(want), shared.Words("steps")) })
 	}
 	c.Await(muster.Up)
 	awaitSteps("began began")
@@ -129,7 +107,7 @@ func TestPodsSaveTheirWorkBeforeTheNextRun(t *testing.T) {
 	c.Await(muster.Up)
 	awaitSteps("began began saved saved began began")
 
-	shared.touch("bug")
+	shared.Touch("bug")
 	assert.Contains(t, awaitRestart(c, 2).GetLogTail(), "KeyError")
 	c.AwaitFailure(musterv1.Cause_CAUSE_CONTAINER_FAILED)
 	assert.EqualValues(t, 2, u.Get("train").GetRestarts())
