@@ -83,8 +83,8 @@ func TestRestartsBackOffUntilARunHasBeenStable(t *testing.T) {
 		defer s.again()
 		return s.record().Plan(0).RestartTime.Sub(s.now)
 	}
-	for _, seconds := range []time.Duration{0, 5, 10, 20, 40, 80, 160, 300, 300} {
-		assert.Equal(t, seconds*time.Second, delay(time.Minute))
+	for _, seconds := range []int{0, 5, 10, 20, 40, 80, 160, 300, 300} {
+		assert.Equal(t, time.Duration(seconds)*time.Second, delay(time.Minute))
 	}
 	assert.Zero(t, delay(stableUptime))
 }
@@ -219,8 +219,8 @@ func TestTheHistoryOfRunsIsBounded(t *testing.T) {
 	}
 	runs := s.record().Runs(s.now)
 	assert.Equal(t, []any{20, uint32(11), 90 * time.Minute, 2 * time.Hour}, []any{len(runs.Runs), runs.Omitted, runs.Up.AsDuration(), runs.Life.AsDuration()})
-	at := func(minutes time.Duration) *timestamppb.Timestamp {
-		return timestamppb.New(dawn.Add(minutes * time.Minute))
+	at := func(minutes int) *timestamppb.Timestamp {
+		return timestamppb.New(dawn.Add(time.Duration(minutes) * time.Minute))
 	}
 	assert.True(t, proto.Equal(&v1.Run{
 		Number: 1, Reason: v1.RunReason_RUN_REASON_RESTART, StartTime: at(4), UpTime: at(5), EndTime: at(8), Cause: evicted.Cause, Message: evicted.Message,

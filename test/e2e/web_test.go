@@ -22,7 +22,7 @@ func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {
 	const (
 		markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>`
 		// An escape sequence and a right-to-left override, for printf and as the page spells them.
-		printed, shown = markup + ` \033[31m \342\200\256txt.exe`, markup + ` \x1b[31m \u202etxt.exe`
+		printed, shown = markup + ` \033c \342\200\256txt.exe`, markup + ` \x1bc \u202etxt.exe`
 	)
 	setup := "printf '" + printed + "\\n'\n" + muster.Latch("fail") + "exit 3"
 	labelled := u.Request("listed", "", muster.Group{Setup: setup})

@@ -143,7 +143,7 @@ func (a *actor) reclaim(ctx context.Context, pods []*corev1.Pod) error {
 	if err == nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.Reconciler.unlabelled[a.uid] = a.Reconciler.unlabelled[a.uid][len(pods):]
+		a.toReclaim[a.uid] = a.toReclaim[a.uid][len(pods):]
 	}
 	return err
 }

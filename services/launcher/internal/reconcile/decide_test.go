@@ -212,10 +212,10 @@ func TestRetriesBackOff(t *testing.T) {
 	w.launch("first", 1, "Never")
 	w.settle(p, time.Second)
 	uid := w.launch("second", 1, "Never")
-	for _, seconds := range []time.Duration{1, 2, 4, 8, 10, 10} {
+	for _, seconds := range []int{1, 2, 4, 8, 10, 10} {
 		assert.Contains(t, p.reconcile(uid), createPods)
 		assert.Empty(t, p.reconcile(uid), "it is too early")
-		assert.Equal(t, seconds*time.Second, p.due[uid].Sub(w.now))
+		assert.Equal(t, time.Duration(seconds)*time.Second, p.due[uid].Sub(w.now))
 		w.now = p.due[uid]
 	}
 	w.now = w.now.Add(time.Hour)

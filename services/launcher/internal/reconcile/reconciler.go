@@ -51,9 +51,9 @@ type Reconciler struct {
 	lines    *quotaLines
 
 	// The maps are by cluster UID.
-	mu         sync.Mutex
-	actors     map[string]*actor
-	unlabelled map[string][]*corev1.Pod
+	mu        sync.Mutex
+	actors    map[string]*actor
+	toReclaim map[string][]*corev1.Pod
 	// reported holds the unknown clusters whose pods have been logged.
 	reported map[string]bool
 }
@@ -61,7 +61,7 @@ type Reconciler struct {
 // New does no I/O.
 func New(config Config) (r *Reconciler, err error) {
 	queue, core := work.NewQueue(), config.Client.CoreV1()
-	r = &Reconciler{Config: config, queue: queue, lines: newQuotaLines(queue.Add), actors: map[string]*actor{}, unlabelled: map[string][]*corev1.Pod{}, reported: map[string]bool{}}
+	r = &Reconciler{Config: config, queue: queue, lines: newQuotaLines(queue.Add), actors: map[string]*actor{}, toReclaim: map[string][]*corev1.Pod{}, reported: map[string]bool{}}
 	if r.pods, err = kube.NewCache(core.Pods, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
 		Resource: "pods", Namespaces: r.Namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
 		Group:   func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
@@ -113,7 +113,7 @@ func (r *Reconciler) podRemoved(pod *corev1.Pod, _ bool) {
 	uid := podmeta.ClusterUID(pod)
 	if pod.DeletionTimestamp == nil {
 		r.mu.Lock()
-		r.unlabelled[uid] = append(r.unlabelled[uid], pod)
+		r.toReclaim[uid] = append(r.toReclaim[uid], pod)
 		r.mu.Unlock()
 	}
 	r.queue.AddAfter(uid, gather)
@@ -179,7 +179,7 @@ func (r *Reconciler) reconcile(ctx context.Context, uid string) (chores error) {
 func (r *Reconciler) viewOf(plan *fold.Plan) view {
 	uid, namespace := plan.Status.GetUid(), plan.Status.GetNamespace()
 	r.mu.Lock()
-	unlabelled := r.unlabelled[uid]
+	unlabelled := r.toReclaim[uid]
 	r.mu.Unlock()
 	v := view{
 		now: time.Now(), retention: r.Retention, pinsImages: r.Site.ResolveDigests, unlabelled: unlabelled,
@@ -210,5 +210,5 @@ func (r *Reconciler) forget(uid string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.actors, uid)
-	delete(r.unlabelled, uid)
+	delete(r.toReclaim, uid)
 }
