@@ -15,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -175,7 +177,13 @@ func (s *server) questions() (asked []string) {
 
 func (s *server) launch(who *user, request *v1.LaunchClusterRequest) *v1.Cluster {
 	s.t.Helper()
-	response, err := s.as(who).LaunchCluster(s.t.Context(), request)
+	var response *v1.LaunchClusterResponse
+	var err error
+	// A launcher that is starved misses its roll call, and a real client tries again.
+	harness.Eventually(s.t, func(c *assert.CollectT) {
+		response, err = s.as(who).LaunchCluster(s.t.Context(), request)
+		assert.NotEqual(c, connect.CodeUnavailable, connect.CodeOf(err), err)
+	})
 	require.NoError(s.t, err)
 	return response.GetCluster()
 }
