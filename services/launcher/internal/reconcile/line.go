@@ -122,11 +122,11 @@ func (q *quotaLines) standingOf(namespace, uid string) (s standing) {
 func (q *quotaLines) setClaim(namespace, uid string, claim quota.Claim) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if l := q.lines[namespace]; l.find(uid) >= 0 {
-		own := l[l.find(uid)]
+	if at := q.lines[namespace].find(uid); at >= 0 {
+		own := q.lines[namespace][at]
 		differs := own.claim == nil || !own.claim.Equal(claim)
 		if own.claim = &claim; differs {
-			q.changed(namespace, l.find(uid)+1)
+			q.changed(namespace, at+1)
 		}
 	}
 }

@@ -50,8 +50,7 @@ func (d *decision) keepsPlaceInQueue(stray *corev1.Pod) bool {
 
 // mayLeaveQueue waits for the deletion of a pod that is to go: that stops it even while Kueue's webhook refuses every patch.
 func (d *decision) mayLeaveQueue(pod *corev1.Pod) bool {
-	place, _ := podmeta.PlaceOf(pod)
-	if !hasKueueFinalizer(pod) || d.memo.written[pod.UID] == leaveQueue || d.plan.Live && place.Run > d.plan.Run.Number {
+	if !hasKueueFinalizer(pod) || d.memo.written[pod.UID] == leaveQueue || d.isOfLaterRun(pod) {
 		return false
 	}
 	return pod.DeletionTimestamp != nil || !d.isUnwanted(pod)
