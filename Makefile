@@ -61,11 +61,14 @@ bench: bin/testnode ## Measure Muster beside its floor; takes ONLY (a pattern), 
 	MUSTER_NODE=bench bin/testnode run go test ./test/bench -run='^$$' -bench='Muster/($(ONLY))' -benchtime=1x -timeout=0 \
 		-scale=$(SCALE) $(if $(PROFILES),-profiles='$(abspath $(PROFILES))')
 
+# golangci-lint's cache holds findings with their paths, and would report one checkout's in another.
+LINT_CACHE := $(TOOLS)/../lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
+
 # With -race the linters reuse the packages that the tests compiled, and the other way round.
 lint: $(BUF) $(GOLANGCI_LINT) lint-python ## Run buf lint, go vet, golangci-lint, ruff and mypy
 	$(BUF) lint
 	go vet -race $(PKGS)
-	GOFLAGS="$$(go env GOFLAGS) -race" $(GOLANGCI_LINT) run $(PKGS)
+	GOLANGCI_LINT_CACHE='$(abspath $(LINT_CACHE))' GOFLAGS="$$(go env GOFLAGS) -race" $(GOLANGCI_LINT) run $(PKGS)
 
 # PyTorch is too large to install for its types, so mypy takes it as untyped.
 lint-python: $(MYPY) $(RUFF) ## Run only ruff and mypy
