@@ -320,7 +320,7 @@ data:
                 "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", "$JS.API.STREAM.MSG.GET.*"
                 "$JS.API.CONSUMER.*.MUSTER_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.MUSTER_EVENTS.*"
               ]
-              subscribe: ["_INBOX.>", "muster.launchers", "muster.launcher.>"]
+              subscribe: ["_INBOX.>", "muster.launchers", "muster.launcher.>", "muster.leases.watcher"]
               allow_responses: true
             }
           }
@@ -341,6 +341,7 @@ data:
             permissions {
               publish: [
                 "muster.launchers", "muster.launcher.>", "muster.snapshots.>", "muster.transitions.>", "$KV.MUSTER_STATUS.>"
+                "muster.freshness", "muster.expired.>"
                 "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", "$JS.API.STREAM.MSG.GET.*"
                 "$JS.API.STREAM.PURGE.*", "$JS.API.STREAM.MSG.DELETE.MUSTER_SNAPSHOTS", "$JS.API.DIRECT.GET.KV_MUSTER_STATUS.>"
                 "$JS.API.CONSUMER.*.MUSTER_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.MUSTER_EVENTS.*"
@@ -354,6 +355,8 @@ data:
         exports: [
           {stream: "muster.status.>", accounts: [SUBSCRIBERS]}
           {stream: "muster.transitions.>", accounts: [SUBSCRIBERS]}
+          {stream: "muster.freshness", accounts: [SUBSCRIBERS]}
+          {stream: "muster.expired.>", accounts: [SUBSCRIBERS]}
           {stream: "origin.deliver.>", accounts: [SUBSCRIBERS]}
           {service: "$JS.API.STREAM.INFO.*", accounts: [SUBSCRIBERS]}
           {service: "$JS.API.CONSUMER.>", accounts: [SUBSCRIBERS]}
@@ -372,7 +375,7 @@ data:
                 "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*"
                 "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>", "$JS.ACK.>", "$JS.FC.>"
               ]
-              subscribe: ["_INBOX.>", "muster.status.>", "muster.transitions.>"]
+              subscribe: ["_INBOX.>", "muster.status.>", "muster.transitions.>", "muster.freshness", "muster.expired.>"]
             }
           }
           {
@@ -383,10 +386,12 @@ data:
             }
           }
         ]
-        # Only the two streams that hold no spec and no log tail.
+        # Only what holds no spec and no log tail.
         imports: [
           {stream: {account: MUSTER, subject: "muster.status.>"}}
           {stream: {account: MUSTER, subject: "muster.transitions.>"}}
+          {stream: {account: MUSTER, subject: "muster.freshness"}}
+          {stream: {account: MUSTER, subject: "muster.expired.>"}}
           {stream: {account: MUSTER, subject: "origin.deliver.>"}}
 
           {service: {account: MUSTER, subject: "$JS.API.STREAM.INFO.KV_MUSTER_STATUS"}, to: "origin.api.STREAM.INFO.KV_MUSTER_STATUS"}
@@ -966,7 +971,7 @@ spec:
         app.kubernetes.io/name: muster
         app.kubernetes.io/component: nats
       annotations:
-        podmuster.io/config: befb173d7823e11ddc08740cf417b1709ee1c6628229520ddbeaadba84859609
+        podmuster.io/config: 1f55f1cebf4cd08ab74e22c58a01832576788de06507b8d92f5fc66d8ecca5ba
     spec:
       serviceAccountName: muster-nats
       # Only the init container gets the token.

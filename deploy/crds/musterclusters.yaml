@@ -22,6 +22,7 @@ spec:
         - {name: Ready, type: string, jsonPath: .status.readiness}
         - {name: Cause, type: string, jsonPath: .status.cause}
         - {name: Age, type: date, jsonPath: .status.createTime}
+        - {name: Stale, type: string, jsonPath: '.status.conditions[?(@.type=="Stale")].status', priority: 1}
         - {name: Stage, type: string, jsonPath: .status.stage, priority: 1}
         - {name: Owner, type: string, jsonPath: .status.owner, priority: 1}
         - {name: Queue, type: string, jsonPath: .status.queue, priority: 1}
@@ -184,7 +185,7 @@ spec:
                       cause: {description: Why it was given up., type: string}
                       reason: {description: What happened., type: string}
                 conditions:
-                  description: PodsCreated, Scheduled, Initialized and Ready; and Accepted, which says whether the spec was launched.
+                  description: PodsCreated, Scheduled, Initialized and Ready; Accepted, if the spec was launched; Stale, if the status may be out of date; and Expired.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

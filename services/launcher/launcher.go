@@ -17,6 +17,7 @@ import (
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/store/freshness"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher/internal/crd"
@@ -124,7 +125,9 @@ func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return acting.Run(ctx) })
 	group.Go(func() error { return reconciler.Run(ctx, fleet, acting) })
-	group.Go(func() error { return resources.Run(ctx, fleet, handler, acting) })
+	fresh := freshness.New("the launcher", js, fleet)
+	group.Go(func() error { return fresh.Run(ctx) })
+	group.Go(func() error { return resources.Run(ctx, fleet, fresh, handler, acting) })
 	// The projection outlives the server, so that the requests in hand still get their verdicts.
 	folding, stopFolding := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return fleet.Run(folding) })

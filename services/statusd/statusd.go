@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/podmuster/muster/internal/bus/streams"
+	"github.com/podmuster/muster/internal/store/freshness"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/statusd/internal/api"
@@ -63,6 +64,8 @@ func Run(ctx context.Context, config Config) error {
 	publisher, registry := publish.New(client, env.Logger), env.Monitor.Metrics(Name)
 	fleet := projection.New(client, env.MaxLogBytes, env.Logger, publisher)
 	fleet.Register(registry)
+	fresh := freshness.New("this server", client, fleet)
+	registry.MustRegister(fresh.Gauge())
 	env.Monitor.SetReadiness(Name, fleet.Ready)
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -71,8 +74,9 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return fleet.Run(folding) })
 	group.Go(func() error {
 		defer stopFolding()
-		return server.Serve(ctx, client, fleet, publisher.Feed, registry)
+		return server.Serve(ctx, fleet, publisher.Feed, fresh)
 	})
-	publisher.Run(ctx, fleet, cmp.Or(config.SnapshotInterval, DefaultSnapshotInterval), registry)
+	group.Go(func() error { return fresh.Run(ctx) })
+	publisher.Run(ctx, fleet, fresh, cmp.Or(config.SnapshotInterval, DefaultSnapshotInterval), registry)
 	return group.Wait()
 }

@@ -6,10 +6,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/test/harness"
@@ -89,6 +91,50 @@ func TestResources(t *testing.T) {
 		assert.Empty(t, deleted.pods())
 		assert.Equal(t, before.Status.ClusterUID, done.await("STATE_SUCCEEDED", "").Status.ClusterUID)
 	})
+	t.Run("staleness shows and clears", func(t *testing.T) { staleness(m.user(t), m.user(t)) })
+	t.Run("expiry shows", func(t *testing.T) { expiry(m.user(t)) })
+}
+
+func staleness(applied, mirrored *user) {
+	applied.apply(plain)
+	mirrored.launchByRPC(plain)
+	awaitStale := func(status, message string) {
+		for _, u := range []*user{applied, mirrored} {
+			u.until(func(c *assert.CollectT, r resource) {
+				stale := meta.FindStatusCondition(r.Status.Conditions, "Stale")
+				require.NotNil(c, stale)
+				assert.EqualValues(c, status, stale.Status)
+				assert.Regexp(c, message, stale.Message)
+				assert.True(c, meta.IsStatusConditionTrue(r.Status.Conditions, "Ready"))
+			})
+		}
+	}
+	awaitStale("False", "^$")
+	applied.stopWatcher()
+	awaitStale("True", "no watcher is running")
+	assert.Regexp(applied.t, `STALE.*\nc +STATE_UP +2/2 +\S+ +True`, applied.kubectl("get", "musterclusters", "-o", "wide"))
+	applied.startWatcher()
+	awaitStale("False", "^$")
+
+	// No launcher holds the lease now.
+	applied.broker.Cut()
+	awaitStale("True", "the launcher cannot follow the event log")
+	applied.broker.Mend()
+	awaitStale("False", "^$")
+}
+
+func expiry(u *user) {
+	u.stopLauncher()
+	u.retention = time.Second
+	u.startLauncher()
+	u.apply(document("", "run: 'true',", ""))
+	u.kubectl("wait", "--for=condition=Expired", "mustercluster/c", "--timeout=2m")
+	_, err := u.byRPC()
+	assert.Equal(u.t, connect.CodeNotFound, connect.CodeOf(err))
+	u.until(func(c *assert.CollectT, r resource) { assert.Equal(c, "STATE_SUCCEEDED", r.Status.State) })
+
+	u.apply(plain)
+	assert.Nil(u.t, meta.FindStatusCondition(u.await("STATE_UP", "").Status.Conditions, "Expired"))
 }
 
 func gangRestart(u *user) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
@@ -36,8 +37,11 @@ type muster struct {
 	t    *testing.T
 	conn *nats.Conn
 	rpc  musterv1connect.ClusterServiceClient
-	// stopLauncher returns once it has stopped.
-	stopLauncher func()
+	// broker leads to NATS.
+	broker *harness.Proxy
+	// These return once it has stopped.
+	stopLauncher, stopWatcher func()
+	retention                 time.Duration
 
 	mu sync.Mutex
 	// writes holds the method and path of each write that the launcher has sent.
@@ -45,21 +49,26 @@ type muster struct {
 }
 
 func startMuster(t *testing.T) *muster {
-	conn, err := nats.Connect(inprocess.NATS(t))
+	broker := harness.NewProxy(t, inprocess.NATS(t))
+	conn, err := nats.Connect(broker.Address, nats.MaxReconnects(-1), nats.ReconnectWait(harness.Tick), nats.ReconnectBufSize(-1))
 	require.NoError(t, err)
-	m := &muster{t: t, conn: conn}
+	m := &muster{t: t, conn: conn, broker: broker}
 	t.Cleanup(m.conn.Close)
 	listener := harness.Listen(t)
 	m.rpc = musterv1connect.NewClusterServiceClient(http.DefaultClient, "http://"+listener.Addr().String())
-	kubernetes := node.Config(t)
 	m.run(statusd.Name, func(ctx context.Context, env services.Env) error {
 		return statusd.Run(ctx, statusd.Config{Env: env, Listener: listener})
 	})
-	m.run(watcher.Name, func(ctx context.Context, env services.Env) error {
-		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes})
-	})
+	m.startWatcher()
 	m.startLauncher()
 	return m
+}
+
+func (m *muster) startWatcher() {
+	kubernetes := node.Config(m.t)
+	m.stopWatcher = m.run(watcher.Name, func(ctx context.Context, env services.Env) error {
+		return watcher.Run(ctx, watcher.Config{Env: env, Kubernetes: kubernetes})
+	})
 }
 
 func (m *muster) run(name string, service func(context.Context, services.Env) error) (stop func()) {
@@ -81,7 +90,7 @@ func (m *muster) startLauncher() {
 		})
 	})
 	m.stopLauncher = m.run(launcher.Name, func(ctx context.Context, env services.Env) error {
-		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: kubernetes, AdmissionPolicy: "muster-authors"})
+		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: kubernetes, AdmissionPolicy: "muster-authors", Retention: m.retention})
 	})
 }
 

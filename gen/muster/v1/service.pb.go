@@ -1437,6 +1437,62 @@ func (x *Staleness) GetReason() string {
 	return ""
 }
 
+// Freshness tells NATS subscribers whether statuses are current. Each statusd publishes one on
+// muster.freshness every second.
+type Freshness struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the statuses of every namespace may be out of date.
+	Staleness *Staleness `protobuf:"bytes,1,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	// Otherwise, the namespaces whose statuses may be.
+	Namespaces    map[string]*Staleness `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Freshness) Reset() {
+	*x = Freshness{}
+	mi := &file_muster_v1_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Freshness) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Freshness) ProtoMessage() {}
+
+func (x *Freshness) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Freshness.ProtoReflect.Descriptor instead.
+func (*Freshness) Descriptor() ([]byte, []int) {
+	return file_muster_v1_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Freshness) GetStaleness() *Staleness {
+	if x != nil {
+		return x.Staleness
+	}
+	return nil
+}
+
+func (x *Freshness) GetNamespaces() map[string]*Staleness {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
 var File_muster_v1_service_proto protoreflect.FileDescriptor
 
 const file_muster_v1_service_proto_rawDesc = "" +
@@ -1556,7 +1612,15 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\tR\aversion\"U\n" +
 	"\tStaleness\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason2\x9d\x05\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xda\x01\n" +
+	"\tFreshness\x122\n" +
+	"\tstaleness\x18\x01 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12D\n" +
+	"\n" +
+	"namespaces\x18\x02 \x03(\v2$.muster.v1.Freshness.NamespacesEntryR\n" +
+	"namespaces\x1aS\n" +
+	"\x0fNamespacesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.muster.v1.StalenessR\x05value:\x028\x012\x9d\x05\n" +
 	"\x0eClusterService\x12R\n" +
 	"\rLaunchCluster\x12\x1f.muster.v1.LaunchClusterRequest\x1a .muster.v1.LaunchClusterResponse\x12[\n" +
 	"\x10TerminateCluster\x12\".muster.v1.TerminateClusterRequest\x1a#.muster.v1.TerminateClusterResponse\x12I\n" +
@@ -1581,7 +1645,7 @@ func file_muster_v1_service_proto_rawDescGZIP() []byte {
 	return file_muster_v1_service_proto_rawDescData
 }
 
-var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_muster_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_muster_v1_service_proto_goTypes = []any{
 	(*LaunchClusterRequest)(nil),     // 0: muster.v1.LaunchClusterRequest
 	(*LaunchClusterResponse)(nil),    // 1: muster.v1.LaunchClusterResponse
@@ -1602,67 +1666,72 @@ var file_muster_v1_service_proto_goTypes = []any{
 	(*GetVersionRequest)(nil),        // 16: muster.v1.GetVersionRequest
 	(*GetVersionResponse)(nil),       // 17: muster.v1.GetVersionResponse
 	(*Staleness)(nil),                // 18: muster.v1.Staleness
-	nil,                              // 19: muster.v1.LaunchClusterRequest.LabelsEntry
-	nil,                              // 20: muster.v1.LaunchClusterRequest.AnnotationsEntry
-	nil,                              // 21: muster.v1.Check.DigestsEntry
-	(*ClusterSpec)(nil),              // 22: muster.v1.ClusterSpec
-	(*Cluster)(nil),                  // 23: muster.v1.Cluster
-	(*Diagnosis)(nil),                // 24: muster.v1.Diagnosis
-	(State)(0),                       // 25: muster.v1.State
-	(*Progress)(nil),                 // 26: muster.v1.Progress
-	(*HistoryEntry)(nil),             // 27: muster.v1.HistoryEntry
-	(*Runs)(nil),                     // 28: muster.v1.Runs
-	(*Pod)(nil),                      // 29: muster.v1.Pod
-	(*timestamppb.Timestamp)(nil),    // 30: google.protobuf.Timestamp
+	(*Freshness)(nil),                // 19: muster.v1.Freshness
+	nil,                              // 20: muster.v1.LaunchClusterRequest.LabelsEntry
+	nil,                              // 21: muster.v1.LaunchClusterRequest.AnnotationsEntry
+	nil,                              // 22: muster.v1.Check.DigestsEntry
+	nil,                              // 23: muster.v1.Freshness.NamespacesEntry
+	(*ClusterSpec)(nil),              // 24: muster.v1.ClusterSpec
+	(*Cluster)(nil),                  // 25: muster.v1.Cluster
+	(*Diagnosis)(nil),                // 26: muster.v1.Diagnosis
+	(State)(0),                       // 27: muster.v1.State
+	(*Progress)(nil),                 // 28: muster.v1.Progress
+	(*HistoryEntry)(nil),             // 29: muster.v1.HistoryEntry
+	(*Runs)(nil),                     // 30: muster.v1.Runs
+	(*Pod)(nil),                      // 31: muster.v1.Pod
+	(*timestamppb.Timestamp)(nil),    // 32: google.protobuf.Timestamp
 }
 var file_muster_v1_service_proto_depIdxs = []int32{
-	22, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
-	19, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
-	20, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
-	23, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
+	24, // 0: muster.v1.LaunchClusterRequest.spec:type_name -> muster.v1.ClusterSpec
+	20, // 1: muster.v1.LaunchClusterRequest.labels:type_name -> muster.v1.LaunchClusterRequest.LabelsEntry
+	21, // 2: muster.v1.LaunchClusterRequest.annotations:type_name -> muster.v1.LaunchClusterRequest.AnnotationsEntry
+	25, // 3: muster.v1.LaunchClusterResponse.cluster:type_name -> muster.v1.Cluster
 	18, // 4: muster.v1.LaunchClusterResponse.staleness:type_name -> muster.v1.Staleness
 	2,  // 5: muster.v1.LaunchClusterResponse.checks:type_name -> muster.v1.Check
-	24, // 6: muster.v1.Check.problems:type_name -> muster.v1.Diagnosis
-	21, // 7: muster.v1.Check.digests:type_name -> muster.v1.Check.DigestsEntry
-	23, // 8: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
-	23, // 9: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
+	26, // 6: muster.v1.Check.problems:type_name -> muster.v1.Diagnosis
+	22, // 7: muster.v1.Check.digests:type_name -> muster.v1.Check.DigestsEntry
+	25, // 8: muster.v1.NameInUse.cluster:type_name -> muster.v1.Cluster
+	25, // 9: muster.v1.TerminateClusterResponse.cluster:type_name -> muster.v1.Cluster
 	18, // 10: muster.v1.TerminateClusterResponse.staleness:type_name -> muster.v1.Staleness
-	23, // 11: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
+	25, // 11: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
 	18, // 12: muster.v1.GetClusterResponse.staleness:type_name -> muster.v1.Staleness
-	25, // 13: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
-	23, // 14: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
+	27, // 13: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
+	25, // 14: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
 	18, // 15: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
-	23, // 16: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
+	25, // 16: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
 	18, // 17: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
-	23, // 18: muster.v1.DescribeClusterResponse.cluster:type_name -> muster.v1.Cluster
+	25, // 18: muster.v1.DescribeClusterResponse.cluster:type_name -> muster.v1.Cluster
 	18, // 19: muster.v1.DescribeClusterResponse.staleness:type_name -> muster.v1.Staleness
-	26, // 20: muster.v1.DescribeClusterResponse.progress:type_name -> muster.v1.Progress
-	27, // 21: muster.v1.DescribeClusterResponse.history:type_name -> muster.v1.HistoryEntry
-	28, // 22: muster.v1.DescribeClusterResponse.runs:type_name -> muster.v1.Runs
-	29, // 23: muster.v1.ListPodsResponse.pods:type_name -> muster.v1.Pod
+	28, // 20: muster.v1.DescribeClusterResponse.progress:type_name -> muster.v1.Progress
+	29, // 21: muster.v1.DescribeClusterResponse.history:type_name -> muster.v1.HistoryEntry
+	30, // 22: muster.v1.DescribeClusterResponse.runs:type_name -> muster.v1.Runs
+	31, // 23: muster.v1.ListPodsResponse.pods:type_name -> muster.v1.Pod
 	18, // 24: muster.v1.ListPodsResponse.staleness:type_name -> muster.v1.Staleness
-	30, // 25: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
-	0,  // 26: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
-	4,  // 27: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
-	6,  // 28: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
-	8,  // 29: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
-	10, // 30: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
-	12, // 31: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
-	14, // 32: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
-	16, // 33: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
-	1,  // 34: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
-	5,  // 35: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
-	7,  // 36: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
-	9,  // 37: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
-	11, // 38: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
-	13, // 39: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
-	15, // 40: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
-	17, // 41: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
-	34, // [34:42] is the sub-list for method output_type
-	26, // [26:34] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	32, // 25: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
+	18, // 26: muster.v1.Freshness.staleness:type_name -> muster.v1.Staleness
+	23, // 27: muster.v1.Freshness.namespaces:type_name -> muster.v1.Freshness.NamespacesEntry
+	18, // 28: muster.v1.Freshness.NamespacesEntry.value:type_name -> muster.v1.Staleness
+	0,  // 29: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
+	4,  // 30: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
+	6,  // 31: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
+	8,  // 32: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
+	10, // 33: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
+	12, // 34: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
+	14, // 35: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
+	16, // 36: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
+	1,  // 37: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
+	5,  // 38: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
+	7,  // 39: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
+	9,  // 40: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
+	11, // 41: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
+	13, // 42: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
+	15, // 43: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
+	17, // 44: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
+	37, // [37:45] is the sub-list for method output_type
+	29, // [29:37] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_service_proto_init() }
@@ -1680,7 +1749,7 @@ func file_muster_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_service_proto_rawDesc), len(file_muster_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -55,7 +55,7 @@ func TestSubscribersCannotWrite(t *testing.T) {
 	w := newWorld(t)
 	targets := []string{
 		"muster.events.ml.a.terminate", "muster.snapshots.manifest", "muster.transitions.ml.a.failed", "muster.status.ml.a",
-		"muster.leases.launcher", "muster.launchers", statusOf + "ml.a",
+		"muster.freshness", "muster.expired.ml.a", "muster.leases.launcher", "muster.launchers", statusOf + "ml.a",
 		originAPI + ".CONSUMER.CREATE." + transitionsStream, originDeliver + ".x",
 	}
 	w.mayNotPublish("subscriber", targets...)
@@ -100,4 +100,18 @@ func TestServicesKeepToTheirSubjects(t *testing.T) {
 	w.mayNotPublish("launcher", statusOf+"ml.a", "muster.snapshots.manifest", "$JS.API.STREAM.PURGE.MUSTER_EVENTS")
 	w.mayNotPublish("statusd", "muster.events.ml.a.launch", "muster.leases.launcher", "$JS.API.STREAM.DELETE.MUSTER_EVENTS")
 	w.mayNotSubscribe("watcher", "muster.launcher.>")
+}
+
+func TestWordOfStalenessAndExpiryGetsThrough(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, way := range []struct{ from, subject, to string }{
+		{"statusd", "muster.freshness", "subscriber"},
+		{"statusd", "muster.expired.ml.a", "subscriber"},
+		{"watcher", "muster.leases.watcher", "launcher"},
+	} {
+		heard := listen(t, w.connect(way.to).Conn(), way.subject)
+		require.NoError(t, w.connect(way.from).Conn().Publish(way.subject, []byte("word")))
+		assert.Empty(t, until(t, heard, "word"))
+	}
 }

@@ -50,6 +50,8 @@ type Lease struct {
 	endTerm  context.CancelFunc
 	expiry   *time.Timer
 	reported error
+	// rivalRenewed is when another process was last seen to renew the lease.
+	rivalRenewed time.Time
 }
 
 // New does no I/O. trouble says why this process cannot do the job; a standby that can takes over from a
@@ -80,6 +82,13 @@ func (l *Lease) Guard(job work.Job, skipped func(key string)) work.Job {
 
 // Held reports whether this process may act.
 func (l *Lease) Held() bool { return l.presentTerm() != nil }
+
+// HeldByAnother reports whether another process is known to act.
+func (l *Lease) HeldByAnother() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.rivalRenewed) < Duration
+}
 
 func (l *Lease) presentTerm() context.Context {
 	l.mu.Lock()
@@ -143,7 +152,7 @@ func (l *Lease) compete(ctx context.Context, trouble error) error {
 		return err
 	}
 	if holder := seen.Lease.GetHolder(); holder != l.id && holder != "" {
-		l.stop()
+		l.standBy(seen.Noticed)
 		l.rivalTroubled = since(l.rivalTroubled, seen.Lease.GetTrouble() != "" && trouble == nil)
 		outdone := !l.rivalTroubled.IsZero() && time.Since(l.rivalTroubled) > Duration
 		if time.Since(seen.Noticed) < Duration && !outdone {
@@ -197,9 +206,10 @@ func (l *Lease) extend(ctx context.Context, until time.Time) bool {
 	return true
 }
 
-func (l *Lease) stop() {
+func (l *Lease) standBy(rivalRenewed time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.rivalRenewed = rivalRenewed
 	if l.term != nil {
 		l.endTerm()
 		l.term = nil

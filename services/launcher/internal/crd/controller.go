@@ -22,6 +22,7 @@ import (
 	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube"
+	"github.com/podmuster/muster/internal/store/freshness"
 	"github.com/podmuster/muster/internal/store/projection"
 )
 
@@ -56,6 +57,8 @@ type Controller struct {
 	policy     policy
 	// resources is nil until the resource is defined and listed.
 	resources atomic.Pointer[kube.Cache[object]]
+	// outlook is nil until the first look.
+	outlook atomic.Pointer[outlook]
 
 	mu       sync.Mutex
 	expected map[fold.Key]*expectations
@@ -83,7 +86,7 @@ func (c *Controller) watchOne(resource schema.GroupVersionResource, name string)
 }
 
 // Run works, while this launcher holds the lease, until the context ends.
-func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, requests Requests, acting *lease.Lease) error {
+func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, fresh *freshness.Judge, requests Requests, acting *lease.Lease) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, watched := range []*kube.Cache[object]{c.definition, c.policy.rules, c.policy.binding} {
 		if watched != nil {
@@ -96,6 +99,10 @@ func (c *Controller) Run(ctx context.Context, fleet *projection.Projection, requ
 				return err
 			}
 		}
+		return nil
+	})
+	group.Go(func() error {
+		c.followFreshness(ctx, fleet, fresh, acting)
 		return nil
 	})
 	c.queue.RunFairly(ctx, resourcesAtOnce, path.Dir, c.Logger, acting.Guard(func(ctx context.Context, key string) error {

@@ -36,6 +36,8 @@ type reconciler struct {
 	sequence                  uint64
 	// foreign is set if the resource shows a cluster of another log: another Muster's, or one that was lost.
 	foreign bool
+	// expired is set if the resource shows a cluster that the log has forgotten.
+	expired bool
 }
 
 func (r *reconciler) reconcile(ctx context.Context, resources *kube.Cache[object]) error {
@@ -65,6 +67,7 @@ func (r *reconciler) readFleet() {
 	r.fleet.View(func(fleet *fold.Fleet) {
 		r.epoch, r.sequence, r.latest = fleet.Epoch(), fleet.Sequence(), nil
 		r.foreign = r.shown.Epoch != "" && r.shown.Epoch != r.epoch && fleet.ByUID(r.shown.ClusterUID) == nil
+		r.expired = r.shown.ClusterUID != "" && !r.foreign && r.sequence > r.shown.revision(r.epoch) && fleet.ByUID(r.shown.ClusterUID) == nil
 		if record := fleet.Latest(r.key); record != nil {
 			r.latest, r.live, r.releasing, r.released = record.Status(), record.Live(), record.Releasing(), record.Released()
 		}
@@ -87,6 +90,8 @@ func (r *reconciler) sync(ctx context.Context) error {
 	// After its own cluster, a resource shows any that takes the name, as every other view does.
 	if launchedBy(r.resource, r.latest) || r.isNewer() && meta.IsStatusConditionTrue(next.Conditions, accepted) {
 		next = next.withCluster(r.latest, r.epoch)
+	} else if r.expired {
+		next = next.withExpiry()
 	}
 	return errors.Join(err, r.updateStatus(ctx, next))
 }
@@ -129,6 +134,9 @@ func (r *reconciler) update(ctx context.Context, change func(object)) error {
 
 // updateStatus writes a status if it differs, after the Events that lead up to it.
 func (r *reconciler) updateStatus(ctx context.Context, next status) error {
+	if !r.foreign || next.Epoch == r.epoch {
+		next = next.withOutlook(r.outlook.Load(), r.key.Namespace)
+	}
 	// Another launcher, further on in the log, may have written last.
 	if equality.Semantic.DeepEqual(next, r.shown) || next.revision(r.epoch) < r.shown.revision(r.epoch) {
 		return nil
@@ -138,6 +146,10 @@ func (r *reconciler) updateStatus(ctx context.Context, next status) error {
 	for _, e := range eventsBetween(r.shown, next, changes, r.latest, r.epoch) {
 		r.recordEvent(ctx, e)
 	}
+	return r.writeStatus(ctx, next)
+}
+
+func (r *reconciler) writeStatus(ctx context.Context, next status) error {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&next)
 	if err != nil {
 		return err

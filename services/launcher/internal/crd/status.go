@@ -65,8 +65,15 @@ func problemOf(d *musterv1.Diagnosis) *problem {
 	return &problem{name(d.GetCause()), d.GetMessage(), d.GetPod(), d.GetNode()}
 }
 
-// accepted is the condition that says what became of a resource's spec.
-const accepted = "Accepted"
+// The conditions that only a resource has.
+const (
+	// accepted says what became of its spec.
+	accepted = "Accepted"
+	// stale says that pods may have changed without the status showing it.
+	stale = "Stale"
+	// expired says that Muster has forgotten the cluster.
+	expired = "Expired"
+)
 
 func statusIn(o object) (status, error) {
 	var s status
@@ -83,7 +90,7 @@ func (s status) revision(epoch string) uint64 {
 	return revision
 }
 
-// withCluster returns the status with a cluster's in it. Only what is about the spec stays.
+// withCluster returns the status with a cluster's in it. Only what is about the spec, and the staleness, stay.
 func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 	diagnosis := cluster.GetDiagnosis()
 	next := status{
@@ -107,10 +114,26 @@ func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 			ObservedGeneration: cluster.GetResource().GetGeneration(), LastTransitionTime: *stored(condition.GetLastTransitionTime()),
 		})
 	}
-	if verdict := meta.FindStatusCondition(s.Conditions, accepted); verdict != nil {
-		next.Conditions = append(next.Conditions, *verdict)
+	for _, condition := range s.Conditions {
+		if condition.Type == accepted || condition.Type == stale {
+			next.Conditions = append(next.Conditions, condition)
+		}
 	}
 	return next
+}
+
+func (s status) withCondition(condition metav1.Condition) status {
+	condition.LastTransitionTime = metav1.Now().Rfc3339Copy()
+	s.Conditions = slices.Clone(s.Conditions)
+	meta.SetStatusCondition(&s.Conditions, condition)
+	return s
+}
+
+func (s status) withExpiry() status {
+	return s.withCondition(metav1.Condition{
+		Type: expired, Status: metav1.ConditionTrue, Reason: "Forgotten",
+		Message: "The cluster has ended, its pods are gone, and Muster no longer keeps its record. This is the last status that it showed.",
+	})
 }
 
 // verdict is what became of one generation of a spec.
@@ -128,8 +151,7 @@ const waiting = "Waiting"
 // withVerdict returns the status with a verdict on the resource's present generation.
 func (s status) withVerdict(o object, v verdict, epoch string) status {
 	condition := metav1.Condition{
-		Type: accepted, Status: metav1.ConditionFalse, Reason: v.reason, Message: v.message,
-		ObservedGeneration: o.GetGeneration(), LastTransitionTime: metav1.Now().Rfc3339Copy(),
+		Type: accepted, Status: metav1.ConditionFalse, Reason: v.reason, Message: v.message, ObservedGeneration: o.GetGeneration(),
 	}
 	if v == launched {
 		condition.Status = metav1.ConditionTrue
@@ -137,8 +159,7 @@ func (s status) withVerdict(o object, v verdict, epoch string) status {
 	if v.reason != waiting {
 		s.ObservedGeneration = o.GetGeneration()
 	}
-	s.Conditions = slices.Clone(s.Conditions)
-	meta.SetStatusCondition(&s.Conditions, condition)
+	s = s.withCondition(condition)
 	if s.ClusterUID == "" {
 		// There is no cluster to show, so `kubectl get` shows why not.
 		s.Epoch, s.Cause, s.Reason, s.CreateTime = epoch, name(v.cause), v.message, new(o.GetCreationTimestamp())

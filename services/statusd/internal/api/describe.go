@@ -40,7 +40,7 @@ func (s *service) DescribeCluster(ctx context.Context, request *musterv1.Describ
 	if !readsLogs {
 		response.Cluster = fold.WithoutLogTail(response.Cluster)
 	}
-	response.Staleness = s.freshness.staleness(request.GetNamespace())
+	response.Staleness = s.freshness.Staleness(request.GetNamespace())
 	return response, nil
 }
 

@@ -87,7 +87,7 @@ func (s *service) ListClusters(ctx context.Context, request *musterv1.ListCluste
 			return nil, err
 		}
 	}
-	page.Staleness = s.freshness.staleness(request.GetNamespace())
+	page.Staleness = s.freshness.Staleness(request.GetNamespace())
 	return page, nil
 }
 

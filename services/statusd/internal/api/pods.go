@@ -55,6 +55,6 @@ func (s *service) ListPods(ctx context.Context, request *musterv1.ListPodsReques
 			fold.WithholdOutput(pod)
 		}
 	}
-	page.Staleness = s.freshness.staleness(request.GetNamespace())
+	page.Staleness = s.freshness.Staleness(request.GetNamespace())
 	return page, nil
 }

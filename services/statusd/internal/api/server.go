@@ -13,7 +13,6 @@ import (
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect"
-	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
@@ -21,8 +20,8 @@ import (
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
 	"github.com/podmuster/muster/internal/bus/intake"
 	"github.com/podmuster/muster/internal/bus/samples"
-	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/daemon/httpserver"
+	"github.com/podmuster/muster/internal/store/freshness"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/statusd/internal/auth"
@@ -95,21 +94,18 @@ func NewServer(name string, config Config, env services.Env) (*Server, error) {
 }
 
 // Serve returns once the context has ended and the calls in hand have been answered.
-func (s *Server) Serve(ctx context.Context, client *streams.Client, fleet *projection.Projection, feed *publish.Feed, registry prometheus.Registerer) error {
+func (s *Server) Serve(ctx context.Context, fleet *projection.Projection, feed *publish.Feed, fresh *freshness.Judge) error {
 	sampled, err := samples.Subscribe(s.env.NATS)
 	if err != nil {
 		return fmt.Errorf("subscribe to samples: %w", err)
 	}
 	defer sampled.Close()
-	fresh := newFreshness(client, fleet)
-	registry.MustRegister(fresh.gauge())
 
 	group, ctx := errgroup.WithContext(ctx)
 	handler := refuseWebPages(s.routes(&service{
 		fleet: fleet, feed: feed, freshness: fresh, samples: sampled, launcher: intake.Client{Conn: s.env.NATS},
 		allowances: newAllowances(), authTTL: s.authTTL, stopping: ctx.Done(),
 	}), s.gate.reviewer != nil)
-	group.Go(func() error { return fresh.run(ctx) })
 	for _, listener := range s.listeners {
 		group.Go(func() error { return httpserver.Serve(ctx, listener, handler, s.env.Logger) })
 	}

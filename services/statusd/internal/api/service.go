@@ -13,6 +13,7 @@ import (
 	"github.com/podmuster/muster/internal/bus/samples"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/store/freshness"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services/statusd/internal/auth"
 	"github.com/podmuster/muster/services/statusd/internal/publish"
@@ -25,7 +26,7 @@ const catchUpWait = 5 * time.Second
 type service struct {
 	fleet      *projection.Projection
 	feed       *publish.Feed
-	freshness  *freshness
+	freshness  *freshness.Judge
 	samples    *samples.Latest
 	launcher   intake.Handler
 	allowances *allowances
@@ -54,7 +55,7 @@ func (s *service) LaunchCluster(ctx context.Context, request *musterv1.LaunchClu
 	if err != nil {
 		return nil, err
 	}
-	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness(request.GetNamespace())}, nil
+	return &musterv1.LaunchClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.Staleness(request.GetNamespace())}, nil
 }
 
 // dryRun also needs the right to read, since it tells what the status of a real launch would.
@@ -82,7 +83,7 @@ func (s *service) TerminateCluster(ctx context.Context, request *musterv1.Termin
 	if err != nil {
 		return nil, err
 	}
-	return &musterv1.TerminateClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.staleness(request.GetNamespace())}, nil
+	return &musterv1.TerminateClusterResponse{Cluster: shown, Epoch: s.follow(ctx, status), Staleness: s.freshness.Staleness(request.GetNamespace())}, nil
 }
 
 // follow lets the caller's next read here see its write, and returns the epoch.
@@ -104,7 +105,7 @@ func (s *service) GetCluster(ctx context.Context, request *musterv1.GetClusterRe
 	if response.Cluster, err = scope(request.GetNamespace()).redact(ctx, response.Cluster); err != nil {
 		return nil, err
 	}
-	response.Staleness = s.freshness.staleness(request.GetNamespace())
+	response.Staleness = s.freshness.Staleness(request.GetNamespace())
 	return response, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
@@ -18,9 +17,7 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/intake"
-	"github.com/podmuster/muster/internal/bus/lease"
 	"github.com/podmuster/muster/internal/fold"
-	"github.com/podmuster/muster/internal/store/storev1"
 )
 
 func TestListsShowFullPagesOfWhatTheCallerMaySee(t *testing.T) {
@@ -116,22 +113,6 @@ func TestAWriterWhoMayNotReadLearnsNoStatus(t *testing.T) {
 	_, sameSpec := w.launched(&musterv1.Cluster{Owner: "someone else"}, nil)
 	assert.EqualError(t, differentSpec, "already_exists: the name ml/a is in use")
 	assert.EqualError(t, sameSpec, differentSpec.Error())
-}
-
-func TestStalenessFollowsTheWatchersLease(t *testing.T) {
-	fresh, now := newWorld(t).service.freshness, time.Now()
-	reason := func(held *storev1.Lease, age time.Duration, first bool) string {
-		fresh.note(lease.Sighting{Lease: held, Written: now.Add(-age), Noticed: now.Add(time.Hour)}, first)
-		return fresh.staleness("").GetReason()
-	}
-	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{Holder: "a"}, time.Hour, true), "an old lease that was only just read")
-	assert.Empty(t, reason(&storev1.Lease{Holder: "a"}, 3*time.Minute, false), "a renewal, whatever the clock of NATS says")
-	assert.Equal(t, "the watcher cannot follow the pods: cut", reason(&storev1.Lease{Holder: "a", Trouble: "cut"}, 2*time.Minute, false))
-
-	changed := fresh.changed()
-	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{}, time.Minute, false))
-	fresh.announce()
-	assert.NotEqual(t, changed, fresh.changed(), "watches were not told")
 }
 
 func TestOtherSitesPagesAreRefused(t *testing.T) {

@@ -42,7 +42,7 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 	}
 	send := func(status *musterv1.Cluster) error {
 		return stream.Send(&musterv1.WatchClustersResponse{
-			Cluster: status, Epoch: epoch, Staleness: s.freshness.staleness(wanted.namespace), Heartbeats: request.GetHeartbeats(),
+			Cluster: status, Epoch: epoch, Staleness: s.freshness.Staleness(wanted.namespace), Heartbeats: request.GetHeartbeats(),
 		})
 	}
 	// notice stays nil, and so is never ready, unless the client wants notices.
@@ -77,7 +77,7 @@ func (s *service) WatchClusters(ctx context.Context, request *musterv1.WatchClus
 		case <-recheck.C:
 			err = within.enter(ctx, auth.WatchPods)
 		case <-notice:
-			notice = s.freshness.changed()
+			notice = s.freshness.Changed()
 			err = send(nil)
 		case <-heartbeat:
 			err = send(nil)

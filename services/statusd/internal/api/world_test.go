@@ -26,6 +26,7 @@ import (
 	"github.com/podmuster/muster/internal/bus/samples"
 	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/freshness"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/statusd/internal/auth"
@@ -87,7 +88,7 @@ func newWorld(t *testing.T, clusters ...string) *world {
 	sampled, err := samples.Subscribe(conn)
 	require.NoError(t, err)
 	w := &world{t: t, service: &service{
-		samples: sampled, fleet: fleet, feed: publisher.Feed, freshness: newFreshness(client, fleet), launcher: intake.Client{Conn: conn}, authTTL: time.Minute,
+		samples: sampled, fleet: fleet, feed: publisher.Feed, freshness: freshness.New("this server", client, fleet), launcher: intake.Client{Conn: conn}, authTTL: time.Minute,
 		allowances: newAllowances(),
 	}}
 	routes := (&Server{env: services.Env{}.For("test"), gate: gate{reviewer(t), zap.NewNop()}}).routes(w.service)

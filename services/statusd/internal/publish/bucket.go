@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
@@ -19,9 +20,10 @@ import (
 )
 
 const (
-	bucketName     = "MUSTER_STATUS"
-	bucketSubjects = "$KV." + bucketName + "."
-	writesAtOnce   = 8
+	bucketName      = "MUSTER_STATUS"
+	bucketSubjects  = "$KV." + bucketName + "."
+	expiredSubjects = "muster.expired."
+	writesAtOnce    = 8
 	// raceDelay lets another replica's write land before it is read.
 	raceDelay = 20 * time.Millisecond
 	// bucketCheck is how often the bucket is checked for having been deleted or emptied.
@@ -36,8 +38,9 @@ type bucket struct {
 	// queue holds keys, as "<namespace>.<name>".
 	queue work.Queue
 	// resync is raised when every key must be compared.
-	resync work.Signal
-	stream atomic.Pointer[jetstream.Stream]
+	resync    work.Signal
+	stream    atomic.Pointer[jetstream.Stream]
+	unwritten unwritten
 }
 
 func newBucket(client *streams.Client, logger *zap.Logger) *bucket {
@@ -63,7 +66,9 @@ func (b *bucket) run(ctx context.Context, fleet *projection.Projection) {
 	var writing sync.WaitGroup
 	defer writing.Wait()
 	writing.Go(func() {
-		b.queue.Run(ctx, writesAtOnce, b.logger, func(ctx context.Context, key string) error { return b.reconcile(ctx, fleet, key) })
+		b.queue.Run(ctx, writesAtOnce, b.logger, func(ctx context.Context, key string) error {
+			return b.unwritten.note(key, b.reconcile(ctx, fleet, key))
+		})
 	})
 	var created time.Time
 	var lastWrite uint64
@@ -143,8 +148,7 @@ func (b *bucket) reconcile(ctx context.Context, fleet *projection.Projection, ke
 	case err != nil:
 		return err
 	case status == nil && stored.Sequence != 0 && revision <= folded:
-		// A delete marker would reach subscribers as an empty status.
-		return streams.Trim(ctx, stream, subject, stored.Sequence+1)
+		return b.remove(ctx, stream, key, stored)
 	case status == nil, revision >= status.GetRevision():
 		return nil
 	}
@@ -157,4 +161,17 @@ func (b *bucket) reconcile(ctx context.Context, fleet *projection.Projection, ke
 		return nil
 	}
 	return err
+}
+
+// remove tells subscribers first, so that a crash in between repeats the message and does not lose it.
+func (b *bucket) remove(ctx context.Context, stream jetstream.Stream, key string, stored *jetstream.RawStreamMsg) error {
+	header := nats.Header{}
+	for _, name := range []string{eventlog.EpochHeader, eventlog.RevisionHeader} {
+		header.Set(name, stored.Header.Get(name))
+	}
+	if err := b.client.Conn().PublishMsg(&nats.Msg{Subject: expiredSubjects + key, Header: header, Data: stored.Data}); err != nil {
+		return err
+	}
+	// A delete marker would reach subscribers as an empty status.
+	return streams.Trim(ctx, stream, stored.Subject, stored.Sequence+1)
 }

@@ -1,5 +1,5 @@
 // Package publish passes the fold's results to everything that shows or keeps them: the watches' feed,
-// the status bucket, the stream of transitions, the metrics and the snapshots.
+// the status bucket, the stream of transitions, the word on their freshness, the metrics and the snapshots.
 package publish
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/store/freshness"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/internal/store/snapshot"
 )
@@ -36,7 +37,7 @@ func New(client *streams.Client, logger *zap.Logger) *Publisher {
 }
 
 // Run writes to NATS until the context ends.
-func (p *Publisher) Run(ctx context.Context, fleet *projection.Projection, snapshotInterval time.Duration, registry prometheus.Registerer) {
+func (p *Publisher) Run(ctx context.Context, fleet *projection.Projection, fresh *freshness.Judge, snapshotInterval time.Duration, registry prometheus.Registerer) {
 	defer p.bucket.queue.ShutDown()
 	snapshots := &snapshotter{fleet: fleet, store: snapshot.New(p.client), transitions: p.transitions, logger: p.logger, interval: snapshotInterval}
 	p.metrics.register(registry, fleet, p.transitions, snapshots)
@@ -44,6 +45,7 @@ func (p *Publisher) Run(ctx context.Context, fleet *projection.Projection, snaps
 	running.Go(func() { snapshots.run(ctx) })
 	running.Go(func() { p.bucket.run(ctx, fleet) })
 	running.Go(func() { p.transitions.run(ctx, fleet, p.logger) })
+	running.Go(func() { p.announceFreshness(ctx, fresh) })
 	running.Wait()
 }
 

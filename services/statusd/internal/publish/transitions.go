@@ -30,8 +30,9 @@ const (
 // list from the log, and appends the entry after the stream's last, by compare-and-set. No snapshot
 // passes an entry that is still to be written, so a restart finds it again.
 type transitions struct {
-	client *streams.Client
-	more   work.Signal
+	client    *streams.Client
+	more      work.Signal
+	unwritten unwritten
 
 	mu      sync.Mutex
 	epoch   string
@@ -85,7 +86,7 @@ func (t *transitions) run(ctx context.Context, fleet *projection.Projection, log
 	for fleet.AwaitCurrent(ctx) == nil {
 		var retry <-chan time.Time
 		more := t.more
-		if err := t.catchUp(ctx, fleet); streams.LostRace(err) {
+		if err := t.unwritten.note("", t.catchUp(ctx, fleet)); streams.LostRace(err) {
 			retry, more = time.After(raceDelay), nil
 		} else if err != nil && ctx.Err() == nil {
 			logger.Warn("cannot write transitions; trying again", zap.Error(err))
