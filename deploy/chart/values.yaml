@@ -108,6 +108,8 @@ nats:
   storage: 10Gi
   # Empty is the default class.
   storageClassName: ""
+  # A Secret with tls.crt, tls.key and ca.crt; turns TLS on, to and between the servers.
+  tlsSecret: ""
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}

@@ -47,7 +47,8 @@ func TestInstall(t *testing.T) {
 		step("pods have the site's settings", podsHaveSiteSettings)
 	}
 	step("a dry run finds what is missing", func(t *testing.T) { dryRunFindsWhatIsMissing(t, ada) })
-	step("a quota failure reads the same everywhere", func(t *testing.T) { quotaFailureAgrees(t, neighbour) })
+	step("a quota failure reads the same everywhere", func(t *testing.T) { quotaFailureAgrees(t, layout, neighbour) })
+	step("subscribers hear that statuses are current", func(t *testing.T) { subscribersHearFreshness(t, layout) })
 	step("callers without the right are refused", func(t *testing.T) { refusals(t, layout, neighbour, author) })
 	step("each service has the rights it uses and few more", leastPrivilege)
 	step("nothing is lost with every pod", func(t *testing.T) { nothingIsLost(t, layout, ada, neighbour) })
@@ -71,8 +72,8 @@ func gangsComeUp(t *testing.T, ada, grace user) {
 	})
 }
 
-func quotaFailureAgrees(t *testing.T, u user) {
-	js := subscriber(t)
+func quotaFailureAgrees(t *testing.T, layout layout, u user) {
+	js := subscriber(t, layout.tls)
 	live, err := js.Conn().SubscribeSync("muster.status.small.big")
 	require.NoError(t, err)
 	require.NoError(t, js.Conn().Flush())
@@ -100,6 +101,18 @@ func quotaFailureAgrees(t *testing.T, u user) {
 	bot, err := js.CreateConsumer(t.Context(), "MUSTER_TRANSITIONS", jetstream.ConsumerConfig{Durable: "bot", FilterSubject: "muster.transitions.ml.by-token.*"})
 	require.NoError(t, err)
 	assert.Equal(t, "muster.transitions.ml.by-token.init", take(t, bot))
+}
+
+func subscribersHearFreshness(t *testing.T, layout layout) {
+	reports, err := subscriber(t, layout.tls).Conn().SubscribeSync("muster.freshness")
+	require.NoError(t, err)
+	harness.Eventually(t, func(c *assert.CollectT) {
+		message, err := reports.NextMsg(harness.Patience)
+		require.NoError(c, err)
+		var report musterv1.Freshness
+		require.NoError(c, proto.Unmarshal(message.Data, &report))
+		assert.Nil(c, report.GetStaleness())
+	})
 }
 
 func refusals(t *testing.T, layout layout, neighbour, author user) {
@@ -162,7 +175,7 @@ func nothingIsLost(t *testing.T, layout layout, ada, neighbour user) {
 
 	assert.Equal(t, password, secret(t, "subscriber"))
 	ada.awaitState(t, "in-flight", up)
-	js := subscriber(t)
+	js := subscriber(t, layout.tls)
 	harness.Eventually(t, func(c *assert.CollectT) {
 		for name, u := range owners {
 			assertSame(c, before[name], u.status(t, c, name))

@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"flag"
@@ -36,8 +37,9 @@ func chosenLayout(t *testing.T) layout {
 		"chart": {servers: 1, uninstall: uninstallChart, install: func(t *testing.T) { installChart(t) }},
 		"replicated": {servers: 3, tls: true, uninstall: uninstallChart, install: func(t *testing.T) {
 			makeHome(t)
-			makeCertificate(t, "api")
-			installChart(t, "--set", "nats.replicas=3,namespaces={ml,small},statusd.tlsSecret=api")
+			storeCertificate(t, "api", statusdName)
+			storeCertificate(t, "nats", natsName, "*.muster-nats-peers."+home+".svc")
+			installChart(t, "--set", "nats.replicas=3,namespaces={ml,small},statusd.tlsSecret=api,nats.tlsSecret=nats")
 		}},
 		"manifest": {
 			servers:   1,
@@ -53,22 +55,26 @@ func chosenLayout(t *testing.T) layout {
 	return layouts[*layoutName]
 }
 
-// makeCertificate stores one for statusd, unless the Secret exists.
-func makeCertificate(t *testing.T, name string) {
-	authority := node.Authority(t)
+// certificateFiles returns what a Secret of cert-manager's holds.
+func certificateFiles(t *testing.T, authority tls.Certificate, hosts ...string) map[string][]byte {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	certificate, err := x509.CreateCertificate(rand.Reader,
-		&x509.Certificate{DNSNames: []string{statusdName}, NotAfter: time.Now().Add(time.Hour)}, authority.Leaf, key.Public(), authority.PrivateKey)
+		&x509.Certificate{DNSNames: hosts, NotAfter: time.Now().Add(time.Hour)}, authority.Leaf, key.Public(), authority.PrivateKey)
 	require.NoError(t, err)
 	keyDER, err := x509.MarshalECPrivateKey(key)
 	require.NoError(t, err)
-	_, err = node.Client(t).CoreV1().Secrets(home).Create(t.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Type: corev1.SecretTypeTLS,
-		Data: map[string][]byte{
-			corev1.TLSCertKey:       pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
-			corev1.TLSPrivateKeyKey: pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}),
-		},
+	return map[string][]byte{
+		"ca.crt":                pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Leaf.Raw}),
+		corev1.TLSCertKey:       pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		corev1.TLSPrivateKeyKey: pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}),
+	}
+}
+
+// storeCertificate does nothing if the Secret exists.
+func storeCertificate(t *testing.T, name string, hosts ...string) {
+	_, err := node.Client(t).CoreV1().Secrets(home).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Type: corev1.SecretTypeTLS, Data: certificateFiles(t, node.Authority(t), hosts...),
 	}, metav1.CreateOptions{})
 	if !apierrors.IsAlreadyExists(err) {
 		require.NoError(t, err)

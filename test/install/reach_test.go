@@ -21,7 +21,10 @@ import (
 	"github.com/podmuster/muster/test/harness/node"
 )
 
-const statusdName = "muster-statusd." + home + ".svc"
+const (
+	statusdName = "muster-statusd." + home + ".svc"
+	natsName    = "muster-nats." + home + ".svc"
+)
 
 // service connects to one of Muster's Services from the node, as a pod would.
 type service struct {
@@ -84,17 +87,25 @@ func rpc(t *testing.T, secure bool, token string) musterv1connect.ClusterService
 	}
 	scheme := "http://"
 	if secure {
-		scheme, transport.TLSClientConfig = "https://", &tls.Config{RootCAs: x509.NewCertPool()}
-		transport.TLSClientConfig.RootCAs.AddCert(node.Authority(t).Leaf)
+		scheme, transport.TLSClientConfig = "https://", trusting(node.Authority(t), statusdName)
 	}
 	return musterv1connect.NewClusterServiceClient(&http.Client{Transport: bearer{token, transport}}, scheme+statusdName)
 }
 
-func subscriber(t *testing.T) jetstream.JetStream {
+func trusting(authority tls.Certificate, host string) *tls.Config {
+	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: host}
+	config.RootCAs.AddCert(authority.Leaf)
+	return config
+}
+
+func subscriber(t *testing.T, secure bool) jetstream.JetStream {
 	t.Helper()
 	servers := serviceNamed(t, "muster-nats")
-	conn, err := nats.Connect("nats://"+servers.ip, nats.SetCustomDialer(servers), nats.UserInfo("subscriber", secret(t, "subscriber")),
-		nats.Timeout(harness.Patience), nats.NoReconnect())
+	options := []nats.Option{nats.SetCustomDialer(servers), nats.UserInfo("subscriber", secret(t, "subscriber")), nats.Timeout(harness.Patience), nats.NoReconnect()}
+	if secure {
+		options = append(options, nats.Secure(trusting(node.Authority(t), natsName)))
+	}
+	conn, err := nats.Connect("nats://"+servers.ip, options...)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)

@@ -3,10 +3,17 @@
 launcher watcher statusd mirror subscriber admin route
 {{- end }}
 
+{{- define "muster.natsCertificate" -}}
+cert_file: "/secrets/tls/tls.crt", key_file: "/secrets/tls/tls.key"
+{{- end }}
+
 {{- define "muster.natsConfig" -}}
 server_name: $POD_NAME
 port: 4222
 http_port: 8222
+{{- if .Values.nats.tlsSecret }}
+tls { {{- include "muster.natsCertificate" . -}} }
+{{- end }}
 jetstream {
   store_dir: /data
   sync_interval: always
@@ -19,6 +26,9 @@ cluster {
   port: 6222
   no_advertise: true
   authorization {user: route, password: $ROUTE_PASSWORD}
+  {{- if .Values.nats.tlsSecret }}
+  tls { {{- include "muster.natsCertificate" . }}, ca_file: "/secrets/tls/ca.crt"}
+  {{- end }}
   routes: [{{ range until (int .Values.nats.replicas) }}$ROUTE_{{ . }}, {{ end }}]
 }
 {{- end }}

@@ -52,7 +52,10 @@ securityContext:
 {{- $own := get $values .name -}}
 {{- $external := $values.nats.external -}}
 {{- $credentials := ternary $external.credentials "password" (not (empty $external.url)) -}}
-{{- $ca := and $external.url $external.caSecret -}}
+{{- if and $external.url $values.nats.tlsSecret }}
+{{- fail "nats.tlsSecret is for the chart's own servers; with nats.external.url, set nats.external.caSecret" }}
+{{- end -}}
+{{- $ca := ternary $values.nats.tlsSecret $external.caSecret (empty $external.url) -}}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .tlsSecret) -}}
 {{- $annotations := $values.podAnnotations -}}
 {{- /* The file is read once, so a change must replace the pods. */ -}}
@@ -142,8 +145,11 @@ spec:
         items: [{key: {{ $credentials }}, path: {{ $credentials }}}]
     {{- end }}
     {{- if $ca }}
+    {{- /* The Secret may hold the server's key too. */}}
     - name: nats-ca
-      secret: {secretName: {{ quote $ca }}}
+      secret:
+        secretName: {{ quote $ca }}
+        items: [{key: ca.crt, path: ca.crt}]
     {{- end }}
     {{- with .tlsSecret }}
     - name: tls
@@ -161,7 +167,7 @@ spec:
 
 {{/* The Service has an address of its own, so a restarted server is found with no wait for DNS. */}}
 {{- define "muster.natsURL" -}}
-nats://muster-nats.{{ .Release.Namespace }}.svc:4222
+{{ ternary "nats" "tls" (empty .Values.nats.tlsSecret) }}://muster-nats.{{ .Release.Namespace }}.svc:4222
 {{- end }}
 
 {{/* Takes (list $ COMPONENT). */}}

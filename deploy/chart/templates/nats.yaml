@@ -105,7 +105,14 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /config, readOnly: true}
             - {name: data, mountPath: /data}
+            {{- if .Values.nats.tlsSecret }}
+            - {name: tls, mountPath: /secrets/tls, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.nats.tlsSecret }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         - name: config
           configMap: {name: muster-nats}
         - name: token
