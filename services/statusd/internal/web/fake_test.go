@@ -29,13 +29,15 @@ type fake struct {
 	*httptest.Server
 	t *testing.T
 
-	mu          sync.Mutex
-	changed     chan struct{}
-	epoch       string
-	revision    uint64
-	clusters    []*v1.Cluster
-	staleness   *v1.Staleness
-	down        bool
+	mu        sync.Mutex
+	changed   chan struct{}
+	epoch     string
+	revision  uint64
+	clusters  []*v1.Cluster
+	staleness *v1.Staleness
+	down      bool
+	// beats says whether the last watch asked for heartbeats. Each change sends one.
+	beats       bool
 	description *v1.DescribeClusterResponse
 	pods        []*v1.Pod
 	// lists counts first pages, and watches those that are open.
@@ -126,7 +128,7 @@ func (f *fake) ListClusters(_ context.Context, request *v1.ListClustersRequest) 
 
 func (f *fake) WatchClusters(ctx context.Context, request *v1.WatchClustersRequest, stream *connect.ServerStream[v1.WatchClustersResponse]) error {
 	after := request.GetAfterRevision()
-	f.change(func() { f.watches, f.resumedFrom = f.watches+1, after })
+	f.change(func() { f.watches, f.resumedFrom, f.beats = f.watches+1, after, request.GetHeartbeats() })
 	defer f.change(func() { f.watches-- })
 	for {
 		f.mu.Lock()

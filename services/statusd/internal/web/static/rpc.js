@@ -3,7 +3,8 @@
 
 import { token } from "./token.js";
 
-const callTimeout = 30_000;
+/** As long as a watch may be silent: until then, the page still says that it is live. */
+const callTimeout = 15_000;
 const headerBytes = 5;
 const endOfStream = 2;
 
