@@ -46,12 +46,14 @@ test-unit: ## Run the tests that need no Kubernetes
 	CI= MUSTER_TEST_KUBECONFIG= $(RUN_TESTS)
 
 SEEDS ?= 1-3
-CLUSTERS ?= 200
-FAULTS ?= 26
+CLUSTERS ?= 100
+FAULTS ?= 42
+TOGETHER ?= 1
 
 # Each seed has a time limit of its own.
-chaos: bin/testnode ## Kill, pause and cut off a replicated Muster, and audit it; takes SEEDS (1-20), CLUSTERS and FAULTS
-	bin/testnode run go test ./test/chaos -count=1 -timeout=0 -v -run='^TestChaos$$' -seeds=$(SEEDS) -clusters=$(CLUSTERS) -faults=$(FAULTS)
+chaos: bin/testnode ## Break and upgrade a replicated Muster, and audit it; takes SEEDS (1-20), CLUSTERS, FAULTS and TOGETHER
+	bin/testnode run go test ./test/chaos -count=1 -timeout=0 -v -run='^TestChaos$$' -seeds=$(SEEDS) -clusters=$(CLUSTERS) -faults=$(FAULTS) \
+		-together=$(TOGETHER) -release=$(RELEASE)
 
 ONLY ?= .
 SCALE ?= 1

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,9 +17,10 @@ import (
 
 const (
 	// watchLength is how long the watch stays with one statusd.
-	watchLength  = 700 * time.Millisecond
-	readTimeout  = 500 * time.Millisecond
-	listInterval = 2 * time.Second
+	watchLength    = 700 * time.Millisecond
+	readTimeout    = 500 * time.Millisecond
+	listInterval   = 2 * time.Second
+	glanceInterval = 250 * time.Millisecond
 )
 
 // api is the clients of the two statusd, with all that they were told.
@@ -30,6 +32,7 @@ type api struct {
 
 	answers, watch, reads journal[audit.Sighting]
 	lists                 [replicas]journal[audit.Sighting]
+	readings              journal[audit.Reading]
 	// latest holds the watch's last status for each fold.Key.
 	latest sync.Map
 	// epochs has a key for each epoch that a response named.
@@ -50,9 +53,16 @@ func (a *api) any() int { return int(a.turn.Add(1) % replicas) }
 type answer interface {
 	GetCluster() *musterv1.Cluster
 	GetEpoch() string
+	GetStaleness() *musterv1.Staleness
 }
 
-func (a *api) acknowledged(key fold.Key, response answer) {
+// reading takes a response that has just come.
+func reading(view string, asked time.Time, staleness *musterv1.Staleness) audit.Reading {
+	return audit.Reading{View: view, Asked: asked, Answered: time.Now(), Stale: staleness.GetReason()}
+}
+
+func (a *api) acknowledged(key fold.Key, asked time.Time, response answer) {
+	a.readings.add(reading("an answer", asked, response.GetStaleness()))
 	// A statusd that cannot read the log still passes the launcher's answer on, with no epoch.
 	if epoch := response.GetEpoch(); epoch != "" {
 		a.epochs.Store(epoch, nil)
@@ -79,8 +89,10 @@ func (a *api) follow(ctx context.Context) {
 	var after uint64
 	for replica := 0; sleep(ctx, pollInterval); replica++ {
 		ctx, cancel := context.WithTimeout(ctx, watchLength)
-		if stream, err := a.clients[replica%replicas].WatchClusters(ctx, &musterv1.WatchClustersRequest{AfterRevision: after}); err == nil {
+		asked := time.Now()
+		if stream, err := a.clients[replica%replicas].WatchClusters(ctx, &musterv1.WatchClustersRequest{AfterRevision: after, Notices: true}); err == nil {
 			for stream.Receive() {
+				a.readings.add(reading("the watch", asked, stream.Msg().GetStaleness()))
 				if status := stream.Msg().GetCluster(); status != nil {
 					after = status.GetRevision()
 					a.epochs.Store(stream.Msg().GetEpoch(), nil)
@@ -108,8 +120,12 @@ func (a *api) readBack(ctx context.Context) {
 		for _, client := range a.clients {
 			known = max(known, news.GetRevision())
 			ctx, cancel := context.WithTimeout(ctx, readTimeout)
+			asked := time.Now()
 			response, err := client.GetCluster(ctx, &musterv1.GetClusterRequest{Namespace: news.GetNamespace(), Name: news.GetName(), MinRevision: known})
 			cancel()
+			if err == nil {
+				a.readings.add(reading("the reader", asked, response.GetStaleness()))
+			}
 			if err == nil || connect.CodeOf(err) == connect.CodeNotFound {
 				a.reads.add(audit.Sighting{Key: fold.KeyOf(news), Status: response.GetCluster(), AsOf: known})
 				known = max(known, response.GetCluster().GetRevision())
@@ -142,6 +158,25 @@ func (a *api) keepListing(ctx context.Context) {
 	for replica := 0; sleep(ctx, listInterval); replica++ {
 		// A statusd may well be down.
 		_ = a.list(ctx, replica%replicas)
+	}
+}
+
+// glance asks one statusd how far it has got, and whether it is stale.
+func (a *api) glance(ctx context.Context, replica int) (audit.Reading, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	asked := time.Now()
+	page, err := a.clients[replica].ListClusters(ctx, &musterv1.ListClustersRequest{PageSize: 1})
+	seen := reading(fmt.Sprint("statusd-", replica), asked, page.GetStaleness())
+	seen.Revision, seen.HasRevision = page.GetRevision(), true
+	return seen, err
+}
+
+func (a *api) keepGlancing(ctx context.Context, replica int) {
+	for sleep(ctx, glanceInterval) {
+		if seen, err := a.glance(ctx, replica); err == nil {
+			a.readings.add(seen)
+		}
 	}
 }
 

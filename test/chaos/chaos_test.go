@@ -1,4 +1,4 @@
-// Package chaos runs Muster's real programs on the test node while it kills, pauses and cuts them off,
+// Package chaos runs Muster's real programs on the test node while it kills, pauses, upgrades and cuts them off,
 // and has package audit judge what happened. docs/development.md says how to run it.
 package chaos
 
@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/podmuster/muster/test/harness"
 )
@@ -19,7 +20,9 @@ import (
 var (
 	seedsFlag    = flag.String("seeds", "1", "seeds to run, such as 7, 1-20 or 1,4-6")
 	clustersFlag = flag.Int("clusters", 45, "least number of clusters for each seed")
-	faultsFlag   = flag.Int("faults", 10, "number of faults for each seed")
+	faultsFlag   = flag.Int("faults", 14, "number of faults for each seed")
+	togetherFlag = flag.Int("together", 1, "number of seeds that run side by side")
+	releaseFlag  = flag.String("release", "", "a commit that the even seeds begin with, and upgrade from")
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -27,33 +30,48 @@ func TestMain(m *testing.M) { harness.Main(m) }
 func TestChaos(t *testing.T) {
 	seeds, err := parseSeeds(*seedsFlag)
 	require.NoError(t, err)
-	programs := build(t)
+	require.Positive(t, *togetherFlag, "-together")
+	site := newSite(t)
+	site.crowded = *togetherFlag > 1
+	if *releaseFlag != "" {
+		site.released = buildRelease(t, *releaseFlag)
+	}
 	total := newTally()
+	var running errgroup.Group
+	running.SetLimit(*togetherFlag)
 	for _, seed := range seeds {
-		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
-			counts := newTally()
-			defer func() {
-				counts.finish(t.Failed())
-				counts.print(t.Output(), fmt.Sprintf("Seed %d", seed))
-				total.add(counts)
-			}()
-			r := start(t, programs, newPlan(seed, *clustersFlag, *faultsFlag), counts)
-			r.play()
-			result := r.settle()
-			counts.countOutcomes(result)
-			counts.countChecks(result)
-			r.requireSound(result)
-
-			r.stopAll()
-			result = r.settle()
-			counts.countChecks(result)
-			r.requireSound(result)
-			assert.NoError(t, until(r.ctx, r.trimmed))
+		running.Go(func() error {
+			t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
+				playSeed(t, site, newPlan(seed, *clustersFlag, *faultsFlag, site.released != nil && seed%2 == 0), total)
+			})
+			return nil
 		})
 	}
+	require.NoError(t, running.Wait())
 	if len(seeds) > 1 {
 		total.print(t.Output(), "In all")
 	}
+}
+
+func playSeed(t *testing.T, site site, plan plan, total *tally) {
+	counts := newTally()
+	defer func() {
+		counts.finish(t.Failed())
+		counts.print(t.Output(), fmt.Sprintf("Seed %d", plan.seed))
+		total.add(counts)
+	}()
+	r := start(t, site, plan, counts)
+	r.play()
+	result := r.settle()
+	counts.countOutcomes(result)
+	counts.countChecks(result)
+	r.requireSound(result)
+
+	r.stopAll()
+	result = r.settle()
+	counts.countChecks(result)
+	r.requireSound(result)
+	assert.NoError(t, until(r.ctx, r.trimmed))
 }
 
 const maxSeeds = 10_000

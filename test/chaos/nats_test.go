@@ -75,6 +75,27 @@ func (r *run) watchNATS() {
 	})
 }
 
+// takeLeader takes the turn of the server that leads the event log, once there is one that has no fault.
+func (r *run) takeLeader() (leader *process, err error) {
+	asked := 0
+	err = until(r.ctx, func() error {
+		ctx, cancel := context.WithTimeout(r.ctx, readTimeout)
+		defer cancel()
+		asked++
+		stream, err := r.broker.servers[asked%natsServers].Stream(ctx, r.broker.log.stream)
+		if err != nil {
+			return err
+		}
+		for _, leader = range r.stack.processes[natsd] {
+			if cluster := stream.CachedInfo().Cluster; cluster != nil && cluster.Leader == leader.name && leader.turn.TryLock() {
+				return nil
+			}
+		}
+		return errors.New("the log has no leader")
+	})
+	return leader, err
+}
+
 // sighting decodes a status that NATS holds under "<namespace>.<name>".
 func (r *run) sighting(key string, data []byte) audit.Sighting {
 	namespace, name, _ := strings.Cut(key, ".")
@@ -116,7 +137,7 @@ func (b *broker) entries() (entries []audit.Entry, err error) {
 	for _, message := range b.log.messages.all() {
 		event := &musterv1.Event{}
 		err = errors.Join(err, proto.Unmarshal(message.Data, event))
-		entries = append(entries, audit.Entry{Sequence: message.Sequence, Event: event})
+		entries = append(entries, audit.Entry{Sequence: message.Sequence, Event: event, Copied: message.at})
 	}
 	return entries, err
 }

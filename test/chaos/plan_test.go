@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +15,8 @@ import (
 type plan struct {
 	seed  uint64
 	waves []wave
+	// upgrades is set if the run begins with the last release.
+	upgrades bool
 }
 
 // A wave is a batch of launches, with the faults that hit while they are under way. Pacing by waves keeps
@@ -35,7 +38,7 @@ const (
 var (
 	storyMix = []plot{
 		staysUp, stopped, completes, crashes, losesPod, replacesPod, waitsForQuota, races, stoppedAtOnce, badImage,
-		crashesOnce, preempted, losesNode, peersCrashFirst, spendsBudgets,
+		crashesOnce, preempted, spendsBudgets,
 		staysUp, stopped, completes, relaunched, exceedsQuota, waitsForQuota, replacesPod, stopped, races, losesPod,
 	}
 	realStories = []plot{reallyRuns, reallyCrashes}
@@ -48,11 +51,15 @@ var faultMix = []fault{
 	{action: kill, role: statusd},
 	{action: kill, role: natsd, server: 0},
 	{action: cut, role: apiServer},
-	{action: pause, role: launcher, long: true},
-	{action: pause, role: watcher, long: true},
+	{action: pause, role: launcher, span: pastLease},
+	{action: pause, role: watcher, span: pastLease},
 	{action: pause, role: statusd},
-	{action: pause, role: natsd, server: 1, long: true},
+	{action: lose, role: kubeNode, cue: story{plot: losesNode}},
 	{action: stall, role: apiServer},
+	{action: stall, role: natsd, aim: logLeader, span: pastElection},
+	{action: fillDisk, role: natsd, aim: quorum, span: pastLease},
+	{action: loseDisk, role: natsd, server: 2},
+	{action: lose, role: kubeNode, cue: story{plot: peersCrashFirst}},
 
 	{action: kill, role: natsd, server: 1},
 	{action: kill, role: natsd, server: 2},
@@ -64,15 +71,27 @@ var faultMix = []fault{
 	{action: kill, role: watcher},
 	{action: kill, role: statusd},
 	{action: kill, role: statusd},
-	{action: pause, role: launcher, long: true},
+	{action: pause, role: launcher, span: pastLease},
 	{action: pause, role: launcher},
 	{action: pause, role: watcher},
-	{action: pause, role: statusd, long: true},
+	{action: pause, role: statusd, span: pastLease},
 	{action: cut, role: apiServer},
-	{action: stall, role: apiServer, long: true},
+	{action: stall, role: apiServer, span: pastPing},
+	{action: pause, role: natsd, server: 1, span: pastLease},
+	{action: cut, role: natsd, aim: logLeader, span: pastElection},
+	{action: cut, role: natsd, server: 1, span: pastLease},
+	{action: stall, role: natsd, aim: everyOne, span: pastLease},
+	{action: loseDisk, role: natsd, aim: logLeader},
+	{action: fillDisk, role: natsd, aim: logLeader, span: pastLease},
+	{action: lose, role: kubeNode, cue: story{plot: losesNode}},
+	{action: lose, role: kubeNode, cue: story{plot: peersCrashFirst}},
+	{action: cut, role: apiServer, span: pastLease},
+	{action: kill, role: watcher, aim: everyOne, span: pastLease},
+	{action: kill, role: launcher, aim: everyOne},
+	{action: pause, role: statusd, span: pastLease},
 }
 
-func newPlan(seed uint64, clusters, faults int) plan {
+func newPlan(seed uint64, clusters, faults int, upgrades bool) plan {
 	random := rand.New(rand.NewPCG(seed, 0))
 	between := func(least, most time.Duration) time.Duration {
 		return least + time.Duration(random.Int64N(int64(most-least)))
@@ -106,9 +125,10 @@ func newPlan(seed uint64, clusters, faults int) plan {
 	for i := range faults {
 		f := faultMix[i%len(faultMix)]
 		f.server, f.replica = (f.server+turn)%natsServers, random.IntN(replicas)
-		f.gap, f.length = between(50*time.Millisecond, 700*time.Millisecond), between(500*time.Millisecond, 3*time.Second)
-		if f.long {
-			f.length = between(6500*time.Millisecond, 8*time.Second)
+		f.span = cmp.Or(f.span, brief)
+		f.gap, f.length = between(50*time.Millisecond, 700*time.Millisecond), between(f.span.least, f.span.most)
+		if f.action == fillDisk {
+			f.chaser = newStory(bulky)
 		}
 		if f.cue.plot != "" {
 			f.cue = newStory(f.cue.plot)
@@ -122,25 +142,74 @@ func newPlan(seed uint64, clusters, faults int) plan {
 		w := &waves[i%len(waves)]
 		w.faults = append(w.faults, f)
 	}
+	shuffle(random, waves)
+	if upgrades {
+		waves = withUpgrade(waves, between(500*time.Millisecond, 1500*time.Millisecond))
+	}
 	for _, w := range waves {
-		// A cue needs a Muster that works, so it stays in front.
-		shuffle(random, w.faults[max(0, slices.IndexFunc(w.faults, func(f fault) bool { return f.cue.plot == "" })):])
+		shuffle(random, w.faults)
+		slices.SortStableFunc(w.faults, func(a, b fault) int { return a.place() - b.place() })
 		if len(w.faults) > 0 {
 			w.faults[0].gap += headStart
 		}
 	}
-	shuffle(random, waves)
-	return plan{seed, waves}
+	return plan{seed, waves, upgrades}
+}
+
+// withUpgrade puts one a third of the way in, and moves behind it all that needs recovery, which the release lacks.
+func withUpgrade(waves []wave, pace time.Duration) []wave {
+	if len(waves) == 1 {
+		waves = append(waves, wave{})
+	}
+	before, after := waves[:len(waves)/3+1], waves[len(waves)/3+1:]
+	for i := range before {
+		early, late := &before[i], &after[i%len(after)]
+		move(&early.stories, &late.stories, func(s story) bool { return s.plot.recovers() })
+		move(&early.faults, &late.faults, func(f fault) bool { return f.cue.plot.recovers() })
+	}
+	last := &before[len(before)-1]
+	last.faults = append(last.faults, fault{action: upgrade, length: pace})
+	return waves
+}
+
+func move[T any](from, to *[]T, wanted func(T) bool) {
+	for _, item := range *from {
+		if wanted(item) {
+			*to = append(*to, item)
+		}
+	}
+	*from = slices.DeleteFunc(*from, wanted)
 }
 
 func (f fault) suit() int {
 	switch {
+	case f.action == lose:
+		return 2
 	case f.cue.plot != "":
 		return 0
 	case f.role == natsd:
 		return 1
 	default:
+		return 3
+	}
+}
+
+// place orders the faults of a wave.
+func (f fault) place() int {
+	switch {
+	case f.action == lose:
+		// The others are under way by then.
+		return 4
+	case f.cue.plot != "":
+		// A cue needs a Muster that works.
+		return 0
+	case f.action == upgrade:
+		return 1
+	case f.action == loseDisk:
+		// It would wait for any other fault of NATS to end.
 		return 2
+	default:
+		return 3
 	}
 }
 
@@ -149,7 +218,7 @@ func shuffle[T any](random *rand.Rand, items []T) {
 }
 
 func TestSeedDecidesThePlan(t *testing.T) {
-	first, again, other := newPlan(1, 200, 26), newPlan(1, 200, 26), newPlan(2, 200, 26)
+	first, again, other := newPlan(1, 200, len(faultMix), false), newPlan(1, 200, len(faultMix), false), newPlan(2, 200, len(faultMix), false)
 	assert.Equal(t, first, again)
 	assert.NotEqual(t, first.waves, other.waves)
 }
@@ -157,7 +226,7 @@ func TestSeedDecidesThePlan(t *testing.T) {
 func TestFullPlanHitsEverything(t *testing.T) {
 	var hit []string
 	var stories int
-	for _, w := range newPlan(3, 200, 26).waves {
+	for _, w := range newPlan(3, 200, len(faultMix), false).waves {
 		stories += len(w.stories)
 		for _, f := range w.faults {
 			target := string(f.role)
@@ -168,9 +237,25 @@ func TestFullPlanHitsEverything(t *testing.T) {
 		}
 	}
 	assert.Equal(t, 200, stories)
-	assert.Len(t, hit, 26)
-	assert.Subset(t, hit, []string{"cut API server", "stall API server"})
+	assert.Len(t, hit, len(faultMix))
+	assert.Subset(t, hit, []string{"cut API server", "stall API server", "lose node"})
 	for _, target := range []string{"launcher", "watcher", "statusd", "natsd0", "natsd1", "natsd2"} {
 		assert.Subset(t, hit, []string{"kill " + target, "pause " + target})
+	}
+}
+
+func TestRecoveryWaitsForTheUpgrade(t *testing.T) {
+	for _, faults := range []int{0, 14, 100} {
+		var upgraded bool
+		var stories, dealt int
+		for _, w := range newPlan(2, 200, faults, true).waves {
+			stories, dealt = stories+len(w.stories), dealt+len(w.faults)
+			recovers := slices.ContainsFunc(w.stories, func(s story) bool { return s.plot.recovers() }) ||
+				slices.ContainsFunc(w.faults, func(f fault) bool { return f.cue.plot.recovers() })
+			assert.True(t, upgraded || !recovers)
+			upgraded = upgraded || slices.ContainsFunc(w.faults, func(f fault) bool { return f.action == upgrade })
+		}
+		assert.True(t, upgraded)
+		assert.Equal(t, []int{200, faults + 1}, []int{stories, dealt})
 	}
 }

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,6 +23,8 @@ type process struct {
 	// address answers HTTP.
 	address string
 	logFile string
+	// disk is a NATS server's.
+	disk *harness.Disk
 	// turn is held for the length of a fault.
 	turn sync.Mutex
 
@@ -58,6 +61,14 @@ func (p *process) start() error {
 func (p *process) kill() {
 	p.current.doomed.Store(true)
 	p.current.Kill()
+}
+
+// replace stops the program as Kubernetes would, and starts another in its place.
+func (p *process) replace(program string) error {
+	p.current.doomed.Store(true)
+	stopped := p.current.Stop()
+	p.command[0] = program
+	return errors.Join(stopped, p.start())
 }
 
 // An HTTP server survives a handler's panic, so only the log tells of it.

@@ -54,18 +54,18 @@ const (
 func (p plot) recovers() bool  { return len(blows[p]) > 0 }
 func (p plot) losesNode() bool { return p == losesNode || p == peersCrashFirst }
 
-// addMachines adds one that all clusters with recovery share, and one for each story to lose.
+// addMachines adds one that all clusters with recovery share, and one for each fault that loses a node.
 func (r *run) addMachines() (err error) {
 	if r.steady, err = r.addMachine("steady"); err != nil {
 		return err
 	}
 	r.doomed = map[string]*machine{}
 	for _, w := range r.plan.waves {
-		for _, s := range w.stories {
-			if !s.plot.losesNode() {
+		for _, f := range w.faults {
+			if !f.cue.plot.losesNode() {
 				continue
 			}
-			if r.doomed[s.name], err = r.addMachine(s.name); err != nil {
+			if r.doomed[f.cue.name], err = r.addMachine(f.cue.name); err != nil {
 				return err
 			}
 		}
@@ -143,6 +143,7 @@ func (r *run) preempt(pod *corev1.Pod) error {
 func (r *run) loseNode(pod *corev1.Pod, crashingPeers []corev1.Pod) error {
 	m := r.machineOf(pod)
 	m.silent.Store(true)
+	defer r.begin(fault{action: lose, role: kubeNode, cue: story{plot: plot(pod.Annotations[plotAnnotation])}}, m.name)()
 	r.kubelet.edit(pod, func(life *audit.Pod) { life.Unreachable = true })
 	for _, peer := range crashingPeers {
 		r.exit(&peer, 1)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -30,12 +31,13 @@ func (r *run) launch(s story, launch *audit.Launch, replica int) {
 		return
 	}
 	err = r.insist(replica, func(ctx context.Context, client musterv1connect.ClusterServiceClient) error {
+		asked := time.Now()
 		response, err := client.LaunchCluster(ctx, &musterv1.LaunchClusterRequest{
 			Namespace: launch.Key.Namespace, Name: launch.Key.Name, RequestId: launch.RequestID, Spec: spec,
 		})
 		if err == nil {
 			launch.UIDs = append(launch.UIDs, response.GetCluster().GetUid())
-			r.api.acknowledged(launch.Key, response)
+			r.api.acknowledged(launch.Key, asked, response)
 		}
 		return err
 	})
@@ -46,11 +48,12 @@ func (r *run) launch(s story, launch *audit.Launch, replica int) {
 
 func (r *run) stop(launch *audit.Launch) {
 	assert.NoError(r.t, r.insist(r.api.any(), func(ctx context.Context, client musterv1connect.ClusterServiceClient) error {
+		asked := time.Now()
 		response, err := client.TerminateCluster(ctx, &musterv1.TerminateClusterRequest{
 			Namespace: launch.Key.Namespace, Name: launch.Key.Name, Uid: launch.UIDs[0],
 		})
 		if err == nil {
-			r.api.acknowledged(launch.Key, response)
+			r.api.acknowledged(launch.Key, asked, response)
 		}
 		return err
 	}), "stop %s", launch.Key)
@@ -87,6 +90,8 @@ func specOf(s story, launch *audit.Launch) (*musterv1.ClusterSpec, error) {
 	switch s.plot {
 	case replacesPod:
 		pod["restartPolicy"] = "Always"
+	case bulky:
+		group.Run = strings.Repeat("#", 16<<10)
 	case reallyRuns, reallyCrashes:
 		delete(pod, "schedulerName")
 		container["image"] = node.Image("busybox")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,9 +37,10 @@ const (
 type run struct {
 	t      *testing.T
 	ctx    context.Context
+	site   site
 	plan   plan
 	counts *tally
-	// dir holds the logs, and the data of NATS.
+	// dir holds the logs.
 	dir      string
 	timeline *log.Logger
 
@@ -52,27 +54,41 @@ type run struct {
 	steady   *machine
 	doomed   map[string]*machine
 	launches journal[audit.Launch]
+	outages  journal[audit.Outage]
+	// underWay counts the faults that are.
+	underWay atomic.Int32
+	// diskLost is closed when the last lost disk has been made good.
+	diskLost <-chan struct{}
+	// upgraded is closed once no program of the last release runs, which was at upgradeTime.
+	upgraded    chan struct{}
+	upgradeTime time.Time
 	// calm is the log's sequence when stopAll began.
 	calm uint64
 
 	background, stories, faults sync.WaitGroup
 }
 
-func start(t *testing.T, programs map[role]string, plan plan, counts *tally) *run {
+func start(t *testing.T, site site, plan plan, counts *tally) *run {
 	ctx, cancel := context.WithTimeout(t.Context(), timeToRun+time.Duration(len(plan.waves))*timePerWave)
 	t.Cleanup(cancel)
-	r := &run{t: t, ctx: ctx, plan: plan, counts: counts, kube: node.Client(t), calm: math.MaxUint64}
+	r := &run{t: t, ctx: ctx, site: site, plan: plan, upgraded: make(chan struct{}), counts: counts, kube: node.Client(t), calm: math.MaxUint64}
 	r.kubelet.index = map[types.UID]int{}
+	if !plan.upgrades {
+		close(r.upgraded)
+	}
 	r.makeDir()
 	r.namespace, r.tightNamespace = node.Namespace(t), node.Namespace(t)
 	r.setQuota()
-	r.stack = startStack(ctx, t, programs, r.dir)
+	r.startStack()
 	// The test's context has ended by then, and a fault must be over before its process is killed for good.
 	t.Cleanup(func() { r.stories.Wait(); r.faults.Wait(); r.background.Wait() })
 
 	r.api = newAPI(r.stack.processes[statusd])
 	for _, client := range []func(context.Context){r.api.follow, r.api.readBack, r.api.keepListing} {
 		r.background.Go(func() { client(ctx) })
+	}
+	for replica := range replicas {
+		r.background.Go(func() { r.api.keepGlancing(ctx, replica) })
 	}
 	r.watchNATS()
 	require.NoError(t, r.addMachines())
@@ -142,17 +158,17 @@ func (r *run) play() {
 				r.tell(s, answered.Done, nil)
 			})
 		}
-		var ofNATS []<-chan struct{}
+		var awaited []<-chan struct{}
 		for _, f := range w.faults {
 			if !sleep(r.ctx, f.gap) {
 				break
 			}
-			if over := r.inject(f, cues[f.cue.name]); f.role == natsd {
-				ofNATS = append(ofNATS, over)
+			if over := r.inject(f, cues[f.cue.name]); f.role == natsd || f.action == upgrade {
+				awaited = append(awaited, over)
 			}
 		}
-		// Other faults may reach into the next wave. One of NATS would cost the quorum too often.
-		for _, over := range ofNATS {
+		// Other faults may reach into the next wave. One of NATS would cost the quorum too often, and an upgrade decides what may be launched.
+		for _, over := range awaited {
 			<-over
 		}
 		answered.Wait()

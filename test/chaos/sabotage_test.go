@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,14 +15,14 @@ import (
 
 // TestSabotageIsFound shows that what the test records is enough for the audit to fail a real run.
 func TestSabotageIsFound(t *testing.T) {
-	programs := build(t)
-	t.Run("launch", func(t *testing.T) { sabotageALaunch(t, programs) })
-	t.Run("restart", func(t *testing.T) { sabotageARestart(t, programs) })
+	site := newSite(t)
+	t.Run("launch", func(t *testing.T) { sabotageALaunch(t, site) })
+	t.Run("restart", func(t *testing.T) { sabotageARestart(t, site) })
 }
 
-func sabotageALaunch(t *testing.T, programs map[role]string) {
+func sabotageALaunch(t *testing.T, site site) {
 	victim := story{plot: staysUp, name: "victim", size: 2}
-	r := start(t, programs, plan{waves: []wave{{stories: []story{victim}}}}, newTally())
+	r := start(t, site, plan{waves: []wave{{stories: []story{victim}}}}, newTally())
 	r.play()
 	r.requireSound(r.settle())
 
@@ -48,17 +49,20 @@ func sabotageALaunch(t *testing.T, programs map[role]string) {
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 
+	// An outage is on record, and no view has told of it.
+	r.outages.add(audit.Outage{Part: audit.API, Ended: time.Now()})
+
 	// A service ends without a fault.
 	r.stack.processes[watcher][0].current.Kill()
 
 	r.requireBroken(
 		audit.ViewsAgree, audit.ViewsConverge, audit.NoStepBack, audit.TransitionsOnce,
-		audit.NotDoubled, audit.RunsOnce, audit.NoLeak, audit.NoCrash,
+		audit.NotDoubled, audit.RunsOnce, audit.NoLeak, audit.NoCrash, audit.StaleSaid,
 	)
 }
 
-func sabotageARestart(t *testing.T, programs map[role]string) {
-	r := start(t, programs, plan{waves: []wave{{stories: []story{{plot: crashesOnce, name: "victim", size: 2}}}}}, newTally())
+func sabotageARestart(t *testing.T, site site) {
+	r := start(t, site, plan{waves: []wave{{stories: []story{{plot: crashesOnce, name: "victim", size: 2}}}}}, newTally())
 	r.play()
 	r.requireSound(r.settle())
 

@@ -58,6 +58,12 @@ func (r *run) history() (audit.History, error) {
 			h.Services = append(h.Services, audit.Service{Name: service.Name, ClusterUID: podmeta.ClusterUID(&service)})
 		}
 	}
+	h.Outages, h.Readings = r.outages.all(), r.readingsSinceUpgrade()
+	for replica := range replicas {
+		last, err := r.api.glance(r.ctx, replica)
+		keep(err)
+		h.Healed = append(h.Healed, last)
+	}
 	var err error
 	h.Crashes, err = r.stack.crashes()
 	keep(err)

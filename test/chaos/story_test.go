@@ -32,6 +32,8 @@ const (
 	races         plot = "races"
 	reallyRuns    plot = "really-runs"
 	reallyCrashes plot = "really-crashes"
+	// The spec of a bulky one does not fit into what a full disk leaves of a page.
+	bulky plot = "bulky"
 
 	// These have recovery.
 	crashesOnce     plot = "crashes-once"
@@ -87,6 +89,9 @@ func (r *run) tell(s story, answered func(), cue *cue) {
 			defer close(cue.done)
 		}
 		step()
+	}
+	if s.plot.recovers() && !await(r.ctx, r.upgraded) {
+		return
 	}
 	launch := r.newLaunch(s)
 	defer func() { r.launches.add(*launch) }()

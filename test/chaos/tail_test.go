@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -17,8 +16,13 @@ type tail struct {
 	stream string
 	// handles has one for each server.
 	handles  []jetstream.Stream
-	messages journal[*jetstream.RawStreamMsg]
+	messages journal[copied]
 	last     atomic.Uint64
+}
+
+type copied struct {
+	*jetstream.RawStreamMsg
+	at time.Time
 }
 
 func newTail(ctx context.Context, servers []jetstream.JetStream, stream string) (*tail, error) {
@@ -52,13 +56,12 @@ func (t *tail) run(ctx context.Context) {
 		message, err := t.handles[server%natsServers].GetMsg(call, t.last.Load()+1, jetstream.WithGetMsgSubject(">"))
 		cancel()
 		if err == nil {
-			t.messages.add(message)
+			t.messages.add(copied{message, time.Now()})
 			t.last.Store(message.Sequence)
 			continue
 		}
-		if !errors.Is(err, jetstream.ErrMsgNotFound) {
-			server++
-		}
+		// Even "not found" may come from a server that is cut off, and believes that it still leads.
+		server++
 		sleep(ctx, pollInterval)
 	}
 }
@@ -74,8 +77,8 @@ func (t *tail) catchUp(ctx context.Context) (jetstream.StreamState, error) {
 	}
 	state := stream.CachedInfo().State
 	return state, until(ctx, func() error {
-		if copied := t.last.Load(); copied < state.LastSeq {
-			return fmt.Errorf("%s is copied up to %d of %d", t.stream, copied, state.LastSeq)
+		if last := t.last.Load(); last < state.LastSeq {
+			return fmt.Errorf("%s is copied up to %d of %d", t.stream, last, state.LastSeq)
 		}
 		return nil
 	})

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/podmuster/muster/test/chaos/audit"
@@ -12,18 +13,28 @@ import (
 
 // tally is what one or more runs did.
 type tally struct {
+	// mu guards count and add.
+	mu                       sync.Mutex
 	began                    time.Time
-	took                     time.Duration
 	seeds, failed            int
 	faults, outcomes, checks map[string]int
 	// onActing counts the faults that hit the acting launcher or watcher.
-	onActing           int
-	events, pods       int
-	outlasted, excused int
+	onActing int
+	// overlapping counts the faults that began during another, and refusing the full disks that stopped their server.
+	overlapping, refusing int
+	events, pods          int
+	outlasted, excused    int
 }
 
 func newTally() *tally {
 	return &tally{began: time.Now(), faults: map[string]int{}, outcomes: map[string]int{}, checks: map[string]int{}}
+}
+
+// count makes a change while faults are under way.
+func (t *tally) count(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
 }
 
 // countOutcomes takes the audit that follows the faults. In a later one every cluster is TERMINATED.
@@ -39,14 +50,17 @@ func (t *tally) countChecks(result audit.Result) {
 }
 
 func (t *tally) finish(failed bool) {
-	t.seeds, t.took = 1, time.Since(t.began)
+	t.seeds = 1
 	if failed {
 		t.failed = 1
 	}
 }
 
 func (t *tally) add(other *tally) {
-	t.took += other.took
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.overlapping += other.overlapping
+	t.refusing += other.refusing
 	t.seeds += other.seeds
 	t.failed += other.failed
 	t.onActing += other.onActing
@@ -62,7 +76,7 @@ func (t *tally) add(other *tally) {
 }
 
 func (t *tally) print(w io.Writer, title string) {
-	fmt.Fprintf(w, "%s: %d of %d passed in %s, with %d pods and %d events\n", title, t.seeds-t.failed, t.seeds, t.took.Round(time.Second), t.pods, t.events)
+	fmt.Fprintf(w, "%s: %d of %d passed in %s, with %d pods and %d events\n", title, t.seeds-t.failed, t.seeds, time.Since(t.began).Round(time.Second), t.pods, t.events)
 	section := func(what string, counts map[string]int) {
 		var sum int
 		for _, count := range counts {
@@ -73,7 +87,8 @@ func (t *tally) print(w io.Writer, title string) {
 			fmt.Fprintf(w, "%16d %s\n", counts[name], name)
 		}
 	}
-	section(fmt.Sprintf("faults, %d of them on the acting launcher or watcher", t.onActing), t.faults)
+	section(fmt.Sprintf("faults; %d began during another, %d hit the acting launcher or watcher, and %d full disks stopped their server",
+		t.overlapping, t.onActing, t.refusing), t.faults)
 	section(fmt.Sprintf("clusters; %d came up after an outage had outlasted their timeout, and %d timed out over a late test kubelet",
 		t.outlasted, t.excused), t.outcomes)
 	section("checks", t.checks)

@@ -2,9 +2,7 @@ package durability
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,14 +18,10 @@ import (
 func smallDisk(t *testing.T) (folder string, fill func() (free func())) {
 	// Mounting needs root, as the node does.
 	node.Kubeconfig(t)
-	disk := t.TempDir()
-	output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	t.Cleanup(func() { assert.NoError(t, exec.Command("umount", "--lazy", disk).Run()) })
-	ballast := filepath.Join(disk, "ballast")
-	return filepath.Join(disk, "data"), func() func() {
-		require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 16<<20), 0o600), syscall.ENOSPC)
-		return func() { require.NoError(t, os.Remove(ballast)) }
+	disk := harness.NewDisk(t, 16)
+	return disk.Folder, func() func() {
+		require.NoError(t, disk.Fill())
+		return func() { require.NoError(t, disk.Free()) }
 	}
 }
 

@@ -26,6 +26,8 @@ const (
 	ViewsConverge   Invariant = "views reach the final status"
 	NoStepBack      Invariant = "no revision goes back"
 	TransitionsOnce Invariant = "transitions come once, in order"
+	StaleSaid       Invariant = "a view that may be out of date says so"
+	StaleEnds       Invariant = "no view stays stale"
 	NoCrash         Invariant = "no process ends or panics by itself"
 )
 
@@ -93,6 +95,7 @@ func Check(history History) Result {
 	a.checkLaunches()
 	a.checkLeftovers()
 	a.checkTransitions()
+	a.checkStaleness()
 	a.always(ViewsAgree, len(a.Epochs) <= 1, "one log has the epochs %q", a.Epochs)
 	for _, view := range a.Views {
 		a.checkView(view)

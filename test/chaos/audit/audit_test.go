@@ -18,7 +18,7 @@ func TestSoundHistoryPassesEveryCheck(t *testing.T) {
 	assert.Empty(t, result.Violations)
 	assert.False(t, result.Pending())
 	assert.Equal(t, map[string]int{"UP": 1, "FAILED CONTAINER_FAILED": 1}, result.Outcomes)
-	assert.Len(t, result.Checks, 15)
+	assert.Len(t, result.Checks, 17)
 }
 
 func TestEachBreachIsFound(t *testing.T) {
@@ -109,6 +109,8 @@ func TestEachBreachIsFound(t *testing.T) {
 		},
 		"read ignores minRevision": {breach: func(h *History) { h.Views[reader].Sightings[0].AsOf = 3 }, broken: []Invariant{NoStepBack}},
 		"read misses its write":    {breach: func(h *History) { h.Views[reader].Sightings[0].Status = nil }, broken: []Invariant{NoStepBack}},
+		"view lags in silence":     {breach: func(h *History) { h.Readings[1].Stale = "" }, broken: []Invariant{StaleSaid}},
+		"view stays stale":         {breach: func(h *History) { h.Healed[0].Stale = "no watcher" }, broken: []Invariant{StaleEnds}, pending: true},
 		"transition repeated": {
 			breach: func(h *History) { h.Transitions = append(h.Transitions, h.Transitions[3]) }, broken: []Invariant{TransitionsOnce},
 		},

@@ -15,6 +15,10 @@ type History struct {
 	Log         []Entry
 	Views       []View
 	Transitions []Transition
+	// Outages are those that the test caused.
+	Outages []Outage
+	// Readings are from the whole run, and Healed has each view's last, from after the faults.
+	Readings, Healed []Reading
 	// Epochs holds each epoch that a response named.
 	Epochs []string
 	// Pods holds every pod that ever existed.
@@ -63,6 +67,8 @@ type Restart struct {
 type Entry struct {
 	Sequence uint64
 	Event    *musterv1.Event
+	// Copied is when the test read it.
+	Copied time.Time
 }
 
 // Order is what a view promises about the revisions that it shows.

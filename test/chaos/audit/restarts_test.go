@@ -32,7 +32,7 @@ func restarted(more ...*musterv1.Event) History {
 			sequence := uint64(len(h.Log) + 1)
 			event.Namespace, event.Name, event.ClusterUid, event.Attempt, event.BasedOn = "ml", "train", "train", uint32(run), sequence-1
 			event.Time, event.FoldVersion = timestamppb.New(time.Unix(1e9+int64(sequence), 0)), uint32(fold.FoldVersion)
-			h.Log = append(h.Log, Entry{sequence, event})
+			h.Log = append(h.Log, Entry{sequence, event, second(int64(sequence))})
 		}
 	}
 	h.Launches = []Launch{{

@@ -1,8 +1,6 @@
 package audit
 
 import (
-	"time"
-
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -28,8 +26,8 @@ func sound() History {
 	add := func(name string, event *musterv1.Event) {
 		sequence := uint64(len(h.Log) + 1)
 		event.Namespace, event.Name, event.ClusterUid, event.BasedOn = "ml", name, name, sequence-1
-		event.Time = timestamppb.New(time.Unix(1e9+int64(sequence), 0))
-		h.Log = append(h.Log, Entry{sequence, event})
+		event.Time = timestamppb.New(second(int64(sequence)))
+		h.Log = append(h.Log, Entry{sequence, event, event.GetTime().AsTime()})
 	}
 	add("web", launched("web", 2))
 	add("web", created("web-0", "web-1"))
@@ -69,6 +67,11 @@ func sound() History {
 		h.Views[watch].Sightings = append(h.Views[watch].Sightings, Sighting{Key: key, Status: full(entry.Sequence)})
 		h.Views[subscriber].Sightings = append(h.Views[subscriber].Sightings, Sighting{Key: key, Status: fold.WithoutLogTail(full(entry.Sequence))})
 	}
+	h.Readings = []Reading{
+		{Asked: second(7), Answered: second(7), Revision: 2, HasRevision: true},
+		{Asked: second(9), Answered: second(9), Revision: 2, HasRevision: true, Stale: "behind the event log"},
+	}
+	h.Healed = []Reading{{View: "reader"}}
 	h.Transitions = []Transition{
 		{"muster.transitions.ml.web.init", full(1)},
 		{"muster.transitions.ml.web.up", full(3)},
