@@ -99,10 +99,13 @@ func newPart[T Object, L runtime.Object](source Source[L], example T, w Watch[T]
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			changes, err := persist(ctx, &p.contact, func() (watch.Interface, error) { return source.Watch(ctx, narrow(options)) })
-			if err == nil && w.Keep != nil {
+			if err != nil {
+				return nil, err
+			}
+			if w.Keep != nil {
 				changes = w.filterWatch(changes)
 			}
-			return changes, err
+			return p.contact.tracked(changes), nil
 		},
 	}, example, 0, cache.Indexers{groupIndex: func(object any) ([]string, error) {
 		return []string{w.Group(object.(T))}, nil

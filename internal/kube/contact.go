@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -24,7 +25,7 @@ var errNoAnswer = errors.New("the API server does not answer")
 type contact struct {
 	mu      sync.Mutex
 	failure error
-	// calling is when the call in flight began, or zero.
+	// calling is when the last watch ended or the call in flight began, or zero if a watch is open.
 	calling time.Time
 	back    time.Time
 }
@@ -59,7 +60,22 @@ func isEmptyWatch(result any) bool {
 func (c *contact) begin() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.calling = time.Now()
+	c.calling = cmp.Or(c.calling, time.Now())
+}
+
+// tracked counts the next call from the end of a watch, since the informer may wait a minute before it makes one.
+func (c *contact) tracked(changes watch.Interface) watch.Interface {
+	return trackedWatch{changes, sync.OnceFunc(c.begin)}
+}
+
+type trackedWatch struct {
+	watch.Interface
+	ended func()
+}
+
+func (w trackedWatch) Stop() {
+	w.ended()
+	w.Interface.Stop()
 }
 
 func (c *contact) end(err error) {
