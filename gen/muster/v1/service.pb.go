@@ -1444,7 +1444,9 @@ type Freshness struct {
 	// Set if the statuses of every namespace may be out of date.
 	Staleness *Staleness `protobuf:"bytes,1,opt,name=staleness,proto3" json:"staleness,omitempty"`
 	// Otherwise, the namespaces whose statuses may be.
-	Namespaces    map[string]*Staleness `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Namespaces map[string]*Staleness `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// When this was judged. A partition of NATS can hold a message back.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1489,6 +1491,13 @@ func (x *Freshness) GetStaleness() *Staleness {
 func (x *Freshness) GetNamespaces() map[string]*Staleness {
 	if x != nil {
 		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *Freshness) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
 	}
 	return nil
 }
@@ -1612,12 +1621,13 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\tR\aversion\"U\n" +
 	"\tStaleness\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xda\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x8a\x02\n" +
 	"\tFreshness\x122\n" +
 	"\tstaleness\x18\x01 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12D\n" +
 	"\n" +
 	"namespaces\x18\x02 \x03(\v2$.muster.v1.Freshness.NamespacesEntryR\n" +
-	"namespaces\x1aS\n" +
+	"namespaces\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x1aS\n" +
 	"\x0fNamespacesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x05value\x18\x02 \x01(\v2\x14.muster.v1.StalenessR\x05value:\x028\x012\x9d\x05\n" +
@@ -1710,28 +1720,29 @@ var file_muster_v1_service_proto_depIdxs = []int32{
 	32, // 25: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
 	18, // 26: muster.v1.Freshness.staleness:type_name -> muster.v1.Staleness
 	23, // 27: muster.v1.Freshness.namespaces:type_name -> muster.v1.Freshness.NamespacesEntry
-	18, // 28: muster.v1.Freshness.NamespacesEntry.value:type_name -> muster.v1.Staleness
-	0,  // 29: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
-	4,  // 30: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
-	6,  // 31: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
-	8,  // 32: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
-	10, // 33: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
-	12, // 34: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
-	14, // 35: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
-	16, // 36: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
-	1,  // 37: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
-	5,  // 38: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
-	7,  // 39: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
-	9,  // 40: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
-	11, // 41: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
-	13, // 42: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
-	15, // 43: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
-	17, // 44: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
-	37, // [37:45] is the sub-list for method output_type
-	29, // [29:37] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	32, // 28: muster.v1.Freshness.time:type_name -> google.protobuf.Timestamp
+	18, // 29: muster.v1.Freshness.NamespacesEntry.value:type_name -> muster.v1.Staleness
+	0,  // 30: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
+	4,  // 31: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
+	6,  // 32: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
+	8,  // 33: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
+	10, // 34: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
+	12, // 35: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
+	14, // 36: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
+	16, // 37: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
+	1,  // 38: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
+	5,  // 39: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
+	7,  // 40: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
+	9,  // 41: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
+	11, // 42: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
+	13, // 43: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
+	15, // 44: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
+	17, // 45: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
+	38, // [38:46] is the sub-list for method output_type
+	30, // [30:38] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_service_proto_init() }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/timestamppb"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/lease"
@@ -71,13 +72,17 @@ func (j *Judge) Run(ctx context.Context) error {
 		return fmt.Errorf("follow the watcher's lease: %w", err)
 	}
 	defer func() { _ = cues.Unsubscribe() }()
-	for first := true; ; {
+	// A read of the lease may hang for seconds, and that is when watches must be told.
+	var announcing sync.WaitGroup
+	defer announcing.Wait()
+	announcing.Go(func() { wait.Until(j.announce, leaseCheck/4, ctx.Done()) })
+	for looked := (time.Time{}); ; {
+		asked := time.Now()
 		// If it cannot be read, it soon counts as not renewed.
 		if seen, err := j.reader.Read(ctx); err == nil {
-			j.note(seen, first)
-			first = false
+			j.note(seen, looked)
+			looked = asked
 		}
-		j.announce()
 		select {
 		case <-ctx.Done():
 			return nil
@@ -87,12 +92,17 @@ func (j *Judge) Run(ctx context.Context) error {
 	}
 }
 
-func (j *Judge) note(seen lease.Sighting, first bool) {
+// note takes the time of the look before, or zero.
+func (j *Judge) note(seen lease.Sighting, looked time.Time) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if first && seen.Written.Before(seen.Noticed) {
+	first := looked.IsZero()
+	if first {
 		// It may have been there for days, which only the server's clock can tell.
-		seen.Noticed = seen.Written
+		seen.Noticed = work.Sooner(seen.Noticed, seen.Written)
+	} else {
+		// After a pause or an outage, it may be nearly as old as the look before.
+		seen.Noticed = work.Sooner(seen.Noticed, looked.Add(leaseCheck))
 	}
 	if seen.Written.Equal(j.written) && !first {
 		return

@@ -39,16 +39,18 @@ func newJudge(t *testing.T) *Judge {
 
 func TestStalenessFollowsTheWatchersLease(t *testing.T) {
 	fresh, now := newJudge(t), time.Now()
-	reason := func(held *storev1.Lease, age time.Duration, first bool) string {
-		fresh.note(lease.Sighting{Lease: held, Written: now.Add(-age), Noticed: now.Add(time.Hour)}, first)
+	later := now.Add(time.Hour)
+	reason := func(held *storev1.Lease, age time.Duration, looked time.Time) string {
+		fresh.note(lease.Sighting{Lease: held, Written: now.Add(-age), Noticed: now.Add(time.Hour)}, looked)
 		return fresh.Staleness("").GetReason()
 	}
-	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{Holder: "a"}, time.Hour, true), "an old lease that was only just read")
-	assert.Empty(t, reason(&storev1.Lease{Holder: "a"}, 3*time.Minute, false), "a renewal, whatever the clock of NATS says")
-	assert.Equal(t, "the watcher cannot follow the pods: cut", reason(&storev1.Lease{Holder: "a", Trouble: "cut"}, 2*time.Minute, false))
+	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{Holder: "a"}, time.Hour, time.Time{}), "an old lease that was only just read")
+	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{Holder: "a"}, 4*time.Minute, now.Add(-time.Minute)), "a renewal during a long pause")
+	assert.Empty(t, reason(&storev1.Lease{Holder: "a"}, 3*time.Minute, later), "a renewal, whatever the clock of NATS says")
+	assert.Equal(t, "the watcher cannot follow the pods: cut", reason(&storev1.Lease{Holder: "a", Trouble: "cut"}, 2*time.Minute, later))
 
 	changed := fresh.Changed()
-	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{}, time.Minute, false))
+	assert.Equal(t, "no watcher is running", reason(&storev1.Lease{}, time.Minute, later))
 	fresh.announce()
 	assert.NotEqual(t, changed, fresh.Changed(), "watches were not told")
 }
@@ -58,7 +60,7 @@ func TestAReportNamesTheNamespacesThatAreStale(t *testing.T) {
 	assert.Equal(t, "no watcher is running", fresh.Report().GetStaleness().GetReason())
 
 	held := &storev1.Lease{Holder: "a", Blind: map[string]string{"ml": "forbidden"}}
-	fresh.note(lease.Sighting{Lease: held, Written: time.Now(), Noticed: time.Now().Add(time.Hour)}, false)
+	fresh.note(lease.Sighting{Lease: held, Written: time.Now(), Noticed: time.Now().Add(time.Hour)}, time.Now().Add(time.Hour))
 	report := fresh.Report()
 	assert.Nil(t, report.GetStaleness())
 	assert.Len(t, report.GetNamespaces(), 1)

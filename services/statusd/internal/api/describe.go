@@ -15,7 +15,7 @@ func (s *service) DescribeCluster(ctx context.Context, request *musterv1.Describ
 	response := &musterv1.DescribeClusterResponse{}
 	var record *fold.Record
 	var precedents fold.Precedents
-	err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, lent *fold.Record) {
+	staleness, err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, lent *fold.Record) {
 		response.Epoch, record, precedents = fleet.Epoch(), lent.Copy(), fleet.Precedents(lent)
 	})
 	if err != nil {
@@ -40,7 +40,7 @@ func (s *service) DescribeCluster(ctx context.Context, request *musterv1.Describ
 	if !readsLogs {
 		response.Cluster = fold.WithoutLogTail(response.Cluster)
 	}
-	response.Staleness = s.freshness.Staleness(request.GetNamespace())
+	response.Staleness = staleness
 	return response, nil
 }
 

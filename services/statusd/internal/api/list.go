@@ -78,6 +78,8 @@ func (s *service) ListClusters(ctx context.Context, request *musterv1.ListCluste
 	if _, err := s.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
 		return nil, err
 	}
+	// As in read.
+	staleness := s.freshness.Staleness(request.GetNamespace())
 	page, err := s.visiblePage(ctx, wanted, from, size)
 	if err != nil {
 		return nil, err
@@ -87,7 +89,7 @@ func (s *service) ListClusters(ctx context.Context, request *musterv1.ListCluste
 			return nil, err
 		}
 	}
-	page.Staleness = s.freshness.Staleness(request.GetNamespace())
+	page.Staleness = staleness
 	return page, nil
 }
 

@@ -30,7 +30,7 @@ func (s *service) ListPods(ctx context.Context, request *musterv1.ListPodsReques
 
 	page, bytes := &musterv1.ListPodsResponse{}, 0
 	var record *fold.Record
-	if err := s.read(ctx, auth.ListPods, request, func(fleet *fold.Fleet, lent *fold.Record) {
+	if page.Staleness, err = s.read(ctx, auth.ListPods, request, func(fleet *fold.Fleet, lent *fold.Record) {
 		page.Epoch, page.ClusterUid, record = fleet.Epoch(), lent.UID(), lent.Copy()
 	}); err != nil {
 		return nil, err
@@ -55,6 +55,5 @@ func (s *service) ListPods(ctx context.Context, request *musterv1.ListPodsReques
 			fold.WithholdOutput(pod)
 		}
 	}
-	page.Staleness = s.freshness.Staleness(request.GetNamespace())
 	return page, nil
 }

@@ -96,7 +96,7 @@ func (s *service) follow(ctx context.Context, status *musterv1.Cluster) (epoch s
 
 func (s *service) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
 	response := &musterv1.GetClusterResponse{}
-	err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
+	staleness, err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
 		response.Epoch, response.Cluster = fleet.Epoch(), record.Status()
 	})
 	if err != nil {
@@ -105,7 +105,7 @@ func (s *service) GetCluster(ctx context.Context, request *musterv1.GetClusterRe
 	if response.Cluster, err = scope(request.GetNamespace()).redact(ctx, response.Cluster); err != nil {
 		return nil, err
 	}
-	response.Staleness = s.freshness.Staleness(request.GetNamespace())
+	response.Staleness = staleness
 	return response, nil
 }
 
@@ -118,17 +118,19 @@ type readRequest interface {
 }
 
 // read lends the latest cluster of a name to `view`, for a caller who has a right.
-func (s *service) read(ctx context.Context, right auth.Right, request readRequest, view func(*fold.Fleet, *fold.Record)) error {
+func (s *service) read(ctx context.Context, right auth.Right, request readRequest, view func(*fold.Fleet, *fold.Record)) (*musterv1.Staleness, error) {
 	key := fold.Key{Namespace: request.GetNamespace(), Name: request.GetName()}
 	if err := spec.ValidateKey(key.Namespace, key.Name); err != nil {
-		return invalid(err)
+		return nil, invalid(err)
 	}
 	if err := demand(ctx, right, key.Namespace); err != nil {
-		return err
+		return nil, err
 	}
 	if _, err := s.reach(ctx, request.GetEpoch(), request.GetMinRevision()); err != nil {
-		return err
+		return nil, err
 	}
+	// Judged afterwards, an old status would pass for current if the fleet had caught up meanwhile.
+	staleness := s.freshness.Staleness(key.Namespace)
 	var found bool
 	s.fleet.View(func(fleet *fold.Fleet) {
 		if record := fleet.Latest(key); record != nil {
@@ -137,13 +139,13 @@ func (s *service) read(ctx context.Context, right auth.Right, request readReques
 		}
 	})
 	if found {
-		return nil
+		return staleness, nil
 	}
 	// The cluster may have been launched since this statusd was cut off.
 	if err := s.fleet.Current(); err != nil {
-		return connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot tell whether cluster %s exists: %w", key, err))
+		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot tell whether cluster %s exists: %w", key, err))
 	}
-	return connect.NewError(connect.CodeNotFound, fmt.Errorf("cluster %s not found", key))
+	return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("cluster %s not found", key))
 }
 
 // reach waits until the projection may be read and has folded a revision, and returns its epoch.

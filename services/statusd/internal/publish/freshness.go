@@ -25,7 +25,9 @@ const (
 // subscribers who come later, and let them tell when no statusd is left.
 func (p *Publisher) announceFreshness(ctx context.Context, fresh *freshness.Judge) {
 	wait.UntilWithContext(ctx, func(context.Context) {
+		now := timestamppb.Now()
 		report := fresh.Report()
+		report.Time = now
 		report.Staleness = cmp.Or(report.Staleness, p.bucket.unwritten.staleness("statuses"), p.transitions.unwritten.staleness("transitions"))
 		if data, err := proto.Marshal(report); err == nil {
 			// If it is lost, the silence says the same.
