@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -28,6 +29,8 @@ type broker struct {
 	bucket           jetstream.KeyValue
 
 	subscriber, bucketReads journal[audit.Sighting]
+	// freshness is the last that the subscriber heard.
+	freshness atomic.Pointer[audit.Reading]
 }
 
 func (r *run) connect(urls string, options ...nats.Option) *nats.Conn {
@@ -57,6 +60,14 @@ func (r *run) watchNATS() {
 	roaming := r.connect(strings.Join(r.stack.natsURLs, ","))
 	_, err = roaming.Subscribe("muster.status.>", func(message *nats.Msg) {
 		b.subscriber.add(r.sighting(strings.TrimPrefix(message.Subject, "muster.status."), message.Data))
+	})
+	require.NoError(r.t, err)
+	_, err = roaming.Subscribe("muster.freshness", func(message *nats.Msg) {
+		report := &musterv1.Freshness{}
+		assert.NoError(r.t, proto.Unmarshal(message.Data, report))
+		heard := reading("muster.freshness", report.GetTime().AsTime(), report.GetStaleness())
+		r.api.readings.add(heard)
+		b.freshness.Store(&heard)
 	})
 	require.NoError(r.t, err)
 	require.NoError(r.t, roaming.Flush())
@@ -121,6 +132,14 @@ func (r *run) readBucket() error {
 		}
 	}
 	return nil
+}
+
+// lastFreshness takes silence for staleness, as subscribers must.
+func (b *broker) lastFreshness() audit.Reading {
+	if heard := b.freshness.Load(); heard != nil && time.Since(heard.Asked) < 5*time.Second {
+		return *heard
+	}
+	return audit.Reading{View: "muster.freshness", Stale: "nothing"}
 }
 
 // views takes the sequence from which there were no more faults.

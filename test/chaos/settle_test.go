@@ -59,6 +59,7 @@ func (r *run) history() (audit.History, error) {
 		}
 	}
 	h.Outages, h.Readings = r.outages.all(), r.readingsSinceUpgrade()
+	h.Healed = []audit.Reading{r.broker.lastFreshness()}
 	for replica := range replicas {
 		last, err := r.api.glance(r.ctx, replica)
 		keep(err)
