@@ -4,9 +4,13 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/podmuster/muster/internal/bus/embedded"
 )
 
 // Server returns the command that runs a NATS server.
@@ -26,8 +30,20 @@ func Server() *cobra.Command {
 			nats.ConfigureLogger()
 			nats.Start()
 			defer context.AfterFunc(command.Context(), nats.Shutdown)()
+			go wait.Until(func() { admitWriteError(nats) }, time.Second, command.Context().Done())
 			nats.WaitForShutdown()
 			return nil
 		},
+	}
+}
+
+// admitWriteError turns JetStream off, which is all that the liveness probe can see. NATS does so itself
+// after only some of the writes that a full disk refuses.
+func admitWriteError(nats *server.Server) {
+	if nats.JetStreamEnabled() && embedded.HasWriteError(nats) {
+		nats.Errorf("A stream cannot write, so JetStream is off until a restart")
+		if err := nats.ShutdownJetStream(); err != nil {
+			nats.Errorf("Cannot turn JetStream off: %v", err)
+		}
 	}
 }

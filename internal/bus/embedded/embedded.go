@@ -91,10 +91,15 @@ func (s *Server) shutdown() {
 // roomNeeded is the free space at which a server that ran out is worth starting again.
 const roomNeeded = 1 << 20
 
+// HasWriteError reports whether a stream refuses all writes until the server is restarted, as after a full disk.
+// Other health errors pass by themselves: a stream that is being created counts as not recovered.
+func HasWriteError(nats *server.Server) bool {
+	return strings.Contains(nats.Healthz(nil).Error, "write error")
+}
+
 // recoverFromFullDisk restarts the server once there is room: after a failed write, JetStream stays off until then.
 func (s *Server) recoverFromFullDisk(context.Context) {
-	// Other health errors pass by themselves: a stream that is being created counts as not recovered.
-	if nats := s.nats.Load(); nats.Running() && nats.JetStreamEnabled() && !strings.Contains(nats.Healthz(nil).Error, "write error") {
+	if nats := s.nats.Load(); nats.Running() && nats.JetStreamEnabled() && !HasWriteError(nats) {
 		return
 	}
 	probe := filepath.Join(s.options.StoreDir, "probe")
