@@ -66,14 +66,15 @@ func (b *batch) giveUpOnNode(ctx context.Context, f *finding, now time.Time) err
 		if apierrors.IsForbidden(err) {
 			var seen evidence
 			seen, err = b.readLive(ctx, f.slot)
+			// That answers only for this pod.
 			lost = seen.pod != nil && seen.pod.ResourceVersion == f.pod.ResourceVersion
 		} else {
 			lost = apierrors.IsNotFound(err) || err == nil && isUnreachable(node)
+			b.lostNodes[f.state.Node] = lost
 		}
 		if kube.UnlessGone(err) != nil {
 			return err
 		}
-		b.lostNodes[f.state.Node] = lost
 	}
 	if !lost {
 		b.requeue(f.slot, now.Add(cacheLag))

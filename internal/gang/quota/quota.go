@@ -48,10 +48,10 @@ func ClaimOf(name string, gang []Demand) Claim {
 
 // Equal reports whether two claims of a gang take the same.
 func (c Claim) Equal(other Claim) bool {
+	same := func(a, b corev1.ResourceList) bool { return maps.EqualFunc(a, b, resource.Quantity.Equal) }
 	return slices.EqualFunc(c.parts, other.parts, func(a, b part) bool {
 		return a.missing == b.missing && a.terminating == b.terminating && a.priorityClass == b.priorityClass && a.unadmitted == b.unadmitted && a.refusedBy == b.refusedBy &&
-
-			maps.EqualFunc(a.requests, b.requests, resource.Quantity.Equal) && maps.EqualFunc(a.limits, b.limits, resource.Quantity.Equal)
+			same(a.requests, b.requests) && same(a.limits, b.limits) && same(a.claims, b.claims)
 	})
 }
 

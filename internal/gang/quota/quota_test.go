@@ -83,3 +83,13 @@ func TestWhichQuotaLeads(t *testing.T) {
 	assert.Contains(t, Check([]*corev1.ResourceQuota{beta, alpha}, gang).GetMessage(), "alpha", "the order of a cache makes no difference")
 	assert.Contains(t, Check([]*corev1.ResourceQuota{alpha, gamma}, gang).GetMessage(), "gamma")
 }
+
+func TestClaimsThatDifferOnlyInTheirVolumesAreNotEqual(t *testing.T) {
+	plain := &corev1.Pod{}
+	withVolume := &corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{
+		Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{}},
+	}}}}}
+	claim := func(pod *corev1.Pod) Claim { return ClaimOf("gang", []Demand{{Pod: pod, Missing: 1}}) }
+	assert.True(t, claim(withVolume).Equal(claim(withVolume)))
+	assert.False(t, claim(plain).Equal(claim(withVolume)))
+}
