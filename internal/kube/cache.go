@@ -43,6 +43,8 @@ type Watch[T Object] struct {
 	Keep func(T) bool
 	// Trim drops, in place, what is not needed. It may be nil.
 	Trim func(T)
+	// Pack keeps the objects of a built-in kind encoded, which suits many objects that are read a few at a time.
+	Pack bool
 	// Changed gets a nil `before` for a new object. It must be quick.
 	Changed func(before, after T)
 	// Removed gets an object that was deleted or no longer matches. Its state is final only if exact is set.
@@ -52,6 +54,7 @@ type Watch[T Object] struct {
 // Cache holds informers that also know whether they are in touch with the API server.
 type Cache[T Object] struct {
 	resource string
+	empty    T
 	// parts has one entry for each namespace, or one for all.
 	parts []*part
 }
@@ -67,13 +70,13 @@ const groupIndex = "group"
 
 // NewCache does no I/O until Run. source is a typed client's method, such as CoreV1().Pods.
 func NewCache[T Object, L runtime.Object, S Source[L]](source func(namespace string) S, example T, w Watch[T]) (*Cache[T], error) {
-	c := &Cache[T]{resource: w.Resource}
+	c := &Cache[T]{resource: w.Resource, empty: example}
 	namespaces := slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
 	for _, namespace := range namespaces {
-		p, err := newPart[T, L](source(namespace), example, w)
+		p, err := newPart[T, L](c, source(namespace), w)
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +86,7 @@ func NewCache[T Object, L runtime.Object, S Source[L]](source func(namespace str
 	return c, nil
 }
 
-func newPart[T Object, L runtime.Object](source Source[L], example T, w Watch[T]) (*part, error) {
+func newPart[T Object, L runtime.Object](c *Cache[T], source Source[L], w Watch[T]) (*part, error) {
 	p := &part{}
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = w.LabelSelector, w.FieldSelector
@@ -107,7 +110,10 @@ func newPart[T Object, L runtime.Object](source Source[L], example T, w Watch[T]
 			}
 			return p.contact.tracked(changes), nil
 		},
-	}, example, 0, cache.Indexers{groupIndex: func(object any) ([]string, error) {
+	}, c.empty, 0, cache.Indexers{groupIndex: func(object any) ([]string, error) {
+		if held, ok := object.(*packed); ok {
+			return []string{held.group}, nil
+		}
 		return []string{w.Group(object.(T))}, nil
 	}})
 	if err := p.informer.SetTransform(w.transform); err != nil {
@@ -118,7 +124,7 @@ func newPart[T Object, L runtime.Object](source Source[L], example T, w Watch[T]
 			return nil, err
 		}
 	}
-	_, err := p.informer.AddEventHandler(w.handler())
+	_, err := p.informer.AddEventHandler(c.handler(w))
 	return p, err
 }
 
@@ -128,16 +134,19 @@ func (w Watch[T]) transform(object any) (any, error) {
 		if w.Trim != nil {
 			w.Trim(typed)
 		}
+		if w.Pack {
+			return w.pack(typed)
+		}
 	}
 	return object, nil
 }
 
-func (w Watch[T]) handler() cache.ResourceEventHandler {
+func (c *Cache[T]) handler(w Watch[T]) cache.ResourceEventHandler {
 	var none T
 	return cache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { w.Changed(none, object.(T)) },
+		AddFunc: func(object any) { w.Changed(none, c.unpack(object)) },
 		UpdateFunc: func(old, current any) {
-			before, after := old.(T), current.(T)
+			before, after := c.unpack(old), c.unpack(current)
 			// A relist shows a delete and a create under one name as one update.
 			if before.GetUID() != after.GetUID() {
 				w.Removed(before, false)
@@ -150,8 +159,8 @@ func (w Watch[T]) handler() cache.ResourceEventHandler {
 			if missed {
 				object = tombstone.Obj
 			}
-			if typed, ok := object.(T); ok {
-				w.Removed(typed, !missed)
+			if object != nil {
+				w.Removed(c.unpack(object), !missed)
 			}
 		},
 	}
@@ -220,7 +229,7 @@ func (c *Cache[T]) Get(namespace, name string) (none T, found bool) {
 	for _, p := range c.parts {
 		// An in-memory store has no errors.
 		if object, found, _ := p.informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String()); found {
-			return object.(T), true
+			return c.unpack(object), true
 		}
 	}
 	return none, false
@@ -232,7 +241,7 @@ func (c *Cache[T]) Group(key string) (group []T) {
 		// The only error is an unknown index.
 		objects, _ := p.informer.GetIndexer().ByIndex(groupIndex, key)
 		for _, object := range objects {
-			group = append(group, object.(T))
+			group = append(group, c.unpack(object))
 		}
 	}
 	return group

@@ -30,7 +30,7 @@ func TestACacheHoldsOnlyWhatItKeeps(t *testing.T) {
 			}
 			create("theirs-1", "ours-1")
 			events, err := NewCache(core.Events, &corev1.Event{}, Watch[*corev1.Event]{
-				Namespaces: []string{namespace}, Group: (*corev1.Event).GetName, Changed: func(_, _ *corev1.Event) {}, Removed: func(*corev1.Event, bool) {},
+				Namespaces: []string{namespace}, Pack: true, Group: (*corev1.Event).GetName, Changed: func(_, _ *corev1.Event) {}, Removed: func(*corev1.Event, bool) {},
 				Keep: func(event *corev1.Event) bool { return strings.HasPrefix(event.Name, "ours") },
 			})
 			require.NoError(t, err)
@@ -46,6 +46,8 @@ func TestACacheHoldsOnlyWhatItKeeps(t *testing.T) {
 			require.NoError(t, core.Events(namespace).Delete(t.Context(), "ours-1", metav1.DeleteOptions{}))
 			holds("ours-2")
 			assert.NoError(t, events.Current())
+			event, _ := events.Get(namespace, "ours-2")
+			assert.Equal(t, "ours-2", event.InvolvedObject.Name, "it is unpacked whole")
 		})
 	}
 }

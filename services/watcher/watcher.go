@@ -170,7 +170,7 @@ func (w *watcher) Changed(change fold.Change) {
 
 func (w *watcher) watch(namespaces []string) (err error) {
 	if w.pods, err = kube.NewCache(w.client.CoreV1().Pods, &corev1.Pod{}, kube.Watch[*corev1.Pod]{
-		Resource: "pods", Namespaces: namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod,
+		Resource: "pods", Namespaces: namespaces, LabelSelector: podmeta.LabelClusterUID, Trim: trimPod, Pack: true,
 		Group:   func(pod *corev1.Pod) string { return podmeta.ClusterUID(pod) },
 		Changed: func(_, pod *corev1.Pod) { w.podChanged(pod, nil) },
 		Removed: func(pod *corev1.Pod, exact bool) {
@@ -186,7 +186,7 @@ func (w *watcher) watch(namespaces []string) (err error) {
 	}
 	// Events carry no labels, so the API server sends those of all pods.
 	w.events, err = kube.NewCache(w.client.CoreV1().Events, &corev1.Event{}, kube.Watch[*corev1.Event]{
-		Resource: "events", Namespaces: namespaces, FieldSelector: "involvedObject.kind=Pod", Keep: w.mayBeOurs, Trim: trimEvent,
+		Resource: "events", Namespaces: namespaces, FieldSelector: "involvedObject.kind=Pod", Keep: w.mayBeOurs, Trim: trimEvent, Pack: true,
 		Group: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) },
 		Changed: func(_, event *corev1.Event) {
 			if pod, ok := w.pods.Get(event.InvolvedObject.Namespace, event.InvolvedObject.Name); ok {
