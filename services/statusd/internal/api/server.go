@@ -122,7 +122,7 @@ func (s *Server) routes(service *service) http.Handler {
 
 	limit := connect.WithReadMaxBytes(maxRequestBytes)
 	mux.Handle(s.gate.guard(musterv1connect.NewClusterServiceHandler(service, limit, connect.WithCompressMinBytes(compressFrom),
-		connect.WithCodec(strictJSON{"json"}), connect.WithCodec(strictJSON{"json; charset=utf-8"}))))
+		connect.WithCodec(&binary{}), connect.WithCodec(strictJSON{"json"}), connect.WithCodec(strictJSON{"json; charset=utf-8"}))))
 	reflector := grpcreflect.NewStaticReflector(musterv1connect.ClusterServiceName)
 	mux.Handle(s.gate.guard(grpcreflect.NewHandlerV1(reflector, limit)))
 	mux.Handle(s.gate.guard(grpcreflect.NewHandlerV1Alpha(reflector, limit)))
