@@ -27,23 +27,39 @@ type condition struct {
 	name, status, reason, message string
 }
 
-// conditions returns those of before, unless one has changed. stuckIn is the stage of next's diagnosis.
-func (r *Record) conditions(before, next *musterv1.Cluster, stuckIn musterv1.Stage, now int64) []*musterv1.Condition {
-	unscheduled := r.tally.in(musterv1.Stage_STAGE_CREATING) + r.tally.in(musterv1.Stage_STAGE_SCHEDULING)
-	// After the end, the first three keep saying how far the cluster got.
-	frozen := before.EndTime != nil || r.stored.Stopping
-	conditions, cause := before.Conditions, r.rules().cause(next.Diagnosis)
+// standing is all that the conditions depend on.
+type standing struct {
+	created, scheduled, initialized bool
+	// After the end, the first three conditions are frozen, and keep saying how far the cluster got.
+	frozen, ended, endsWith, diagnosed bool
+	state                              musterv1.State
+	// stuckIn is the stage of the diagnosis.
+	stage, stuckIn musterv1.Stage
+	cause          musterv1.Cause
+	message        string
+}
+
+func (r *Record) standing(before, next *musterv1.Cluster, stuckIn musterv1.Stage) standing {
+	placed := r.tally.in(musterv1.Stage_STAGE_CREATING)+r.tally.in(musterv1.Stage_STAGE_SCHEDULING) == 0
+	return standing{
+		created: r.tally.recorded == next.Desired, scheduled: placed, initialized: placed && r.tally.initialized == next.Desired,
+		frozen: before.EndTime != nil || r.stored.Stopping, ended: next.EndTime != nil, endsWith: r.tally.decisive > 0,
+		state: next.State, stage: next.Stage, stuckIn: stuckIn,
+		diagnosed: next.Diagnosis != nil, cause: r.rules().cause(next.Diagnosis), message: next.Diagnosis.GetMessage(),
+	}
+}
+
+// conditions returns those of before, unless one has changed.
+func (s standing) conditions(before []*musterv1.Condition, now int64) []*musterv1.Condition {
+	conditions := before
 	for i, c := range [...]condition{
-		podsCreated.condition(r.tally.recorded == next.Desired, next, cause, stuckIn),
-		scheduled.condition(unscheduled == 0, next, cause, stuckIn),
-		initialized.condition(unscheduled == 0 && r.tally.initialized == next.Desired, next, cause, stuckIn),
-		readyCondition(next, cause, r.tally.decisive > 0),
+		s.condition(podsCreated, s.created), s.condition(scheduled, s.scheduled), s.condition(initialized, s.initialized), s.readyCondition(),
 	} {
 		var old *musterv1.Condition
-		if i < len(before.Conditions) {
-			old = before.Conditions[i]
+		if i < len(before) {
+			old = before[i]
 		}
-		if old != nil && (frozen && c.name != ready.name || old.Status == c.status && old.Reason == c.reason && old.Message == c.message) {
+		if old != nil && (s.frozen && c.name != ready.name || old.Status == c.status && old.Reason == c.reason && old.Message == c.message) {
 			continue
 		}
 		changed := &musterv1.Condition{Type: c.name, Status: c.status, Reason: c.reason, Message: c.message, LastTransitionTime: old.GetLastTransitionTime()}
@@ -55,30 +71,31 @@ func (r *Record) conditions(before, next *musterv1.Cluster, stuckIn musterv1.Sta
 	return conditions
 }
 
-func (m milestone) condition(met bool, status *musterv1.Cluster, cause musterv1.Cause, stuckIn musterv1.Stage) condition {
-	switch diagnosis := status.Diagnosis; {
+func (s standing) condition(m milestone, met bool) condition {
+	switch {
 	case met:
 		return condition{m.name, "True", m.name, m.met}
-	case diagnosis != nil && !StageBefore(m.lastStage, stuckIn):
-		return m.isFalse(causeReasons[int32(cause)], diagnosis.Message)
-	case status.EndTime != nil:
-		return m.isFalse(stateReasons[int32(status.State)], m.unmet)
+	case s.diagnosed && !StageBefore(m.lastStage, s.stuckIn):
+		return m.isFalse(causeReasons[int32(s.cause)], s.message)
+	case s.ended:
+		return m.isFalse(stateReasons[int32(s.state)], m.unmet)
 	default:
-		return m.isFalse(stageReasons[int32(status.Stage)], m.unmet)
+		return m.isFalse(stageReasons[int32(s.stage)], m.unmet)
 	}
 }
 
-func readyCondition(status *musterv1.Cluster, cause musterv1.Cause, endsWith bool) condition {
-	switch status.State {
+func (s standing) readyCondition() condition {
+	switch s.state {
 	case musterv1.State_STATE_SUCCEEDED:
-		if endsWith {
-			return ready.isFalse(stateReasons[int32(status.State)], "The groups that it ends with have completed.")
+		if s.endsWith {
+			return ready.isFalse(stateReasons[int32(s.state)], "The groups that it ends with have completed.")
 		}
-		return ready.isFalse(stateReasons[int32(status.State)], "Every pod has completed.")
+		return ready.isFalse(stateReasons[int32(s.state)], "Every pod has completed.")
 	case musterv1.State_STATE_TERMINATING, musterv1.State_STATE_TERMINATED:
-		return ready.isFalse(stateReasons[int32(status.State)], "The cluster was asked to stop.")
+		return ready.isFalse(stateReasons[int32(s.state)], "The cluster was asked to stop.")
 	default:
-		return ready.condition(status.State == musterv1.State_STATE_UP, status, cause, ready.lastStage)
+		s.stuckIn = ready.lastStage
+		return s.condition(ready, s.state == musterv1.State_STATE_UP)
 	}
 }
 

@@ -75,14 +75,8 @@ func Decode(data []byte) (*Fleet, error) {
 	return f, nil
 }
 
-// pack cannot fail, because every string in a record has been decoded from an event. It takes no message with a map.
-func pack(message proto.Message) []byte {
-	data, _ := proto.Marshal(message)
+// pack has no error to return: a slot holds only what has been decoded from an event.
+func pack(slot *storev1.Slot) []byte {
+	data, _ := slot.MarshalVT()
 	return data
-}
-
-// unpack takes what pack wrote. A snapshot's checksum vouches for that too.
-func unpack[M proto.Message](data []byte, message M) M {
-	_ = proto.Unmarshal(data, message)
-	return message
 }

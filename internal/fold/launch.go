@@ -87,6 +87,11 @@ func (f *Fleet) launch(at moment, event *musterv1.Event) (Change, bool) {
 
 // insert makes a record the latest under its name.
 func (f *Fleet) insert(record *Record) {
+	// Every event compares all three. In one piece of memory, they cost a large fleet one cache miss.
+	status := record.Status()
+	all, names := status.Namespace+status.Name+status.Uid, len(status.Namespace)+len(status.Name)
+	status.Namespace, status.Name, status.Uid = all[:len(status.Namespace)], all[len(status.Namespace):names], all[names:]
+
 	name := &lineage{key: KeyOf(record.Status())}
 	if existing, ok := f.names.Get(name); ok {
 		name = existing

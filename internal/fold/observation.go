@@ -22,8 +22,9 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 	var abandoned []*musterv1.AbandonedPod
 	ending := keepWaiting
 	for _, pod := range observed.GetPods() {
-		slot, state := r.slot(pod.GetRank()), pod.GetState()
-		if slot == nil || slot.Uid == "" || slot.Uid != pod.GetUid() || at.missed(slot.Sequence) || !r.accepts(slot.State, state) {
+		// Most events come here, and this slot stays on the stack.
+		slot, state := &storev1.Slot{}, pod.GetState()
+		if !r.readSlot(pod.GetRank(), slot) || slot.Uid == "" || slot.Uid != pod.GetUid() || at.missed(slot.Sequence) || !r.accepts(slot.State, state) {
 			continue
 		}
 		change.Ranks = append(change.Ranks, pod.GetRank())

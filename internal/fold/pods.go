@@ -111,10 +111,15 @@ func (r *Record) keepRemains(now int64) {
 		pod.Gone = pod.Uid != ""
 		remains.Pods = append(remains.Pods, pod)
 	}
-	r.stored.Remains = pack(remains)
+	// Neither this nor decoding can fail: it holds only what has been decoded from events.
+	r.stored.Remains, _ = proto.Marshal(remains)
 }
 
-func (r *Record) remains() *storev1.Remains { return unpack(r.stored.Remains, &storev1.Remains{}) }
+func (r *Record) remains() *storev1.Remains {
+	remains := &storev1.Remains{}
+	_ = proto.Unmarshal(r.stored.Remains, remains)
+	return remains
+}
 
 // Slowest returns the pod that has been longest in the cluster's stage, while it is INIT or DEGRADED.
 func (r *Record) Slowest() (Slot, bool) {

@@ -16,6 +16,8 @@ type Record struct {
 	// The fold changes stored, and its list of slots, in place. All else that it holds is replaced whole.
 	stored *storev1.Record
 	tally  tally
+	// judged is what the status' conditions were last worked out from. It is not stored, and only saves work.
+	judged standing
 	// weighed is what the fleet has counted for it.
 	weighed int64
 }
@@ -76,10 +78,14 @@ func (r *Record) Refusal() *musterv1.Diagnosis { return r.stored.Refusal }
 
 // slot returns a copy, or nil for a rank outside the gang.
 func (r *Record) slot(rank int32) *storev1.Slot {
-	if rank < 0 || int(rank) >= len(r.stored.Slots) {
-		return nil
+	if slot := new(storev1.Slot); r.readSlot(rank, slot) {
+		return slot
 	}
-	return unpack(r.stored.Slots[rank], &storev1.Slot{})
+	return nil
+}
+
+func (r *Record) readSlot(rank int32, into *storev1.Slot) bool {
+	return rank >= 0 && int(rank) < len(r.stored.Slots) && into.UnmarshalVT(r.stored.Slots[rank]) == nil
 }
 
 // slots yields a copy of each.

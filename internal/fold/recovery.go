@@ -99,8 +99,8 @@ func noteBadNode(recovery *storev1.Recovery, diagnosis *musterv1.Diagnosis) {
 
 // makingGood is the last restart's diagnosis, until the gang is up again.
 func (r *Record) makingGood() *musterv1.Diagnosis {
-	if r.runWasUp() {
-		return nil
+	if last := r.Status().LastRestart; last != nil && !r.runWasUp() {
+		return last
 	}
-	return r.Status().LastRestart
+	return nil
 }

@@ -43,7 +43,9 @@ func (r *Record) publish(at moment) {
 	}
 	r.recordState(before.State, next.State, at.time)
 	r.concludeAttempt(next, at.time)
-	next.Conditions = r.conditions(before, next, stuckIn, at.time)
+	if now := r.standing(before, next, stuckIn); now != r.judged {
+		next.Conditions, r.judged = now.conditions(before.Conditions, at.time), now
+	}
 	if differs(before, next) {
 		r.stored.Status = next
 	}

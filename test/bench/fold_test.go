@@ -29,11 +29,7 @@ func costOfAnEvent(b *bench) {
 		runtime.GC()
 		began, revisions := time.Now(), 0
 		for _, data := range log {
-			event := &v1.Event{}
-			if proto.Unmarshal(data, event) != nil {
-				break
-			}
-			if change, applied := fleet.Apply(fleet.Sequence()+1, event); applied && change.Record.Status() != change.Before {
+			if change, applied := fleet.Apply(fleet.Sequence()+1, eventlog.Decode(data)); applied && change.Record.Status() != change.Before {
 				revisions++
 			}
 		}
@@ -45,7 +41,7 @@ func costOfAnEvent(b *bench) {
 		alone, large, many = append(alone, cost(1, 10)), append(large, cost(1, b.size(2000))), append(many, cost(b.size(10_000), 10))
 	}
 	b.compareTimes(fmt.Sprintf("One event, in a cluster of %d pods", b.size(2000)), median(large), median(alone), 1.5)
-	b.compareTimes(fmt.Sprintf("One event, in a fleet of %d", b.size(10_000)), median(many), median(alone), 1.5)
+	b.compareTimes(fmt.Sprintf("One event, in a fleet of %d", b.size(10_000)), median(many), median(alone), 1.4)
 }
 
 // replay times statusd from its start until it is ready, on a log with no snapshot.
@@ -66,5 +62,5 @@ func replay(b *bench) {
 	}
 	statusd := s.start("statusd")
 	require.EqualValues(b, events, must(statusd.client().ListClusters(b.Context(), &v1.ListClustersRequest{PageSize: 1})).GetRevision())
-	b.compareRates(fmt.Sprintf("Replay of %d events", events), float64(events)/statusd.startUp.Seconds(), median(floors), 0.5)
+	b.compareRates(fmt.Sprintf("Replay of %d events", events), float64(events)/statusd.startUp.Seconds(), median(floors), 0.6)
 }

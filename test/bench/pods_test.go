@@ -49,49 +49,70 @@ func latency(b *bench) {
 // launchAndRelease times Muster and a bare client by turns, each until the same bare watch has seen the last pod.
 func launchAndRelease(b *bench) {
 	s, pods := b.watchedSite(), b.size(500)
-	var exist, ungated, deleted, bareExist, bareDeleted, likeExist, likeUngated []time.Duration
+	var exist, ungated, deleted, bareExist, bareDeleted, likeExist, likeUngated, likeDeleted []time.Duration
+	launching, deleting, likeLaunching, bareDeleting := cpuTimes{}, cpuTimes{}, cpuTimes{}, cpuTimes{}
+	deleteAll := func(gang string) time.Duration {
+		began := time.Now()
+		s.inParallel(pods, func(i int) error { return s.pods.Delete(b.Context(), podName(gang, i), metav1.DeleteOptions{}) })
+		return s.when("%s deleted %d", gang, pods).Sub(began)
+	}
 	for round := range b.rounds {
-		gang, bare := fmt.Sprint("gang", round), fmt.Sprint("bare", round)
+		gang, bare, like := fmt.Sprint("gang", round), fmt.Sprint("bare", round), fmt.Sprint("like", round)
 		s.rest()
 		began := time.Now()
 		s.createBare(bare, pods)
 		bareExist = append(bareExist, s.when("%s exist %d", bare, pods).Sub(began))
 		s.rest()
-		began = time.Now()
-		s.inParallel(pods, func(i int) error { return s.pods.Delete(b.Context(), podName(bare, i), metav1.DeleteOptions{}) })
-		bareDeleted = append(bareDeleted, s.when("%s deleted %d", bare, pods).Sub(began))
+		bareDeleting.during(func() { bareDeleted = append(bareDeleted, deleteAll(bare)) })
 
 		s.rest()
-		like := fmt.Sprint("like", round)
-		began = time.Now()
-		s.imitate(like, pods)
-		likeExist, likeUngated = append(likeExist, s.when("%s exist %d", like, pods).Sub(began)), append(likeUngated, s.when("%s ungated %d", like, pods).Sub(began))
+		likeLaunching.during(func() {
+			began = time.Now()
+			s.imitate(like, pods)
+			likeExist, likeUngated = append(likeExist, s.when("%s exist %d", like, pods).Sub(began)), append(likeUngated, s.when("%s ungated %d", like, pods).Sub(began))
+		})
+		s.rest()
+		likeDeleted = append(likeDeleted, deleteAll(like))
 
 		s.rest()
-		began = time.Now()
-		s.waiting(gang, pods, "Never")
-		exist, ungated = append(exist, s.when("%s exist %d", gang, pods).Sub(began)), append(ungated, s.when("%s ungated %d", gang, pods).Sub(began))
+		launching.during(func() {
+			began = time.Now()
+			s.waiting(gang, pods, "Never")
+			exist, ungated = append(exist, s.when("%s exist %d", gang, pods).Sub(began)), append(ungated, s.when("%s ungated %d", gang, pods).Sub(began))
+		})
 		s.rest()
-		require.NoError(b, s.report(gang, 0, hopeless))
-		deleted = append(deleted, s.when("%s deleted %d", gang, pods).Sub(s.when("%s STATE_FAILED", gang)))
+		deleting.during(func() {
+			require.NoError(b, s.report(gang, 0, hopeless))
+			deleted = append(deleted, s.when("%s deleted %d", gang, pods).Sub(s.when("%s STATE_FAILED", gang)))
+		})
 	}
-	b.compareTimes(fmt.Sprintf("`LaunchCluster` → %d pods exist", pods), median(exist), median(bareExist), 1.5)
-	b.compareTimes("`LaunchCluster` → their gates are lifted", median(ungated), median(bareExist), 3)
-	b.compareTimes(fmt.Sprintf("FAILED → %d pods deleted", pods), median(deleted), median(bareDeleted), 1.5)
+	b.compareTimes(fmt.Sprintf("`LaunchCluster` → %d pods exist", pods), median(exist), median(bareExist), 1.3)
+	b.compareTimes("`LaunchCluster` → their gates are lifted", median(ungated), median(likeUngated), 1.15)
+	b.compareTimes(fmt.Sprintf("FAILED → %d pods deleted", pods), median(deleted), median(bareDeleted), 1.3)
 	b.compareTimes("Pods exist, beside a bare client that creates Muster's pods", median(exist), median(likeExist), 0)
-	b.compareTimes("Gates lifted, beside one that lifts them too", median(ungated), median(likeUngated), 0)
+	b.compareTimes("Pods deleted, beside one that deletes Muster's pods", median(deleted), median(likeDeleted), 0)
+	b.reportCPU("until the gates are lifted", launching, likeLaunching)
+	b.reportCPU("deletion", deleting, bareDeleting)
 }
 
 // imitate makes the launcher's calls for a gang, on pods that Muster does not watch.
 func (s *site) imitate(gang string, pods int) {
-	status := &v1.Cluster{Namespace: s.namespace, Name: gang, Desired: int32(pods)}
+	status := &v1.Cluster{Namespace: s.namespace, Name: gang, Uid: gang, Desired: int32(pods)}
 	plans := must(blueprint.New(blueprint.Launch{Cluster: status, Spec: specOf(pods, "Never", 0)}, blueprint.Site{}))
+	disown := func(labels map[string]string) {
+		delete(labels, podmeta.LabelClusterUID)
+		labels["imitation"] = gang
+	}
 	s.inParallel(pods, func(rank int) error {
 		pod := plans.Pod(podmeta.Place{Rank: int32(rank)})
-		delete(pod.Labels, podmeta.LabelClusterUID)
+		disown(pod.Labels)
 		_, err := s.pods.Create(s.Context(), pod, metav1.CreateOptions{})
 		return err
 	})
+	service := blueprint.Service(status)
+	disown(service.Labels)
+	disown(service.Spec.Selector)
+	must(s.kube.CoreV1().Services(s.namespace).Create(s.Context(), service, metav1.CreateOptions{}))
 	lift := fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, podmeta.Gate)
 	s.inParallel(pods, func(rank int) error {
 		_, err := s.pods.Patch(s.Context(), podName(gang, rank), types.StrategicMergePatchType, lift, metav1.PatchOptions{})

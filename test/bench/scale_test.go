@@ -87,6 +87,6 @@ func watcherAtScale(b *bench) {
 	require.NoError(b, s.watcher.Stop())
 	s.watcher = s.start("watcher", s.flags...)
 	what := fmt.Sprintf("Watcher with %d pods, and %d Events of others", clusters*podsEach, events)
-	b.reportMemory(what+": peak resident", max(first, peak("c1")), 150)
+	b.reportMemory(what+": peak resident", max(first, peak("c1")), 110)
 	b.report(what+": ready after a restart", brief(s.watcher.startUp), "", "", "")
 }

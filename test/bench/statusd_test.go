@@ -168,5 +168,5 @@ func fanOut(b *bench) {
 	}
 	one, many := delay(1), delay(b.size(1000))
 	b.report(fmt.Sprintf("%d watch clients, five changes a second: p99 delay", b.size(1000)), brief(many), brief(one), "+"+brief(max(many-one, 0)),
-		verdict("≤ 50 ms more", many-one <= 50*time.Millisecond))
+		verdict("≤ 40 ms more", many-one <= 40*time.Millisecond))
 }

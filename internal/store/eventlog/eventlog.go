@@ -205,6 +205,15 @@ func (l *Log) Follow(ctx context.Context, from uint64, handle func(sequence uint
 	return group.Wait()
 }
 
+// Decode returns nil for an entry that is not an event.
+func Decode(data []byte) *musterv1.Event {
+	event := &musterv1.Event{}
+	if event.UnmarshalVT(data) != nil {
+		return nil
+	}
+	return event
+}
+
 // entriesAhead is small, since each may be a spec of most of a megabyte.
 const entriesAhead = 128
 
@@ -223,12 +232,8 @@ func read(ctx context.Context, messages jetstream.MessagesContext, entries chan<
 		if err != nil {
 			return fmt.Errorf("read %s: %w", StreamName, err)
 		}
-		event := &musterv1.Event{}
-		if proto.Unmarshal(message.Data(), event) != nil {
-			event = nil
-		}
 		select {
-		case entries <- entry{metadata.Sequence.Stream, event}:
+		case entries <- entry{metadata.Sequence.Stream, Decode(message.Data())}:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
