@@ -45,8 +45,8 @@ func (f *kubeFlags) config() (*rest.Config, error) {
 	}
 	config.QPS, config.Burst = f.qps, f.burst
 	// client-go takes these only from the environment, and by default would trust a dead connection for 45 s.
-	for _, name := range []string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS", "HTTP2_PING_TIMEOUT_SECONDS"} {
-		if err := os.Setenv(name, cmp.Or(os.Getenv(name), "5")); err != nil {
+	for name, seconds := range map[string]string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS": "3", "HTTP2_PING_TIMEOUT_SECONDS": "5"} {
+		if err := os.Setenv(name, cmp.Or(os.Getenv(name), seconds)); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,6 +58,9 @@ type Cache[T Object] struct {
 	empty    T
 	// parts has one entry for each namespace, or one for all.
 	parts []*part
+	// ask is the cheapest call, and woken tracks it.
+	ask   func(context.Context) error
+	woken contact
 }
 
 type part struct {
@@ -74,6 +78,10 @@ func NewCache[T Object, L runtime.Object, S Source[L]](source func(namespace str
 	namespaces := slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
+	}
+	c.ask = func(ctx context.Context) error {
+		_, err := source(namespaces[0]).List(ctx, metav1.ListOptions{Limit: 1})
+		return err
 	}
 	for _, namespace := range namespaces {
 		p, err := newPart[T, L](c, source(namespace), w)
@@ -172,6 +180,7 @@ func (c *Cache[T]) Run(ctx context.Context) error {
 	for _, p := range c.parts {
 		running.Go(func() { p.informer.RunWithContext(ctx) })
 	}
+	c.woken.askAfterFreezes(ctx, time.Tick(tickEvery), c.ask)
 	running.Wait()
 	return nil
 }
@@ -203,7 +212,7 @@ func (c *Cache[T]) Refused() map[string]string {
 
 func (c *Cache[T]) trouble(matters func(*part) bool) error {
 	for _, p := range c.parts {
-		switch err := p.contact.lost(); {
+		switch err := cmp.Or(p.contact.lost(), c.woken.lost()); {
 		case !matters(p):
 		case err != nil:
 			return fmt.Errorf("cannot watch %s: %w", c.resource, err)

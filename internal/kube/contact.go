@@ -17,6 +17,9 @@ const (
 	// slowCall is how long a list or the start of a watch may take before the cache counts as out of touch.
 	slowCall    = 2 * time.Second
 	reconnectIn = time.Second
+	// A gap of frozenFor between two ticks means that the process was frozen.
+	tickEvery = time.Second / 2
+	frozenFor = 2 * time.Second
 )
 
 var errNoAnswer = errors.New("the API server does not answer")
@@ -40,13 +43,40 @@ func persist[T any](ctx context.Context, c *contact, call func() (T, error)) (T,
 			err = errNoAnswer
 		}
 		c.end(err)
-		if _, answered := errors.AsType[*apierrors.StatusError](err); err == nil || answered {
+		if isAnswer(err) {
 			return result, err
 		}
 		select {
 		case <-ctx.Done():
 			return result, err
 		case <-time.After(wait.Jitter(reconnectIn, 0.5)):
+		}
+	}
+}
+
+func isAnswer(err error) bool {
+	_, refusal := errors.AsType[*apierrors.StatusError](err)
+	return err == nil || refusal
+}
+
+// askAfterFreezes makes a call whenever the process wakes. The pings that find a dead connection were frozen
+// with it, so its watches would look sound for that much longer.
+func (c *contact) askAfterFreezes(ctx context.Context, ticks <-chan time.Time, ask func(context.Context) error) {
+	for {
+		before := time.Now()
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		if time.Since(before) > frozenFor {
+			// It fails only once the context has ended.
+			_, _ = persist(ctx, c, func() (none struct{}, err error) {
+				if err = ask(ctx); isAnswer(err) {
+					return none, nil
+				}
+				return none, err
+			})
 		}
 	}
 }

@@ -10,10 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/features"
 	featurestesting "k8s.io/client-go/features/testing"
+	"k8s.io/client-go/tools/cache"
 )
 
 // breakingSource has no pods, and hands out watches for the test to break.
@@ -55,3 +57,26 @@ func TestACacheIsNotCurrentWhileItsInformerBacksOff(t *testing.T) {
 		assert.Greater(t, longest, 5*slowCall)
 	})
 }
+
+func TestACacheThatWasFrozenNeedsAnAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pods, ticks, answers := &Cache[*corev1.Pod]{resource: "pods", parts: []*part{{informer: synced{}}}}, make(chan time.Time), make(chan error)
+		go pods.woken.askAfterFreezes(t.Context(), ticks, func(context.Context) error { return <-answers })
+		for range 10 {
+			ticks <- <-time.After(tickEvery)
+		}
+		require.NoError(t, pods.Current())
+
+		ticks <- <-time.After(2 * frozenFor)
+		time.Sleep(slowCall + tickEvery)
+		require.ErrorIs(t, pods.Current(), errNoAnswer)
+
+		answers <- apierrors.NewTooManyRequests("even a refusal is an answer", 1)
+		synctest.Wait()
+		assert.NoError(t, pods.Current())
+	})
+}
+
+type synced struct{ cache.SharedIndexInformer }
+
+func (synced) HasSynced() bool { return true }
