@@ -24,7 +24,7 @@ else
 RUN_TESTS = $(GO_TEST) -p=1 $(PKGS)
 endif
 
-.PHONY: help build images test test-unit chaos bench lint lint-python generate check-generated check-compatible tools demo node-install node-up node-down bin/testnode
+.PHONY: help build images test test-unit chaos bench fuzz lint lint-python generate check-generated check-compatible tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -62,6 +62,11 @@ SCALE ?= 1
 bench: bin/testnode ## Measure Muster beside its floor; takes ONLY (a pattern), SCALE (0.1) and PROFILES (a folder)
 	MUSTER_NODE=bench bin/testnode run go test ./test/bench -run='^$$' -bench='Muster/($(ONLY))' -benchtime=1x -timeout=0 \
 		-scale=$(SCALE) $(if $(PROFILES),-profiles='$(abspath $(PROFILES))')
+
+FUZZTIME ?= 30s
+
+fuzz: ## Fuzz each parser on one core; takes ONLY (a pattern) and FUZZTIME
+	hack/fuzz.sh '$(ONLY)' $(FUZZTIME)
 
 # golangci-lint's cache holds findings with their paths, and would report one checkout's in another.
 LINT_CACHE := $(TOOLS)/../lint/$(firstword $(shell echo '$(CURDIR)' | cksum))

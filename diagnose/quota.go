@@ -82,11 +82,18 @@ func requestExceedsLimit(words string) bool {
 	return false
 }
 
+// plainQuantity leaves out the long numbers and exponents on which parsing or comparing takes minutes.
+// Anyone who may write an Event can word one as the API server would.
+var plainQuantity = regexp.MustCompile(`^[\d.]{1,32}([a-zA-Z]{0,2}|[eE][-+]?\d{1,2})$`)
+
 // quantities parses "a=1,b=2Gi", and skips what it cannot.
 func quantities(list string) map[string]resource.Quantity {
 	parsed := map[string]resource.Quantity{}
 	for item := range strings.SplitSeq(list, ",") {
 		name, value, _ := strings.Cut(item, "=")
+		if !plainQuantity.MatchString(value) {
+			continue
+		}
 		if quantity, err := resource.ParseQuantity(value); err == nil {
 			parsed[name] = quantity
 		}

@@ -53,7 +53,10 @@ func (r *Record) optionName(attempts int32) string {
 	if int(attempts) <= len(r.Status().Attempts) {
 		return r.Status().Attempts[attempts-1].Name
 	}
-	return r.stored.Recovery.GetFallbacks()[attempts-2]
+	if fallbacks := r.stored.Recovery.GetFallbacks(); attempts >= 2 && int(attempts)-2 < len(fallbacks) {
+		return fallbacks[attempts-2]
+	}
+	return ""
 }
 
 // concludeAttempt ends the present attempt when it is up, or the cluster has ended.

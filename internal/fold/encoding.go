@@ -69,11 +69,21 @@ func Decode(data []byte) (*Fleet, error) {
 		if each.Rules == 0 {
 			record.upgradeFormat1()
 		}
-		record.recount()
+		whole := isWhole(each.Timeline)
+		for rank, slot := range record.slots() {
+			if whole = whole && slot != nil && isWhole(slot.Timeline); whole {
+				record.count(rank, slot, +1)
+			}
+		}
+		if !whole {
+			return nil, fmt.Errorf("the stored state has a damaged record, of cluster %q", record.UID())
+		}
 		f.insert(record)
 	}
 	return f, nil
 }
+
+func isWhole(t *storev1.Timeline) bool { return len(t.GetStages()) == len(t.GetDurations()) }
 
 // pack has no error to return: a slot holds only what has been decoded from an event.
 func pack(slot *storev1.Slot) []byte {

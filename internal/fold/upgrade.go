@@ -30,8 +30,11 @@ func (r *Record) upgradeFormat1() {
 	stored.EarlierTimes, stored.Format1EarlierTimes = earlier.list(), nil
 	unpackSpans(stored.Timeline)
 	for rank, slot := range r.slots() {
-		unpackSpans(slot.Timeline)
-		stored.Slots[rank] = pack(slot)
+		// Decode refuses one that cannot be read.
+		if slot != nil {
+			unpackSpans(slot.Timeline)
+			stored.Slots[rank] = pack(slot)
+		}
 	}
 }
 

@@ -49,18 +49,3 @@ func TestASavedPodWithAQuantityThatNeverParses(t *testing.T) {
 	}
 	assert.NoError(t, saved("12e4567", "1Gi"))
 }
-
-func FuzzFiles(f *testing.F) {
-	f.Add(onePod + "    resources: {limits: {cpu: 1e3}}\n    env: [&e {name: a, value: yes}, {<<: *e, name: b}]")
-	f.Add(`{"kind": "List", "items": [{"kind": "Pod"}, {"kind": "Event", "apiVersion": "events.k8s.io/v1"}]}`)
-	f.Add("apiVersion: podmuster.io/v1alpha1\nkind: MusterCluster\nmetadata: {name: a}\nspec: {timeouts: {run: 1h}, startTogether: true, endsWith: [w], " +
-		"fallbacks: [{name: b, patch: {spec: {$patch: replace}}}], groups: [{name: w, run: x, template: {spec: {containers: [{name: c, image: x.invalid}]}}}]}")
-	f.Fuzz(func(t *testing.T, file string) {
-		if request, err := manifest.ReadLaunch(strings.NewReader(file), "ml"); err == nil {
-			assert.NotEmpty(t, request.GetSpec().GetGroups())
-		} else {
-			assert.Less(t, len(err.Error()), 20_000+len(file))
-		}
-		_, _ = manifest.ReadSaved(strings.NewReader(file))
-	})
-}
