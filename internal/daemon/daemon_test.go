@@ -90,3 +90,10 @@ func TestABackupIsPrivateAndLeavesNoScratchFile(t *testing.T) {
 	assert.EqualValues(t, 0o600, info.Mode())
 	assert.EqualValues(t, len("new"), info.Size())
 }
+
+func TestServeHoldsASmallerFleetThanALauncher(t *testing.T) {
+	for command, want := range map[*cobra.Command]string{Serve(): "64Mi", Launcher(): "128Mi"} {
+		limit := command.Flags().Lookup("max-fleet-bytes")
+		assert.Equal(t, []string{want, want}, []string{limit.Value.String(), limit.DefValue})
+	}
+}

@@ -11,12 +11,16 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
 	"github.com/podmuster/muster/services/watcher"
 )
+
+// serveFleetBytes is lower than a launcher's own default, because this process holds the fleet three times.
+const serveFleetBytes = launcher.DefaultMaxFleetBytes / 2
 
 // Serve returns the command that runs all three services in one process.
 func Serve() *cobra.Command {
@@ -48,6 +52,8 @@ func Serve() *cobra.Command {
 	flags.StringVar(&p.broker.embeddedAddress, "nats-listen", "127.0.0.1:4222", "loopback address of the embedded NATS server")
 	flags.StringVar(&p.broker.data, "data", "", "folder for the event log (default: one for each Kubernetes cluster, in your config folder)")
 	launching.register(flags)
+	launching.fleetBytes.Quantity = *resource.NewQuantity(serveFleetBytes, resource.BinarySI)
+	flags.Lookup("max-fleet-bytes").DefValue = launching.fleetBytes.String()
 	serving.register(flags)
 	command.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	command.MarkFlagsMutuallyExclusive("nats", "data")

@@ -48,6 +48,8 @@ type Fleet struct {
 	// weights holds the parts of weight, by namespace.
 	weight  int64
 	weights map[string]int64
+	// remembered holds the released records.
+	remembered *btree.BTreeG[memory]
 }
 
 // lineage is every launch under one name, oldest first. All but the last are released.
@@ -65,6 +67,7 @@ func NewFleet() *Fleet {
 	return &Fleet{
 		byUID:      map[string]*Record{},
 		weights:    map[string]int64{},
+		remembered: btree.NewG(treeDegree, memory.less),
 		placing:    map[string]*Record{},
 		precedents: btree.NewG(treeDegree, precedent.less),
 		names:      btree.NewG(treeDegree, func(a, b *lineage) bool { return a.key.Less(b.key) }),

@@ -114,6 +114,7 @@ func (f *Fleet) expire(uid string) (Change, bool) {
 	count := slices.Index(name.launches, record) + 1
 	for _, old := range name.launches[:count] {
 		delete(f.byUID, old.UID())
+		f.unweigh(old)
 		if p, ok := old.precedent(); ok {
 			f.precedents.Delete(p)
 		}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"unique"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/store/storev1"
@@ -20,6 +21,8 @@ type Record struct {
 	judged standing
 	// weighed is what the fleet has counted for it.
 	weighed int64
+	// sharedSpec is set while other fleets may use the bytes of stored.Spec.
+	sharedSpec unique.Handle[string]
 }
 
 // Copy returns a record that later events leave as it is, for a reader to take away from a lock. It decodes no slot.

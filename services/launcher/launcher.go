@@ -46,8 +46,8 @@ type Config struct {
 	// Retention is how long a cluster is remembered after its pods are gone, and how long one that
 	// succeeded keeps its pods. 0 means DefaultRetention.
 	Retention time.Duration
-	// MaxNamespaceBytes and MaxFleetBytes bound the clusters that have not been released, by the memory that they take
-	// in each service. 0 means the default.
+	// MaxNamespaceBytes and MaxFleetBytes bound the clusters, by the memory that they take in each service.
+	// At a limit, released ones expire before Retention has passed. 0 means the default.
 	MaxNamespaceBytes, MaxFleetBytes int64
 	// AdmissionPolicy names a ValidatingAdmissionPolicy and its binding, without which no MusterCluster
 	// resource is launched. If it is empty, whoever may write a resource may launch it.

@@ -1,6 +1,7 @@
 package durability
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/stretchr/testify/require"
@@ -32,7 +33,7 @@ func (w *world) author() *author {
 func (a *author) write(name string, event *v1.Event) {
 	a.t.Helper()
 	event.Namespace, event.Name, event.ClusterUid = "ml", name, "uid-"+name
-	event.BasedOn, event.Time, event.FoldVersion = a.fleet.Sequence(), timestamppb.Now(), max(event.FoldVersion, fold.FoldVersion)
+	event.BasedOn, event.Time, event.FoldVersion = a.fleet.Sequence(), cmp.Or(event.Time, timestamppb.Now()), max(event.FoldVersion, fold.FoldVersion)
 	sequence, err := a.log.Append(a.t.Context(), event)
 	require.NoError(a.t, err)
 	change, applied := a.fleet.Apply(sequence, event)

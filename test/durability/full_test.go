@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/intake"
@@ -115,4 +117,33 @@ func TestANamespaceAndTheFleetHoldOnlySoMuch(t *testing.T) {
 	assert.NoError(t, launch("ml", "a"), "a retry is answered")
 	require.NoError(t, launch("other", "a"))
 	assert.ErrorContains(t, launch("other", "b"), "--max-fleet-bytes")
+}
+
+func TestReleasedClustersCountAndTheOldOnesMakeWay(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a := w.author()
+	for _, each := range []struct {
+		name string
+		ago  time.Duration
+	}{{"oldest", 2 * time.Hour}, {"old", time.Hour}, {"recent", time.Minute}} {
+		a.launch(each.name, map[string]string{"note": strings.Repeat("x", 30<<10)})
+		a.write(each.name, &v1.Event{Kind: &v1.Event_Terminate{Terminate: &v1.Terminate{}}})
+		a.write(each.name, &v1.Event{Kind: &v1.Event_Released{Released: &v1.Released{}}, Time: timestamppb.New(time.Now().Add(-each.ago))})
+	}
+	w.start(launcher.Name, func(ctx context.Context, env services.Env) error {
+		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: noKubernetes, MaxNamespaceBytes: 90 << 10})
+	}).awaitMetric(t, `muster_projection_confirmed_timestamp_seconds\S+ 1.*`)
+	r := w.statusd(never)
+	for _, step := range []struct{ launch, left string }{{"a", "a old recent"}, {"b", "a b recent"}} {
+		_, err := r.LaunchCluster(t.Context(), request("ml", step.launch, 30<<10))
+		require.NoError(t, err)
+		var left []string
+		for _, status := range r.list(0).GetClusters() {
+			left = append(left, status.GetName())
+		}
+		assert.Equal(t, step.left, strings.Join(left, " "))
+	}
+	_, err := r.LaunchCluster(t.Context(), request("ml", "c", 0))
+	assert.Equal(t, connect.CodeResourceExhausted, connect.CodeOf(err), "%v", err)
 }

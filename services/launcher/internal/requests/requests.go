@@ -94,13 +94,13 @@ func (h *Handler) launch(ctx context.Context, request *musterv1.LaunchClusterReq
 		Kind: &musterv1.Event_Launch{Launch: launch},
 	}
 	// The fold drops a launch if the name changed hands meanwhile; then it is judged afresh.
-	for tries := 0; ; tries++ {
-		var status *musterv1.Cluster
+	for tries := 0; ; {
+		var status, spare *musterv1.Cluster
 		var err error
 		h.Fleet.View(func(fleet *fold.Fleet) {
 			event.BasedOn = fleet.Sequence()
 			if status, err = answer(fleet, key, event); status == nil && err == nil {
-				err = h.checkRoom(fleet, key, launch)
+				spare, err = h.checkRoom(fleet, key, launch)
 			}
 		})
 		if status.GetUid() == event.ClusterUid {
@@ -114,29 +114,19 @@ func (h *Handler) launch(ctx context.Context, request *musterv1.LaunchClusterReq
 				"the event log is %.0f%% full, and the rest is kept for running clusters; statusd trims it, so check that it can, or raise --max-log-bytes",
 				100*extent.Fullness())}
 		}
-		if tries == 3 {
+		if spare != nil {
+			if err := h.expireEarly(ctx, spare, event.BasedOn); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if tries++; tries > 3 {
 			return nil, &intake.Failure{Code: connect.CodeAborted, Err: fmt.Errorf("other launches keep taking the name %s; try again", key)}
 		}
 		if err := h.Fleet.Commit(ctx, event); err != nil {
 			return nil, err
 		}
 	}
-}
-
-// checkRoom refuses a new cluster before it can run a service out of memory.
-func (h *Handler) checkRoom(fleet *fold.Fleet, key fold.Key, launch *musterv1.Launch) error {
-	var full, flag string
-	switch own, all := fleet.Weight(key.Namespace); {
-	case own >= h.MaxNamespaceBytes:
-		full, flag = "namespace "+key.Namespace, "--max-namespace-bytes"
-	case all >= h.MaxFleetBytes:
-		full, flag = "this Muster", "--max-fleet-bytes"
-	}
-	if verdict, _ := fleet.Admit(key, launch); full == "" || verdict != fold.Free {
-		return nil
-	}
-	return &intake.Failure{Code: connect.CodeResourceExhausted, Err: fmt.Errorf(
-		"%s holds as many clusters as it may, by the size of their specs; stop some, also any that have ended and keep their pods, or ask its operator to raise %s", full, flag)}
 }
 
 func (h *Handler) intent(request *musterv1.LaunchClusterRequest) (*musterv1.Launch, error) {
