@@ -46,6 +46,8 @@ require (
 
 require github.com/planetscale/vtprotobuf v0.6.0
 
+require github.com/bmatcuk/doublestar/v4 v4.10.7
+
 require (
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect
 	github.com/beorn7/perks v1.0.1 // indirect

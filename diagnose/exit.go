@@ -140,6 +140,9 @@ var exitHints = map[int32]string{
 }
 
 func (c *container) exitVerdict() verdict {
+	if c.spec.Name == podmeta.WorkdirContainer {
+		return verdict{musterv1.Cause_CAUSE_INIT_FAILED, blocked, workdirHint}
+	}
 	if c.init && !c.sidecar {
 		return verdict{musterv1.Cause_CAUSE_INIT_FAILED, blocked, "Read the init container's output, and mend its command." + downloadHint}
 	}

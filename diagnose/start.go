@@ -2,8 +2,10 @@ package diagnose
 
 import (
 	"regexp"
+	"strings"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
 var configRules = []rule{
@@ -87,11 +89,16 @@ func (c *container) startProblem() *problem {
 	return p
 }
 
+const workdirHint = "A workdir is unpacked with the first container's image, which needs tar and gzip. Add them, or build the files into the image."
+
 func (c *container) cannotStart(words string) *problem {
 	p := &problem{verdict: judge(words, startRules, startFailed), message: explained(c.subject()+" cannot start", words)}
 	if c.scripted && noShell.MatchString(words) {
 		p.verdict = verdict{musterv1.Cause_CAUSE_CONTAINER_START_FAILED, permanent,
 			"`setup` and `run` need /bin/sh, which this image lacks. Move setup into an init container whose image has a shell, and use `command` in place of `run`."}
+	}
+	if c.spec.Name == podmeta.WorkdirContainer && strings.Contains(words, `"tar"`) {
+		p.verdict = verdict{musterv1.Cause_CAUSE_CONTAINER_START_FAILED, permanent, workdirHint}
 	}
 	return p
 }

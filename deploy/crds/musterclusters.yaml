@@ -86,20 +86,20 @@ spec:
                     noProxy: {type: string}
                     secretName: {description: A Secret with the keys HTTP_PROXY and HTTPS_PROXY., type: string}
                 timeouts:
-                  description: How long to wait before giving up, such as 5m. 0s is no limit; unset is the operator's default.
+                  description: How long to wait before giving up, such as 5m or 2d. 0s is no limit; unset is the operator's default.
                   type: object
                   properties:
-                    blocked: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    transient: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    schedule: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    pull: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    init: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    setup: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    placement: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    nodeLost: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    degraded: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    run: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
-                    silence: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$'}
+                    blocked: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    transient: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    schedule: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    pull: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    init: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    setup: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    placement: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    nodeLost: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    degraded: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    run: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
+                    silence: {type: string, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d))+)$'}
                 recovery:
                   description: Restart the whole gang when a pod fails or is lost. Needs the restartPolicy Never.
                   type: object
@@ -119,6 +119,7 @@ spec:
                     name: {description: A LocalQueue in this namespace., type: string}
                     priorityClass: {description: A WorkloadPriorityClass., type: string}
                 startTogether: {description: No pod's run script or command begins until every pod has finished setup., type: boolean}
+                workdir: {description: A folder as a .tar.gz of at most 512 KiB. Each pod gets a copy as its working directory., type: string, format: byte}
                 keepOnFailure: {description: Keep a failed cluster's pods until the resource is deleted., type: boolean}
                 fallbacks:
                   description: What to try next, in order, when an attempt is given up before the cluster was ever UP.

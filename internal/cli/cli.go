@@ -62,7 +62,7 @@ func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdou
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		launchCommand(shared), statusCommand(shared), describeCommand(shared), waitCommand(shared), logsCommand(shared),
+		launchCommand(shared), statusCommand(shared), describeCommand(shared), getCommand(shared), waitCommand(shared), logsCommand(shared),
 		execCommand(shared), downCommand(shared), explainCommand(shared), versionCommand(shared),
 	)
 	for _, cmd := range root.Commands() {

@@ -32,7 +32,7 @@ type candidates func(ctx context.Context, args []string) ([]string, error)
 func addCompletion(cmd *cobra.Command, shared *options) {
 	const unlimited = -1
 	switch cmd.Name() {
-	case "status", "describe", "logs", "exec":
+	case "status", "describe", "get", "logs", "exec":
 		cmd.ValidArgsFunction = shared.completer(shared.clusterNames, 1)
 	case "wait", "down":
 		cmd.ValidArgsFunction = shared.completer(shared.clusterNames, unlimited)
@@ -47,6 +47,7 @@ func addCompletion(cmd *cobra.Command, shared *options) {
 	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"filename": files, "kubeconfig": files, "certificate-authority": files,
+		"workdir":          cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		"output":           cobra.FixedCompletions([]string{string(render.JSON), string(render.YAML)}, cobra.ShellCompDirectiveNoFileComp),
 		"for":              cobra.FixedCompletions(goalNames(), cobra.ShellCompDirectiveNoFileComp),
 		"namespace":        shared.completer(shared.namespaces, unlimited),

@@ -20,6 +20,7 @@ import (
 type downOptions struct {
 	*options
 
+	selector       selector
 	wait           bool
 	ignoreNotFound bool
 }
@@ -27,21 +28,27 @@ type downOptions struct {
 func downCommand(shared *options) *cobra.Command {
 	o := downOptions{options: shared}
 	cmd := o.calling(&cobra.Command{
-		Use:     "down NAME...",
+		Use:     "down (NAME... | -l SELECTOR)",
 		Short:   "Stop clusters and delete their pods",
-		Example: "  muster down train -n ml",
+		Example: "  muster down train -n ml\n  muster down -l sweep=lr",
 		RunE:    o.run,
 	})
+	o.selector.addFlag(cmd)
 	cmd.Flags().BoolVar(&o.wait, "wait", true, "wait until every pod is gone")
 	cmd.Flags().BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "succeed if a cluster does not exist")
 	return cmd
 }
 
 func (o *downOptions) run(cmd *cobra.Command, names []string) error {
-	if len(names) == 0 {
-		return usageError(cmd, errors.New("down takes the NAME of a cluster"))
+	if err := o.selector.orNames(cmd, names); err != nil {
+		return err
 	}
 	c, namespace, err := o.connect(cmd.Context(), cmd.ErrOrStderr(), names...)
+	if err != nil {
+		return err
+	}
+
+	requests, err := o.requests(cmd.Context(), c, namespace, names)
 	if err != nil {
 		return err
 	}
@@ -51,8 +58,8 @@ func (o *downOptions) run(cmd *cobra.Command, names []string) error {
 		clusters []*musterv1.Cluster
 		refused  error
 	)
-	for _, name := range names {
-		res, err := c.TerminateCluster(cmd.Context(), &musterv1.TerminateClusterRequest{Namespace: namespace, Name: name})
+	for _, request := range requests {
+		res, err := c.TerminateCluster(cmd.Context(), request)
 		switch {
 		case err == nil:
 			clusters = append(clusters, res.GetCluster())
@@ -68,7 +75,25 @@ func (o *downOptions) run(cmd *cobra.Command, names []string) error {
 			return err
 		}
 	}
-	return cmp.Or(o.output.Clusters(cmd.OutOrStdout(), len(names) > 1, clusters...), refused)
+	return cmp.Or(o.output.Clusters(cmd.OutOrStdout(), len(names) != 1, clusters...), refused)
+}
+
+// requests names a selected cluster by UID too, so that a later launch under its name is safe.
+func (o *downOptions) requests(ctx context.Context, c *client.Client, namespace string, names []string) (all []*musterv1.TerminateClusterRequest, _ error) {
+	for _, name := range names {
+		all = append(all, &musterv1.TerminateClusterRequest{Namespace: namespace, Name: name})
+	}
+	if len(names) > 0 {
+		return all, nil
+	}
+	clusters, _, err := o.selector.matching(ctx, c, namespace)
+	if err == nil && len(clusters) == 0 {
+		text.Say(c.Stderr, "Nothing to stop: %s, or each is TERMINATED.", o.selector.matchesNone(namespace))
+	}
+	for _, cluster := range clusters {
+		all = append(all, &musterv1.TerminateClusterRequest{Namespace: namespace, Name: cluster.GetName(), Uid: cluster.GetUid()})
+	}
+	return all, err
 }
 
 func (o *downOptions) await(ctx context.Context, c *client.Client, cluster *musterv1.Cluster, w io.Writer) (*musterv1.Cluster, error) {

@@ -58,7 +58,7 @@ once the workload is ready or has completed, and 1 as soon as Muster would give 
 	flags.StringVarP(&o.selector, "selector", "l", "", "label selector, such as app=web,tier!=test")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "go on to print each change")
 	flags.BoolVar(&o.wait, "wait", false, "wait until the workload is ready or has completed, and fail as soon as it is hopeless")
-	flags.DurationVar(&o.timeout, "timeout", 0, "with --wait, give up after this long, such as 10m (default no limit)")
+	flags.Var((*duration)(&o.timeout), "timeout", "with --wait, give up after this long, such as 10m (default no limit)")
 	return cmd
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,27 +23,26 @@ const progressEvery, progressGap = time.Second, 100 * time.Millisecond
 
 type launchOptions struct {
 	*options
+	shortForm
 
-	file     string
-	detach   bool
-	dryRun   bool
-	image    string
-	replicas int32
-	setup    string
-	queue    string
+	file, queue, workdir          string
+	env                           variables
+	detach, dryRun, replace, logs bool
 }
 
 func launchCommand(shared *options) *cobra.Command {
 	o := launchOptions{options: shared}
 	cmd := o.calling(&cobra.Command{
-		Use:   "launch (-f FILE | NAME --image IMAGE [-- COMMAND...])",
+		Use:   "launch ([NAME] -f FILE | NAME --image IMAGE [-- COMMAND...])",
 		Short: "Launch a cluster and follow it until it is up or has failed",
 		Long: `Launch a cluster, which is a gang of pods, and follow it until it is up or has failed.
 
 The exit code is 0 if it is UP or has SUCCEEDED, and 1 if it has FAILED or was stopped.
+With --logs it is 0 only if it has SUCCEEDED.
 Ctrl-C detaches and leaves the launch running.`,
 		Example: `  muster launch -f cluster.yaml
-  muster launch web --image python:3.13 --replicas 2 --setup 'pip install flask' -- python -m http.server`,
+  muster launch lr-3 -f cluster.yaml --env LR=0.001 --replace
+  muster launch train --image pytorch/pytorch --gpus 1 --workdir . --logs -- python train.py`,
 		RunE: o.run,
 	})
 	flags := cmd.Flags()
@@ -52,9 +50,11 @@ Ctrl-C detaches and leaves the launch running.`,
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return once the launch is accepted")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "report every problem that can be known now, and create nothing")
 	flags.StringVar(&o.queue, "queue", "", "`name` of the Kueue LocalQueue to wait in; with -f, it replaces spec.queue.name")
-	flags.StringVar(&o.image, "image", "", "image to run, without a file")
-	flags.Int32Var(&o.replicas, "replicas", 1, "number of pods, with --image")
-	flags.StringVar(&o.setup, "setup", "", "shell `script` that must succeed before a pod is ready, with --image")
+	flags.BoolVar(&o.replace, "replace", false, "first stop the cluster that has the name, once the new spec has passed a dry run")
+	flags.BoolVar(&o.logs, "logs", false, "print the pods' output until the cluster ends")
+	flags.VarP(&o.env, "env", "e", "set a variable in every container; may be repeated")
+	flags.StringVar(&o.workdir, "workdir", "", "`folder` to copy into each pod as its working directory, without what Git ignores; at most 512 KiB compressed")
+	o.addFlags(flags)
 	return cmd
 }
 
@@ -70,12 +70,20 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 	if o.dryRun {
 		return o.check(cmd, c, req)
 	}
+	w, target := o.progressWriter(cmd), c.Target(req.GetNamespace(), req.GetName())
+	if o.logs {
+		w = cmd.ErrOrStderr()
+	}
+	if o.replace {
+		if err := makeWay(cmd.Context(), c, w, req); err != nil {
+			return err
+		}
+	}
 	cluster, err := c.Launch(cmd.Context(), req)
 	if err != nil {
 		return err
 	}
 
-	w, target := o.progressWriter(cmd), c.Target(req.GetNamespace(), req.GetName())
 	text.Say(w, "Cluster %s accepted.", fold.KeyOf(cluster))
 	next := fmt.Sprintf(o.rename("  Follow it:  muster status %s -w\n  Stop it:    muster down %[1]s"), target)
 	switch {
@@ -84,7 +92,11 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 	case client.IsReceipt(cluster):
 		return fmt.Errorf("the launch goes on, but cannot be followed: you may not get pods in namespace %s; pass --detach", cluster.GetNamespace())
 	default:
-		cluster, err = followLaunch(cmd.Context(), c, w, cluster)
+		if o.logs {
+			cluster, err = o.followOutput(cmd, c, cluster)
+		} else {
+			cluster, err = followLaunch(cmd.Context(), c, w, cluster)
+		}
 		if errors.Is(err, context.Canceled) {
 			text.Say(c.Stderr, "\nDetached. The launch goes on.\n%s", next)
 		}
@@ -99,7 +111,7 @@ func (o *launchOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.output.Clusters(cmd.OutOrStdout(), false, cluster); err != nil {
 		return err
 	}
-	if !o.detach && !client.Launched(cluster) {
+	if !o.detach && !client.Launched(cluster) || o.logs && !client.Succeeded(cluster) {
 		return exitError(exitFailure)
 	}
 	return nil
@@ -134,24 +146,4 @@ func followLaunch(ctx context.Context, c *client.Client, w io.Writer, cluster *m
 		view.Conclude(c.Progress(ctx, cluster).GetProgress())
 	}
 	return cluster, err
-}
-
-// check asks for a dry run, and fails if it finds a problem with any attempt.
-func (o *launchOptions) check(cmd *cobra.Command, c *client.Client, req *musterv1.LaunchClusterRequest) error {
-	req.DryRun = true
-	res, err := c.LaunchCluster(cmd.Context(), req)
-	if err != nil {
-		return err
-	}
-	checks := res.GetChecks()
-	if len(checks) == 0 {
-		return errors.New("the server sent no result of the dry run")
-	}
-	if err := o.output.Checks(cmd.OutOrStdout(), req, checks); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(checks, func(check *musterv1.Check) bool { return len(check.GetProblems()) > 0 }) {
-		return exitError(exitFailure)
-	}
-	return nil
 }

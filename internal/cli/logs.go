@@ -16,6 +16,7 @@ import (
 	"github.com/podmuster/muster/internal/client"
 	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kube/podlog"
 	"github.com/podmuster/muster/internal/text"
@@ -62,6 +63,8 @@ type logPrinter struct {
 	cluster     *musterv1.Cluster
 	out, stderr *lines.Output
 	reader      *podlog.Reader
+	// narrate gets each status while the logs are followed.
+	narrate func(before, next *musterv1.Cluster)
 }
 
 func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
@@ -74,41 +77,52 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 		return usageError(cmd, errors.New("-f cannot be combined with --previous"))
 	}
 	var err error
-	ctx, r := cmd.Context(), &logPrinter{logsOptions: o}
-	r.out, r.stderr = lineOutputs(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	r := newLogPrinter(cmd, o)
 	if r.server, r.cluster, err = o.open(cmd, r.stderr, args[0]); err != nil {
 		return err
 	}
 	if err := o.checkRanks(r.cluster); err != nil {
 		return err
 	}
+	failures, err := r.print(cmd.Context())
+	if err == nil && failures > 0 {
+		return exitError(exitFailure)
+	}
+	return err
+}
+
+// newLogPrinter leaves the server and the cluster to be set.
+func newLogPrinter(cmd *cobra.Command, o *logsOptions) *logPrinter {
+	r := &logPrinter{logsOptions: o}
+	r.out, r.stderr = lineOutputs(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	r.narrate = func(before, next *musterv1.Cluster) { sayRestart(r.stderr, before, next) }
 	r.reader = &podlog.Reader{
 		Container: o.container, Tail: o.tail, Previous: o.previous, Timestamps: o.timestamps,
 		Output: func(pod *corev1.Pod, container string) *lines.Source {
-			return r.source(pod.Name, container, len(podlog.Containers(pod)) > 1)
+			return r.source(pod.Name, container, hasSeveralContainers(pod))
 		},
 		Warn: func(format string, args ...any) { text.Say(r.stderr, "warning: "+format, args...) },
 	}
+	return r
+}
 
-	failures := 0
+// hasSeveralContainers does not count the one that unpacks a workdir, which is silent unless it fails.
+func hasSeveralContainers(pod *corev1.Pod) bool {
+	return len(slices.DeleteFunc(podlog.Containers(pod), func(name string) bool { return name == podmeta.WorkdirContainer })) > 1
+}
+
+// print counts the logs that could not be read.
+func (r *logPrinter) print(ctx context.Context) (failures int, err error) {
 	if !client.Ended(r.cluster) || r.cluster.GetCurrent() > 0 {
 		if failures, err = r.readPods(ctx); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	if tails := r.restartTails(); r.previous && len(tails) > 0 {
-		err = r.printRestartTail(tails[0])
-	} else {
-		r.mentionRestarts()
-		err = r.printKept(ctx)
+		return failures, r.printRestartTail(tails[0])
 	}
-	if err != nil {
-		return err
-	}
-	if failures > 0 {
-		return exitError(exitFailure)
-	}
-	return nil
+	r.mentionRestarts()
+	return failures, r.printKept(ctx)
 }
 
 func (r *logPrinter) source(pod, container string, several bool) *lines.Source {
@@ -236,7 +250,7 @@ func (r *logPrinter) followPods(ctx context.Context, first []*corev1.Pod) error 
 		defer close(ended)
 		last := r.cluster
 		r.cluster, watchErr = r.server.Follow(watching, last, func(next *musterv1.Cluster) bool {
-			sayRestart(r.stderr, last, next)
+			r.narrate(last, next)
 			last = next
 			return client.Ended(next)
 		})

@@ -19,6 +19,7 @@ import (
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/internal/kube/tunnel"
+	"github.com/podmuster/muster/internal/text"
 )
 
 // options are the flags that the client commands share. They are each command's own, not the
@@ -146,4 +147,23 @@ func (o *options) progressWriter(cmd *cobra.Command) io.Writer {
 		return cmd.ErrOrStderr()
 	}
 	return cmd.OutOrStdout()
+}
+
+// duration is the value of a flag that reads as a file's durations do.
+type duration time.Duration
+
+func (d *duration) Type() string { return "duration" }
+
+// String is empty for no limit, which pflag would otherwise show as a default.
+func (d *duration) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return text.Duration(time.Duration(*d))
+}
+
+func (d *duration) Set(value string) error {
+	parsed, err := text.ParseDuration(value)
+	*d = duration(parsed)
+	return err
 }

@@ -3,10 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/cli/render"
@@ -21,7 +19,7 @@ type statusOptions struct {
 
 	allNamespaces bool
 	watch         bool
-	selector      string
+	selector      selector
 }
 
 func statusCommand(shared *options) *cobra.Command {
@@ -36,7 +34,7 @@ func statusCommand(shared *options) *cobra.Command {
 	})
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list the clusters of every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "go on to print each change")
-	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "label selector, such as team=vision,tier!=test")
+	o.selector.addFlag(cmd)
 	return cmd
 }
 
@@ -81,7 +79,7 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 func (o *statusOptions) query(cmd *cobra.Command, args []string) (query *musterv1.WatchClustersRequest, err error) {
-	query = &musterv1.WatchClustersRequest{LabelSelector: o.selector}
+	query = &musterv1.WatchClustersRequest{LabelSelector: string(o.selector)}
 	switch {
 	case len(args) > 1:
 		return nil, usageError(cmd, errors.New("status takes one NAME, or none"))
@@ -93,8 +91,8 @@ func (o *statusOptions) query(cmd *cobra.Command, args []string) (query *musterv
 			return nil, err
 		}
 	}
-	if _, err := labels.Parse(o.selector); err != nil {
-		return nil, fmt.Errorf("-l: %w", err)
+	if err := o.selector.validate(); err != nil {
+		return nil, err
 	}
 	if !o.allNamespaces {
 		query.Namespace, err = o.resolveNamespace()

@@ -86,6 +86,6 @@ func TestStatusWatchOfOneClusterShowsAProblemOnce(t *testing.T) {
 	}.start(t)
 
 	got := run(t, "status", "train", "-w").stdout
-	assert.Equal(t, 2, strings.Count(got, "train   FAILED"))
+	assert.Equal(t, 1, strings.Count(got, "train   FAILED"))
 	assert.Equal(t, 1, strings.Count(got, "Check the proxy."))
 }

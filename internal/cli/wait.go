@@ -57,29 +57,32 @@ func (g *goal) Set(value string) error {
 type waitOptions struct {
 	*options
 
-	goal    goal
-	timeout time.Duration
+	selector selector
+	goal     goal
+	timeout  time.Duration
 }
 
 func waitCommand(shared *options) *cobra.Command {
 	o := waitOptions{options: shared, goal: goals[0]}
 	cmd := o.calling(&cobra.Command{
-		Use:   "wait NAME...",
+		Use:   "wait (NAME... | -l SELECTOR)",
 		Short: "Wait until clusters are up, or have ended",
-		Long: `Wait until every named cluster has met a goal:
+		Long: `Wait until every chosen cluster has met a goal:
 
   up          UP or SUCCEEDED
   succeeded   SUCCEEDED
   ended       SUCCEEDED, FAILED or TERMINATED
   terminated  TERMINATED: it was stopped, and its pods are gone
 
-The exit code is 1 as soon as one of them can no longer meet it, or when the time is up.`,
+The exit code is 1 as soon as one of them can no longer meet it, or when the time is up.
+-l chooses the clusters that match when the wait begins, apart from any that are TERMINATED.`,
 		Example: `  muster wait train eval --timeout 10m
-  muster wait train --for succeeded`,
+  muster wait -l sweep=lr --for succeeded`,
 		RunE: o.run,
 	})
+	o.selector.addFlag(cmd)
 	cmd.Flags().Var(&o.goal, "for", "up, succeeded, ended or terminated")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "give up after this long, such as 10m (default no limit)")
+	cmd.Flags().Var((*duration)(&o.timeout), "timeout", "give up after this long, such as 10m (default no limit)")
 	return cmd
 }
 
@@ -94,8 +97,8 @@ type waiting struct {
 }
 
 func (o *waitOptions) run(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return usageError(cmd, errors.New("wait takes the NAME of a cluster"))
+	if err := o.selector.orNames(cmd, args); err != nil {
+		return err
 	}
 	if o.timeout < 0 {
 		return usageError(cmd, errors.New("--timeout cannot be negative"))
@@ -114,15 +117,10 @@ func (o *waitOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	w := &waiting{goal: o.goal, server: c, w: o.progressWriter(cmd)}
-	for i, name := range args {
-		if slices.Index(args, name) == i {
-			cluster, err := c.Get(ctx, namespace, name)
-			if err != nil {
-				return err
-			}
-			w.clusters, w.met = append(w.clusters, cluster), append(w.met, false)
-		}
+	if w.clusters, err = o.chosen(ctx, c, namespace, args); err != nil {
+		return err
 	}
+	w.met = make([]bool, len(w.clusters))
 
 	if err := w.watch(watching); err != nil {
 		if ctx.Err() != nil || watching.Err() == nil {
@@ -131,16 +129,42 @@ func (o *waitOptions) run(cmd *cobra.Command, args []string) error {
 		w.missed = true
 		w.sayPending(ctx, o.timeout)
 	}
-	err = o.output.Clusters(cmd.OutOrStdout(), len(args) > 1, w.clusters...)
+	err = o.output.Clusters(cmd.OutOrStdout(), len(args) != 1, w.clusters...)
 	if err == nil && w.missed {
 		return exitError(exitFailure)
 	}
 	return err
 }
 
+func (o *waitOptions) chosen(ctx context.Context, c *client.Client, namespace string, names []string) (clusters []*musterv1.Cluster, _ error) {
+	for i, name := range names {
+		if slices.Index(names, name) == i {
+			cluster, err := c.Get(ctx, namespace, name)
+			if err != nil {
+				return nil, err
+			}
+			clusters = append(clusters, cluster)
+		}
+	}
+	if len(names) > 0 {
+		return clusters, nil
+	}
+	clusters, stopped, err := o.selector.matching(ctx, c, namespace)
+	if stopped > 0 {
+		text.Say(c.Stderr, "Not waiting for %s already TERMINATED.", text.Count(stopped, "cluster"))
+	}
+	if err == nil && len(clusters) == 0 && (stopped == 0 || !o.goal.certain) {
+		err = errors.New(o.selector.matchesNone(namespace))
+	}
+	return clusters, err
+}
+
 func (w *waiting) over() bool { return w.missed || !slices.Contains(w.met, false) }
 
 func (w *waiting) watch(ctx context.Context) error {
+	if len(w.clusters) == 0 {
+		return nil
+	}
 	req := &musterv1.WatchClustersRequest{Namespace: w.clusters[0].GetNamespace(), AfterRevision: w.clusters[0].GetRevision()}
 	if len(w.clusters) == 1 {
 		req.Name = w.clusters[0].GetName()

@@ -41,6 +41,9 @@ func (r *Record) Copy() *Record {
 // Status returns the public status.
 func (r *Record) Status() *musterv1.Cluster { return r.stored.Status }
 
+// Spec is an encoded musterv1.ClusterSpec, or nil if it was dropped on release.
+func (r *Record) Spec() []byte { return r.stored.Spec }
+
 // UID identifies the launch.
 func (r *Record) UID() string { return r.stored.Status.Uid }
 
@@ -167,7 +170,10 @@ func (r *Record) release(at moment) bool {
 	}
 	r.keepRemains(at.time)
 	r.stored.ReleaseSequence, r.stored.ReleaseTime = at.sequence, at.time
-	r.stored.Spec, r.stored.Slots, r.stored.Refusal, r.stored.Digests = nil, nil, nil, nil
+	r.stored.Slots, r.stored.Refusal, r.stored.Digests = nil, nil, nil
+	if r.rules() < readBackRules {
+		r.stored.Spec = nil
+	}
 	r.recount()
 	return true
 }

@@ -20,6 +20,8 @@ const (
 	boundedRules Rules = 3
 	// culpritRules put a pod's own error before its peers' lost connections, and keep the pods' last lines.
 	culpritRules Rules = 3
+	// readBackRules keep a spec after its release, so that it can be corrected and launched again.
+	readBackRules Rules = 3
 )
 
 // causesSince holds each cause that the oldest rules lack, with the first rules that have it.

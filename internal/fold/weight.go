@@ -18,7 +18,7 @@ const (
 // weight is the memory that a cluster takes.
 func (r *Record) weight() int64 {
 	if r.Released() {
-		// It has lost its spec, and keeps its metadata, its history and its log tails.
+		// It has lost its slots, and keeps its spec, its metadata, its history and its log tails.
 		return int64(recordBytes + proto.Size(r.stored))
 	}
 	bytes := recordBytes + len(r.stored.Spec) + slotBytes*len(r.stored.Slots)

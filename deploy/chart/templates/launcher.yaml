@@ -2,7 +2,8 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
-- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
+- {apiGroups: [""], resources: [persistentvolumeclaims, serviceaccounts], verbs: [get]}
 {{- if .Values.launcher.readSecrets }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 {{- end }}

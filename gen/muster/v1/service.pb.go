@@ -462,7 +462,9 @@ type GetClusterRequest struct {
 	// Wait until the server has folded the log up to this revision.
 	MinRevision uint64 `protobuf:"varint,3,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The epoch of that revision. If it is set and is not the log's, the call gives failed_precondition.
-	Epoch         string `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch string `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Also return the spec.
+	WithSpec      bool `protobuf:"varint,5,opt,name=with_spec,json=withSpec,proto3" json:"with_spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -525,6 +527,13 @@ func (x *GetClusterRequest) GetEpoch() string {
 	return ""
 }
 
+func (x *GetClusterRequest) GetWithSpec() bool {
+	if x != nil {
+		return x.WithSpec
+	}
+	return false
+}
+
 // GetClusterResponse holds one status.
 type GetClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -533,7 +542,9 @@ type GetClusterResponse struct {
 	// Names the log that the revisions count in. A restored or recreated log has a new epoch.
 	Epoch string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Set if the status may be out of date.
-	Staleness     *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	Staleness *Staleness `protobuf:"bytes,3,opt,name=staleness,proto3" json:"staleness,omitempty"`
+	// The spec as it was launched, if it was asked for. A released cluster of fold version 1 or 2 has none.
+	Spec          *ClusterSpec `protobuf:"bytes,4,opt,name=spec,proto3" json:"spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -585,6 +596,13 @@ func (x *GetClusterResponse) GetEpoch() string {
 func (x *GetClusterResponse) GetStaleness() *Staleness {
 	if x != nil {
 		return x.Staleness
+	}
+	return nil
+}
+
+func (x *GetClusterResponse) GetSpec() *ClusterSpec {
+	if x != nil {
+		return x.Spec
 	}
 	return nil
 }
@@ -1545,16 +1563,18 @@ const file_muster_v1_service_proto_rawDesc = "" +
 	"\x18TerminateClusterResponse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
-	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"~\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\x9b\x01\n" +
 	"\x11GetClusterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +
 	"\fmin_revision\x18\x03 \x01(\x04R\vminRevision\x12\x14\n" +
-	"\x05epoch\x18\x04 \x01(\tR\x05epoch\"\x8c\x01\n" +
+	"\x05epoch\x18\x04 \x01(\tR\x05epoch\x12\x1b\n" +
+	"\twith_spec\x18\x05 \x01(\bR\bwithSpec\"\xb8\x01\n" +
 	"\x12GetClusterResponse\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x122\n" +
-	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\"\xf9\x01\n" +
+	"\tstaleness\x18\x03 \x01(\v2\x14.muster.v1.StalenessR\tstaleness\x12*\n" +
+	"\x04spec\x18\x04 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\"\xf9\x01\n" +
 	"\x13ListClustersRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12%\n" +
 	"\x0elabel_selector\x18\x02 \x01(\tR\rlabelSelector\x12(\n" +
@@ -1705,44 +1725,45 @@ var file_muster_v1_service_proto_depIdxs = []int32{
 	18, // 10: muster.v1.TerminateClusterResponse.staleness:type_name -> muster.v1.Staleness
 	25, // 11: muster.v1.GetClusterResponse.cluster:type_name -> muster.v1.Cluster
 	18, // 12: muster.v1.GetClusterResponse.staleness:type_name -> muster.v1.Staleness
-	27, // 13: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
-	25, // 14: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
-	18, // 15: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
-	25, // 16: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
-	18, // 17: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
-	25, // 18: muster.v1.DescribeClusterResponse.cluster:type_name -> muster.v1.Cluster
-	18, // 19: muster.v1.DescribeClusterResponse.staleness:type_name -> muster.v1.Staleness
-	28, // 20: muster.v1.DescribeClusterResponse.progress:type_name -> muster.v1.Progress
-	29, // 21: muster.v1.DescribeClusterResponse.history:type_name -> muster.v1.HistoryEntry
-	30, // 22: muster.v1.DescribeClusterResponse.runs:type_name -> muster.v1.Runs
-	31, // 23: muster.v1.ListPodsResponse.pods:type_name -> muster.v1.Pod
-	18, // 24: muster.v1.ListPodsResponse.staleness:type_name -> muster.v1.Staleness
-	32, // 25: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
-	18, // 26: muster.v1.Freshness.staleness:type_name -> muster.v1.Staleness
-	23, // 27: muster.v1.Freshness.namespaces:type_name -> muster.v1.Freshness.NamespacesEntry
-	32, // 28: muster.v1.Freshness.time:type_name -> google.protobuf.Timestamp
-	18, // 29: muster.v1.Freshness.NamespacesEntry.value:type_name -> muster.v1.Staleness
-	0,  // 30: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
-	4,  // 31: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
-	6,  // 32: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
-	8,  // 33: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
-	10, // 34: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
-	12, // 35: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
-	14, // 36: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
-	16, // 37: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
-	1,  // 38: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
-	5,  // 39: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
-	7,  // 40: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
-	9,  // 41: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
-	11, // 42: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
-	13, // 43: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
-	15, // 44: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
-	17, // 45: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
-	38, // [38:46] is the sub-list for method output_type
-	30, // [30:38] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	24, // 13: muster.v1.GetClusterResponse.spec:type_name -> muster.v1.ClusterSpec
+	27, // 14: muster.v1.ListClustersRequest.states:type_name -> muster.v1.State
+	25, // 15: muster.v1.ListClustersResponse.clusters:type_name -> muster.v1.Cluster
+	18, // 16: muster.v1.ListClustersResponse.staleness:type_name -> muster.v1.Staleness
+	25, // 17: muster.v1.WatchClustersResponse.cluster:type_name -> muster.v1.Cluster
+	18, // 18: muster.v1.WatchClustersResponse.staleness:type_name -> muster.v1.Staleness
+	25, // 19: muster.v1.DescribeClusterResponse.cluster:type_name -> muster.v1.Cluster
+	18, // 20: muster.v1.DescribeClusterResponse.staleness:type_name -> muster.v1.Staleness
+	28, // 21: muster.v1.DescribeClusterResponse.progress:type_name -> muster.v1.Progress
+	29, // 22: muster.v1.DescribeClusterResponse.history:type_name -> muster.v1.HistoryEntry
+	30, // 23: muster.v1.DescribeClusterResponse.runs:type_name -> muster.v1.Runs
+	31, // 24: muster.v1.ListPodsResponse.pods:type_name -> muster.v1.Pod
+	18, // 25: muster.v1.ListPodsResponse.staleness:type_name -> muster.v1.Staleness
+	32, // 26: muster.v1.Staleness.since:type_name -> google.protobuf.Timestamp
+	18, // 27: muster.v1.Freshness.staleness:type_name -> muster.v1.Staleness
+	23, // 28: muster.v1.Freshness.namespaces:type_name -> muster.v1.Freshness.NamespacesEntry
+	32, // 29: muster.v1.Freshness.time:type_name -> google.protobuf.Timestamp
+	18, // 30: muster.v1.Freshness.NamespacesEntry.value:type_name -> muster.v1.Staleness
+	0,  // 31: muster.v1.ClusterService.LaunchCluster:input_type -> muster.v1.LaunchClusterRequest
+	4,  // 32: muster.v1.ClusterService.TerminateCluster:input_type -> muster.v1.TerminateClusterRequest
+	6,  // 33: muster.v1.ClusterService.GetCluster:input_type -> muster.v1.GetClusterRequest
+	8,  // 34: muster.v1.ClusterService.ListClusters:input_type -> muster.v1.ListClustersRequest
+	10, // 35: muster.v1.ClusterService.WatchClusters:input_type -> muster.v1.WatchClustersRequest
+	12, // 36: muster.v1.ClusterService.DescribeCluster:input_type -> muster.v1.DescribeClusterRequest
+	14, // 37: muster.v1.ClusterService.ListPods:input_type -> muster.v1.ListPodsRequest
+	16, // 38: muster.v1.ClusterService.GetVersion:input_type -> muster.v1.GetVersionRequest
+	1,  // 39: muster.v1.ClusterService.LaunchCluster:output_type -> muster.v1.LaunchClusterResponse
+	5,  // 40: muster.v1.ClusterService.TerminateCluster:output_type -> muster.v1.TerminateClusterResponse
+	7,  // 41: muster.v1.ClusterService.GetCluster:output_type -> muster.v1.GetClusterResponse
+	9,  // 42: muster.v1.ClusterService.ListClusters:output_type -> muster.v1.ListClustersResponse
+	11, // 43: muster.v1.ClusterService.WatchClusters:output_type -> muster.v1.WatchClustersResponse
+	13, // 44: muster.v1.ClusterService.DescribeCluster:output_type -> muster.v1.DescribeClusterResponse
+	15, // 45: muster.v1.ClusterService.ListPods:output_type -> muster.v1.ListPodsResponse
+	17, // 46: muster.v1.ClusterService.GetVersion:output_type -> muster.v1.GetVersionResponse
+	39, // [39:47] is the sub-list for method output_type
+	31, // [31:39] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_service_proto_init() }

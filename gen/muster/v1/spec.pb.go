@@ -45,7 +45,10 @@ type ClusterSpec struct {
 	// The groups whose completion ends the cluster as SUCCEEDED. The other pods are then deleted.
 	EndsWith []string `protobuf:"bytes,8,rep,name=ends_with,json=endsWith,proto3" json:"ends_with,omitempty"`
 	// Restart the whole gang when a pod fails or is lost. Every group must have the restartPolicy Never.
-	Recovery      *Recovery `protobuf:"bytes,9,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	Recovery *Recovery `protobuf:"bytes,9,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	// A folder as a .tar.gz of at most 512 KiB. Each pod gets a copy before setup, as its first container's
+	// working directory. That container's image needs tar and gzip.
+	Workdir       []byte `protobuf:"bytes,10,opt,name=workdir,proto3" json:"workdir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +142,13 @@ func (x *ClusterSpec) GetEndsWith() []string {
 func (x *ClusterSpec) GetRecovery() *Recovery {
 	if x != nil {
 		return x.Recovery
+	}
+	return nil
+}
+
+func (x *ClusterSpec) GetWorkdir() []byte {
+	if x != nil {
+		return x.Workdir
 	}
 	return nil
 }
@@ -606,7 +616,7 @@ var File_muster_v1_spec_proto protoreflect.FileDescriptor
 
 const file_muster_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x88\x03\n" +
+	"\x14muster/v1/spec.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa2\x03\n" +
 	"\vClusterSpec\x12(\n" +
 	"\x06groups\x18\x01 \x03(\v2\x10.muster.v1.GroupR\x06groups\x12&\n" +
 	"\x05proxy\x18\x02 \x01(\v2\x10.muster.v1.ProxyR\x05proxy\x12/\n" +
@@ -616,7 +626,9 @@ const file_muster_v1_spec_proto_rawDesc = "" +
 	"\x05queue\x18\x06 \x01(\v2\x10.muster.v1.QueueR\x05queue\x12%\n" +
 	"\x0estart_together\x18\a \x01(\bR\rstartTogether\x12\x1b\n" +
 	"\tends_with\x18\b \x03(\tR\bendsWith\x12/\n" +
-	"\brecovery\x18\t \x01(\v2\x13.muster.v1.RecoveryR\brecovery\"`\n" +
+	"\brecovery\x18\t \x01(\v2\x13.muster.v1.RecoveryR\brecovery\x12\x18\n" +
+	"\aworkdir\x18\n" +
+	" \x01(\fR\aworkdir\"`\n" +
 	"\bRecovery\x12(\n" +
 	"\x10restarts_on_loss\x18\x01 \x01(\x05R\x0erestartsOnLoss\x12*\n" +
 	"\x11restarts_on_error\x18\x02 \x01(\x05R\x0frestartsOnError\"B\n" +

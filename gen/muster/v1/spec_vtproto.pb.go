@@ -52,6 +52,13 @@ func (m *ClusterSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.Workdir) > 0 {
+		i -= len(m.Workdir)
+		copy(dAtA[i:], m.Workdir)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Workdir)))
+		i--
+		dAtA[i] = 0x52
+	}
 	if m.Recovery != nil {
 		size, err := m.Recovery.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -607,6 +614,10 @@ func (m *ClusterSpec) SizeVT() (n int) {
 		l = m.Recovery.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	l = len(m.Workdir)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1083,6 +1094,40 @@ func (m *ClusterSpec) UnmarshalVT(dAtA []byte) error {
 			}
 			if err := m.Recovery.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
+			}
+			iNdEx = postIndex
+		case 10:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Workdir", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Workdir = append(m.Workdir[:0], dAtA[iNdEx:postIndex]...)
+			if m.Workdir == nil {
+				m.Workdir = []byte{}
 			}
 			iNdEx = postIndex
 		default:

@@ -71,7 +71,7 @@ func (f Format) writeNext(w io.Writer, document any) error {
 	return f.Write(w, document)
 }
 
-// write prints one document, or nothing if the format is Text. A character that a terminal would obey
+// Write prints one document, or nothing if the format is Text. A character that a terminal would obey
 // is written as an escape, so a parser still reads the exact text.
 func (f Format) Write(w io.Writer, document any) error {
 	if f == Text {
@@ -122,7 +122,8 @@ func quoteHidden(tree any) any {
 			v[i] = quoteHidden(v[i])
 		}
 	case string:
-		if strings.ContainsFunc(v, hidden) {
+		// A script stays a block that can be edited. The library misplaces one that begins with a space.
+		if strings.ContainsFunc(strings.ReplaceAll(v, "\n", ""), hidden) || strings.Contains(v, "\n") && strings.TrimLeft(v, " \n") != v {
 			return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: v}
 		}
 	}

@@ -47,13 +47,15 @@ type Table struct {
 	// restarts and abandoned each add a last column, once a cluster has something to put there.
 	restarts, abandoned bool
 	widths              columns
+	// last holds each cluster's last row, by UID, without its age.
+	last map[string][]string
 	// shown is the problem that Changes printed last.
 	shown *musterv1.Diagnosis
 }
 
 // NewTable makes room for later rows if it is for a watch, so that they line up.
 func NewTable(w io.Writer, wide, watch bool) *Table {
-	t := &Table{w: w, wide: wide, widths: columns{}}
+	t := &Table{w: w, wide: wide, widths: columns{}, last: map[string][]string{}}
 	if watch {
 		t.widths.fit(t.row("", "", "TERMINATING", "100/100", "CONTAINER_START_FAILED", "", "", ""))
 	}
@@ -77,7 +79,7 @@ func (t *Table) extended(row []string, restarts, abandoned string) []string {
 	return row
 }
 
-// Print puts the header above the first row, and above the first that has a new column.
+// Print puts the header above the first row, and above the first that has a new column. It skips a row that is no news.
 func (t *Table) Print(clusters ...*musterv1.Cluster) {
 	var rows [][]string
 	for _, c := range clusters {
@@ -104,9 +106,13 @@ func (t *Table) Print(clusters ...*musterv1.Cluster) {
 		if c.GetAbandoned() != nil {
 			abandoned = "on " + c.GetAbandoned().GetNode()
 		}
-		row := t.row(c.GetNamespace(), c.GetName(), text.Word(c.GetState()), Readiness(c), stageOrCause(c), age,
-			cmp.Or(text.Line(c.GetOwner()), "-"), cmp.Or(held(c), "-"))
-		rows = append(rows, t.extended(row, restarts, abandoned))
+		row := func(age string) []string {
+			return t.row(c.GetNamespace(), c.GetName(), text.Word(c.GetState()), Readiness(c), stageOrCause(c), age,
+				cmp.Or(text.Line(c.GetOwner()), "-"), cmp.Or(held(c), "-"))
+		}
+		if news := append(row(""), restarts, abandoned); !slices.Equal(news, t.last[c.GetUid()]) {
+			t.last[c.GetUid()], rows = news, append(rows, t.extended(row(age), restarts, abandoned))
+		}
 	}
 	t.widths.print(t.w, "", 3, rows)
 }

@@ -80,6 +80,7 @@ func New(launch Launch, site Site) (*Blueprint, error) {
 		if err != nil {
 			return nil, fmt.Errorf("group %q: %w", group.GetName(), err)
 		}
+		addWorkdir(template, launch)
 		addScripts(template, group, launch)
 		avoidNodes(&template.Spec, launch.LostNodes, launch.FaultyNodes)
 		outlastEviction(&template.Spec, launch.Timeouts.GetNodeLost().AsDuration())

@@ -26,6 +26,9 @@ var signalNeeds = corev1.ResourceList{
 	corev1.ResourceEphemeralStorage: resource.MustParse("16Mi"),
 }
 
+// noGPUs is for Muster's own containers. CUDA images ask for every GPU of the node, unless the device plugin says otherwise.
+var noGPUs = corev1.EnvVar{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"}
+
 // addSignal adds a sidecar that is ready once setup has finished, for a pod whose own probes leave no other
 // way to say so. It has the first container's image, which has a shell and costs no further download.
 // The result is the wrapper's step before setup.
@@ -36,10 +39,9 @@ func addSignal(template *corev1.PodTemplateSpec) string {
 	template.Annotations[podmeta.AnnotationSignal] = podmeta.SignalContainer
 	template.Spec.InitContainers = append(template.Spec.InitContainers, corev1.Container{
 		Name: podmeta.SignalContainer, Image: scripted.Image, ImagePullPolicy: scripted.ImagePullPolicy,
-		RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
-		Command:       []string{shell, "-c", literal(idleUntilStopped)},
-		// CUDA images ask for every GPU of the node, unless the device plugin says otherwise.
-		Env:             []corev1.EnvVar{{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"}},
+		RestartPolicy:   new(corev1.ContainerRestartPolicyAlways),
+		Command:         []string{shell, "-c", literal(idleUntilStopped)},
+		Env:             []corev1.EnvVar{noGPUs},
 		ReadinessProbe:  probe,
 		VolumeMounts:    []corev1.VolumeMount{{Name: markerVolume, MountPath: markerDir}},
 		SecurityContext: unprivileged(scripted.SecurityContext),

@@ -13,6 +13,7 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/text"
 )
 
 // clusterFile is the shape of a MusterCluster. Its spec mirrors musterv1.ClusterSpec, and adds what
@@ -64,6 +65,7 @@ type clusterFile struct {
 		EndsWith      []string `json:"endsWith"`
 		StartTogether bool     `json:"startTogether"`
 		KeepOnFailure bool     `json:"keepOnFailure"`
+		Workdir       archive  `json:"workdir"`
 		Fallbacks     []struct {
 			Name  string `json:"name"`
 			Patch patch  `json:"patch"`
@@ -81,16 +83,24 @@ func (*patch) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// duration is read as a Go duration ("5m") and written as protobuf's ("300s").
+// archive only has to be base64 here.
+type archive struct{}
+
+func (*archive) UnmarshalJSON(data []byte) error {
+	var encoded string
+	if json.Unmarshal(data, &encoded) != nil || json.Unmarshal(data, new([]byte)) != nil {
+		return errors.New("must be a .tar.gz in base64; to send a folder, use `muster launch --workdir DIR`")
+	}
+	return nil
+}
+
+// duration is read as a person writes it ("5m") and written as protobuf's ("300s").
 type duration time.Duration
 
 func (d *duration) UnmarshalJSON(data []byte) error {
-	parsed, err := time.ParseDuration(strings.Trim(string(data), `"`))
-	if err != nil {
-		return errors.New("must be a duration with a unit, such as 30s, 5m or 1h30m")
-	}
+	parsed, err := text.ParseDuration(strings.Trim(string(data), `"`))
 	*d = duration(parsed)
-	return nil
+	return err
 }
 
 func (d *duration) MarshalJSON() ([]byte, error) {

@@ -24,8 +24,8 @@ const (
 )
 
 // ReadLaunch turns a MusterCluster or a Pod into a valid request. Its errors name fields as the
-// file does.
-func ReadLaunch(r io.Reader, defaultNamespace string) (*musterv1.LaunchClusterRequest, error) {
+// file does. The edits come before validation, so they may supply what the file lacks.
+func ReadLaunch(r io.Reader, defaultNamespace string, edits ...func(*musterv1.LaunchClusterRequest)) (*musterv1.LaunchClusterRequest, error) {
 	tree, err := onlyObject(r)
 	if err != nil {
 		return nil, err
@@ -52,6 +52,9 @@ func ReadLaunch(r io.Reader, defaultNamespace string) (*musterv1.LaunchClusterRe
 	}
 
 	req.Namespace = cmp.Or(req.GetNamespace(), defaultNamespace)
+	for _, edit := range edits {
+		edit(req)
+	}
 	if err := spec.ValidateLaunch(req); err != nil {
 		if invalid, ok := errors.AsType[*spec.InvalidError](err); ok {
 			for i, p := range invalid.Problems {

@@ -53,6 +53,9 @@ const Gate = Prefix + "gang"
 // SignalContainer is the name of the sidecar in AnnotationSignal.
 const SignalContainer = "muster-signal"
 
+// WorkdirContainer is the name of the init container that unpacks a workdir.
+const WorkdirContainer = "muster-workdir"
+
 // Lines in the termination message of a container with a setup script.
 const (
 	// SetupUnfinished is there if the container ended before its setup script had exited 0.

@@ -18,7 +18,9 @@ const (
 	MaxNameLength = 56
 	// MaxPodNameLength keeps <cluster>-<group>-<index> a DNS label.
 	MaxPodNameLength = 63
-	// MaxSpecBytes is the size of a spec as compact JSON.
+	// MaxWorkdirBytes is the size of a workdir, compressed. It goes in the launch's event, and then in a ConfigMap.
+	MaxWorkdirBytes = 512 << 10
+	// MaxSpecBytes is the size of a spec as compact JSON, without its workdir.
 	MaxSpecBytes = 256 << 10
 	// MaxSpecProtoBytes is its size as protobuf, which must fit a NATS message of 1 MiB.
 	MaxSpecProtoBytes = 768 << 10

@@ -171,21 +171,25 @@ func misfit(value any, t reflect.Type) string {
 // hugeExponent matches quantities such as 1e-999999999, which ParseQuantity spends minutes on.
 var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
 
+// ParseQuantity is Kubernetes' own, but quick on any input, and it insists on a digit.
+func ParseQuantity(written string) (resource.Quantity, error) {
+	const maxLength = 64
+	if len(written) > maxLength || hugeExponent.MatchString(written) || !strings.ContainsAny(written, "0123456789") {
+		return resource.Quantity{}, resource.ErrFormatWrong
+	}
+	return resource.ParseQuantity(written)
+}
+
 func quantityMisfit(value any) string {
-	const (
-		examples  = "such as 500m, 2 or 4Gi"
-		maxLength = 64
-	)
+	const examples = "such as 500m, 2 or 4Gi"
 	if got := describe(value); got != aString && got != aNumber {
 		return "must be a quantity " + examples + ", not " + got
 	}
 	written := strings.TrimSpace(fmt.Sprint(value))
-	if len(written) <= maxLength && !hugeExponent.MatchString(written) && strings.ContainsAny(written, "0123456789") {
-		if quantity, err := resource.ParseQuantity(written); err == nil && quantity.Sign() < 0 {
-			return "must not be negative"
-		} else if err == nil {
-			return ""
-		}
+	if quantity, err := ParseQuantity(written); err == nil && quantity.Sign() < 0 {
+		return "must not be negative"
+	} else if err == nil {
+		return ""
 	}
 	return quote(written) + " is not a quantity " + examples
 }

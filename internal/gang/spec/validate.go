@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/base64"
 	"net/url"
 	"slices"
 	"strings"
@@ -32,6 +33,10 @@ func ValidateLaunch(req *musterv1.LaunchClusterRequest) error {
 	}
 
 	s := req.GetSpec()
+	if n := len(s.GetWorkdir()); n > MaxWorkdirBytes {
+		c.add("spec.workdir", "has %d bytes; the limit is %d KiB", n, MaxWorkdirBytes>>10)
+		return c.err()
+	}
 	const advice = "; move large files to a ConfigMap or the image"
 	if n := proto.Size(s); n > MaxSpecProtoBytes {
 		c.add("spec", "has %d bytes as protobuf; the limits are %d KiB, and %d KiB as JSON"+advice,
@@ -39,8 +44,8 @@ func ValidateLaunch(req *musterv1.LaunchClusterRequest) error {
 		return c.err()
 	}
 	canonical, encodeErr := canonicalJSON(s)
-	if len(canonical) > MaxSpecBytes {
-		c.add("spec", "has %d bytes as JSON; the limit is %d KiB"+advice, len(canonical), MaxSpecBytes>>10)
+	if n := len(canonical) - base64.StdEncoding.EncodedLen(len(s.GetWorkdir())); n > MaxSpecBytes {
+		c.add("spec", "has %d bytes as JSON; the limit is %d KiB"+advice, n, MaxSpecBytes>>10)
 		return c.err()
 	}
 
@@ -51,6 +56,7 @@ func ValidateLaunch(req *musterv1.LaunchClusterRequest) error {
 	c.startTogether(s)
 	c.recovery(s)
 	c.endsWith(s)
+	c.workdir(s.GetWorkdir())
 	c.proxy(s.GetProxy())
 	c.timeouts(s.GetTimeouts())
 	if encodeErr != nil && c.err() == nil {

@@ -29,7 +29,7 @@ type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The public status.
 	Status *v1.Cluster `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
-	// The encoded muster.v1.ClusterSpec, which is far smaller than the decoded one. Empty once released.
+	// The encoded muster.v1.ClusterSpec, which is far smaller than the decoded one. Fold version 2 drops it on release.
 	Spec []byte `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Equal for two launches of the same spec.
 	SpecDigest string `protobuf:"bytes,3,opt,name=spec_digest,json=specDigest,proto3" json:"spec_digest,omitempty"`

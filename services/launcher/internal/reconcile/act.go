@@ -40,6 +40,13 @@ func resultOf(err error) result {
 	return result{refusal: diagnose.Refusal(err)}
 }
 
+func inTurn(ctx context.Context, first, second func(context.Context) error) result {
+	if err := first(ctx); err != nil {
+		return resultOf(err)
+	}
+	return resultOf(second(ctx))
+}
+
 // act returns an error only for what the status cannot show.
 func (a *actor) act(ctx context.Context, next *action) (outcome result, err error) {
 	switch next.verb {
@@ -60,9 +67,12 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 	case surveyRoom:
 		outcome = a.surveyRoom(ctx, next.older, next.holders)
 	case ensureService:
-		outcome = resultOf(kube.Do(ctx, a.ensureService))
+		// A pod that names its node has no gate to wait behind.
+		outcome = inTurn(ctx, func(ctx context.Context) error { return kube.Do(ctx, a.ensureService) }, a.ensureWorkdir)
 	case liftGates:
-		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.liftGate(ctx, pod) }))
+		outcome = inTurn(ctx, a.ensureWorkdir, func(ctx context.Context) error {
+			return kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.liftGate(ctx, pod) })
+		})
 	case endPeerWait:
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error {
 			return a.patch(ctx, pod, startPatch(pod, a.now))

@@ -25,12 +25,13 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 	if next.verb == resolveImages && a.resolving != nil {
 		return a.resolution(), nil
 	}
-	launch := blueprint.Launch{
-		Cluster: a.plan.Status, Spec: &musterv1.ClusterSpec{}, Timeouts: a.plan.Timeouts, Queue: a.plan.Queue,
-		Option: a.plan.Run.Option, Renames: a.plan.Run.Renames, Digests: a.plan.Digests, LostNodes: a.plan.LostNodes, FaultyNodes: a.plan.FaultyNodes,
+	launched, err := a.launchedSpec()
+	if err != nil {
+		return result{}, err
 	}
-	if err := proto.Unmarshal(a.plan.Spec, launch.Spec); err != nil {
-		return result{}, fmt.Errorf("read the stored spec: %w", err)
+	launch := blueprint.Launch{
+		Cluster: a.plan.Status, Spec: launched, Timeouts: a.plan.Timeouts, Queue: a.plan.Queue,
+		Option: a.plan.Run.Option, Renames: a.plan.Run.Renames, Digests: a.plan.Digests, LostNodes: a.plan.LostNodes, FaultyNodes: a.plan.FaultyNodes,
 	}
 	settings := site.Settings{Site: blueprint.Site{PodConfig: a.Site.PodConfig}}
 	var refusal *musterv1.Diagnosis
@@ -55,6 +56,14 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 	default:
 		return a.create(ctx, plans, next.places), nil
 	}
+}
+
+func (a *actor) launchedSpec() (*musterv1.ClusterSpec, error) {
+	launched := &musterv1.ClusterSpec{}
+	if err := proto.Unmarshal(a.plan.Spec, launched); err != nil {
+		return nil, fmt.Errorf("read the stored spec: %w", err)
+	}
+	return launched, nil
 }
 
 // relabel passes the cluster's changed labels and annotations on to its pods.

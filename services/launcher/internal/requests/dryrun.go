@@ -113,6 +113,7 @@ func (h *Handler) DryRun(ctx context.Context, request *musterv1.LaunchClusterReq
 		r.shared.add(refusal)
 	}
 	r.checkService(ctx)
+	r.checkWorkdir(ctx)
 	r.lookUpQueue(ctx)
 	r.shared.notes = append(r.shared.notes, lifecycleNotes(r.launch)...)
 	checks := make([]*musterv1.Check, len(names))
@@ -150,6 +151,24 @@ func (r *dryRun) checkService(ctx context.Context) {
 			return nil
 		}
 		_, err := services.Create(ctx, wanted, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	if err != nil {
+		r.shared.add(diagnose.Refusal(err))
+	}
+}
+
+func (r *dryRun) checkWorkdir(ctx context.Context) {
+	archive := r.launch.GetSpec().GetWorkdir()
+	if len(archive) == 0 {
+		return
+	}
+	owner := blueprint.Service(r.status)
+	owner.UID = uuid.NewUUID()
+	wanted := blueprint.Workdir(r.status, archive, owner)
+	r.objects.toBeMade = wanted.Name
+	err := kube.Do(ctx, func(ctx context.Context) error {
+		_, err := r.Client.CoreV1().ConfigMaps(wanted.Namespace).Create(ctx, wanted, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/intake"
@@ -96,11 +97,18 @@ func (s *service) follow(ctx context.Context, status *musterv1.Cluster) (epoch s
 
 func (s *service) GetCluster(ctx context.Context, request *musterv1.GetClusterRequest) (*musterv1.GetClusterResponse, error) {
 	response := &musterv1.GetClusterResponse{}
+	var encodedSpec []byte
 	staleness, err := s.read(ctx, auth.GetPods, request, func(fleet *fold.Fleet, record *fold.Record) {
-		response.Epoch, response.Cluster = fleet.Epoch(), record.Status()
+		response.Epoch, response.Cluster, encodedSpec = fleet.Epoch(), record.Status(), record.Spec()
 	})
 	if err != nil {
 		return nil, err
+	}
+	if request.GetWithSpec() && encodedSpec != nil {
+		response.Spec = &musterv1.ClusterSpec{}
+		if err := proto.Unmarshal(encodedSpec, response.Spec); err != nil {
+			return nil, connect.NewError(connect.CodeInternal, fmt.Errorf("read the stored spec: %w", err))
+		}
 	}
 	if response.Cluster, err = scope(request.GetNamespace()).redact(ctx, response.Cluster); err != nil {
 		return nil, err

@@ -1,0 +1,101 @@
+package workdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// pattern is a line of a .gitignore in a folder.
+type pattern struct {
+	folder, glob       string
+	keeps, foldersOnly bool
+}
+
+// plainBraces undoes the one thing that the glob library knows and Git does not.
+var plainBraces = strings.NewReplacer(`\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
+
+func parsePattern(folder, line string) pattern {
+	p := pattern{folder: folder}
+	if trimmed := strings.TrimRight(line, " "); !strings.HasSuffix(trimmed, `\`) {
+		line = trimmed
+	}
+	line, p.keeps = strings.CutPrefix(line, "!")
+	line, p.foldersOnly = strings.CutSuffix(line, "/")
+	if !strings.Contains(line, "/") {
+		line = "**/" + line
+	} else if strings.HasSuffix(line, "/**") {
+		line += "/*"
+	}
+	p.glob = plainBraces.Replace(strings.TrimPrefix(line, "/"))
+	return p
+}
+
+// ignored holds the patterns in force in one folder, the weakest first.
+type ignored []pattern
+
+// matches judges one path, whose own folder is not ignored.
+func (patterns ignored) matches(path string, isFolder bool) bool {
+	if filepath.Base(path) == ".git" {
+		return true
+	}
+	for _, p := range slices.Backward(patterns) {
+		relative, _ := filepath.Rel(p.folder, path)
+		// To Git too, a malformed pattern matches nothing.
+		if matched, _ := doublestar.Match(p.glob, filepath.ToSlash(relative)); matched && (isFolder || !p.foldersOnly) {
+			return !p.keeps
+		}
+	}
+	return false
+}
+
+// with adds the patterns of a file in a folder, if there is one.
+func (patterns ignored) with(folder, file string) (ignored, error) {
+	path := filepath.Join(folder, file)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return patterns, nil
+	}
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell what to leave out: %w", err)
+	}
+	patterns = slices.Clip(patterns)
+	for line := range strings.Lines(string(data)) {
+		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
+			patterns = append(patterns, parsePattern(folder, line))
+		}
+	}
+	return patterns, nil
+}
+
+// ignoredAbove returns what the repository around a folder ignores, since that is where a secret is usually named.
+func ignoredAbove(folder string) (patterns ignored, err error) {
+	var above []string
+	for at := folder; ; at = filepath.Dir(at) {
+		if git, missing := os.Stat(filepath.Join(at, ".git")); missing == nil {
+			if git.IsDir() {
+				patterns, err = patterns.with(at, ".git/info/exclude")
+			}
+			break
+		}
+		if at == filepath.Dir(at) {
+			return nil, nil
+		}
+		above = append(above, filepath.Dir(at))
+	}
+	for i := len(above) - 1; i >= 0 && err == nil; i-- {
+		patterns, err = patterns.with(above[i], ".gitignore")
+	}
+	return patterns, err
+}
