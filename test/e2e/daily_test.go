@@ -112,6 +112,7 @@ func TestAFolderIsInEveryRun(t *testing.T) {
 	assert.Equal(t, 0, launch.Wait(t))
 	assert.Contains(t, launch.Stdout.String(), "run 1 sees lib\n")
 	assert.Regexp(t, `(?s)restart 1.*SUCCEEDED`, launch.Stderr.String())
+	u.Run(0, "down", "train")
 	harness.Eventually(t, func(c *assert.CollectT) {
 		left, err := maps.List(t.Context(), own)
 		require.NoError(c, err)
