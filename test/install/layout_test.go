@@ -39,7 +39,7 @@ func chosenLayout(t *testing.T) layout {
 			makeHome(t)
 			storeCertificate(t, "api", statusdName)
 			storeCertificate(t, "nats", natsName, "*.muster-nats-peers."+home+".svc")
-			installChart(t, "--set", "nats.replicas=3,namespaces={ml,small},statusd.tlsSecret=api,nats.tlsSecret=nats")
+			installChart(t, "--set", "nats.replicas=3,namespaces={ml,small},watcher.readNodes=true,statusd.tlsSecret=api,nats.tlsSecret=nats")
 		}},
 		"manifest": {
 			servers:   1,
