@@ -1,18 +1,24 @@
 # Works with GNU Make 3.81, which macOS ships. docs/development.md is the manual.
 
+ACTIONLINT_VERSION := 1.7.12
 APIDIFF_VERSION := 0.0.0-20261121134650-e1094eeca1b5
 BUF_VERSION := 1.66.0
 GOLANGCI_LINT_VERSION := 2.12.2
 HELM_VERSION := 4.2.0
-MYPY_VERSION := 2.3.0
+PROMETHEUS_VERSION := 2.34.0
+# Old on purpose: the Python that it generates needs a protobuf library at least as new.
+PROTOC_VERSION := 4.25.3
 RUFF_VERSION := 0.16.9
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/tools
+ACTIONLINT := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)/bin/actionlint
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/bin/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 HELM := $(TOOLS)/helm-$(HELM_VERSION)/bin/helm
-MYPY := $(TOOLS)/mypy-$(MYPY_VERSION)/bin/mypy
+PROMETHEUS := $(TOOLS)/prometheus-$(PROMETHEUS_VERSION)/bin/prometheus
+PROTOC := $(TOOLS)/protoc-$(PROTOC_VERSION)/bin/protoc
+PYTHON := $(TOOLS)/python-$(firstword $(shell cksum <hack/python.txt))/bin/python
 RUFF := $(TOOLS)/ruff-$(RUFF_VERSION)/bin/ruff
 
 PKGS ?= ./...
@@ -24,7 +30,7 @@ else
 RUN_TESTS = $(GO_TEST) -p=1 $(PKGS)
 endif
 
-.PHONY: help build images test test-unit chaos bench fuzz lint lint-python generate check-generated check-compatible tools demo node-install node-up node-down bin/testnode
+.PHONY: help build images release test test-unit chaos bench fuzz lint lint-python generate check-generated check-compatible tools demo node-install node-up node-down bin/testnode
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -39,8 +45,8 @@ PLATFORMS ?= linux/amd64,linux/arm64
 images: ## Build the image into bin/muster-image.tar; takes IMAGE (its name), PLATFORMS, and PUSH=1 to push it instead
 	go run ./hack/images -platforms '$(PLATFORMS)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)') $(if $(PUSH),-push,-o bin/muster-image.tar)
 
-test: bin/testnode $(HELM) $(if $(filter ./...,$(PKGS)),node-install) ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
-	MUSTER_TEST_HELM='$(HELM)' bin/testnode run $(RUN_TESTS)
+test: bin/testnode $(HELM) $(PROMETHEUS) $(PYTHON) $(if $(filter ./...,$(PKGS)),node-install) ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
+	MUSTER_TEST_HELM='$(HELM)' MUSTER_TEST_PROMETHEUS='$(PROMETHEUS)' MUSTER_TEST_PYTHON='$(PYTHON)' bin/testnode run $(RUN_TESTS)
 
 test-unit: ## Run the tests that need no Kubernetes
 	CI= MUSTER_TEST_KUBECONFIG= $(RUN_TESTS)
@@ -72,23 +78,24 @@ fuzz: ## Fuzz each parser on one core; takes ONLY (a pattern) and FUZZTIME
 LINT_CACHE := $(TOOLS)/../lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
 # With -race the linters reuse the packages that the tests compiled, and the other way round.
-lint: $(BUF) $(GOLANGCI_LINT) lint-python ## Run buf lint, go vet, golangci-lint, ruff and mypy
+lint: $(ACTIONLINT) $(BUF) $(GOLANGCI_LINT) lint-python ## Run actionlint, buf lint, go vet, golangci-lint, ruff and mypy
 	$(BUF) lint
 	go vet -race $(PKGS)
 	GOLANGCI_LINT_CACHE='$(abspath $(LINT_CACHE))' GOFLAGS="$$(go env GOFLAGS) -race" $(GOLANGCI_LINT) run $(PKGS)
 
 # PyTorch is too large to install for its types, so mypy takes it as untyped.
-lint-python: $(MYPY) $(RUFF) ## Run only ruff and mypy
-	$(RUFF) check --no-cache --line-length=120 --extend-select=B,I,UP examples
-	$(RUFF) format --no-cache --line-length=120 --diff examples
-	$(MYPY) --cache-dir=.cache/mypy --strict --ignore-missing-imports examples
+lint-python: $(PYTHON) $(RUFF) ## Run only ruff and mypy
+	$(RUFF) check --no-cache
+	$(RUFF) format --no-cache --diff
+	$(PYTHON) -m mypy --cache-dir=.cache/mypy --strict --ignore-missing-imports examples
+	cd clients/python && $(PYTHON) -m mypy --cache-dir=../../.cache/mypy --strict src examples tests
 
-generate: $(BUF) $(HELM) ## Regenerate the Go code for the protobuf files, and deploy/muster.yaml
-	hack/generate.sh $(BUF) write
+generate: $(BUF) $(HELM) $(PROTOC) ## Regenerate the Go and Python code for the protobuf files, and deploy/muster.yaml
+	hack/generate.sh $(BUF) $(PROTOC) write
 	hack/manifest.sh $(HELM) write
 
-check-generated: $(BUF) $(HELM) ## Fail if generated code is stale or go.mod is not tidy
-	hack/generate.sh $(BUF) check
+check-generated: $(BUF) $(HELM) $(PROTOC) ## Fail if generated code is stale or go.mod is not tidy
+	hack/generate.sh $(BUF) $(PROTOC) check
 	hack/manifest.sh $(HELM) check
 	go mod tidy -diff
 
@@ -97,7 +104,7 @@ RELEASE ?= 322af6c
 check-compatible: $(BUF) $(APIDIFF) ## Fail if the protobufs or the public Go packages break the last release; takes RELEASE (a commit)
 	hack/compatible.sh $(BUF) $(APIDIFF) $(RELEASE)
 
-tools: $(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(HELM) $(MYPY) $(RUFF) ## Install the linters and generators, so that lint and generate work offline
+tools: $(ACTIONLINT) $(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(HELM) $(PROMETHEUS) $(PROTOC) $(PYTHON) $(RUFF) ## Install the linters and generators, so that lint and generate work offline
 
 # A KUBECONFIG in the environment may be production. Only one that is typed after "make" is used.
 ifeq ($(origin KUBECONFIG),command line)
@@ -128,6 +135,9 @@ node-down: bin/testnode ## Stop the local node, unless it is in use (FORCE=1 sto
 bin/testnode:
 	@go build -o $@ ./hack/testnode
 
+$(ACTIONLINT):
+	hack/install-tool.sh $@ $(ACTIONLINT_VERSION) github.com/rhysd/actionlint/cmd/actionlint
+
 $(APIDIFF):
 	GOBIN=$(@D) go install -race=false golang.org/x/exp/cmd/apidiff@v$(APIDIFF_VERSION)
 
@@ -140,8 +150,14 @@ $(GOLANGCI_LINT):
 $(HELM):
 	hack/install-tool.sh $@ $(HELM_VERSION) helm.sh/helm/v4/cmd/helm kubernetes-helm
 
-$(MYPY):
-	hack/install-tool.sh $@ $(MYPY_VERSION) pip
+$(PROMETHEUS):
+	hack/install-tool.sh $@ $(PROMETHEUS_VERSION) conda
+
+$(PROTOC):
+	hack/install-tool.sh $@ $(PROTOC_VERSION) conda libprotobuf
+
+$(PYTHON):
+	hack/install-tool.sh $@ hack/python.txt conda
 
 $(RUFF):
 	hack/install-tool.sh $@ $(RUFF_VERSION) pip

@@ -1,0 +1,97 @@
+"""Post each failure to a webhook, as {"text": ...}.
+
+    NATS_URL=nats://subscriber:PASSWORD@HOST:4222 python notify.py https://chat.example.com/hook
+
+A durable consumer remembers what has been posted, so a failure is missed neither while this program is down nor while
+the webhook is. One may be posted twice; its "id" is then the same. It speaks the few lines of NATS' protocol that it
+needs, without TLS. A larger program would use a NATS library.
+"""
+
+import argparse
+import json
+import logging
+import os
+import socket
+import time
+import urllib.request
+import uuid
+from http.client import HTTPException
+from urllib.parse import unquote, urlsplit
+
+import muster
+
+STREAM = "MUSTER_TRANSITIONS"
+PULL_SECONDS = 10
+RETRY_SECONDS = 2
+
+log = logging.getLogger("notify")
+
+
+class Nats:
+    def __init__(self, connection: socket.socket, user: str, password: str) -> None:
+        self._connection, self._input = connection, connection.makefile("rb")
+        self._inbox = f"_INBOX.{uuid.uuid4().hex}"
+        options = json.dumps({"verbose": False, "headers": True, "user": user, "pass": password})
+        connection.sendall(f"CONNECT {options}\r\nSUB {self._inbox} 1\r\n".encode())
+
+    def request(self, subject: str, body: str) -> tuple[str, bytes]:
+        """Return the answer's reply subject, if it has one, and its payload."""
+        self._connection.sendall(f"PUB {subject} {self._inbox} {len(body.encode())}\r\n{body}\r\n".encode())
+        while line := self._input.readline().decode():
+            match line.split():
+                case ["PING"]:
+                    self._connection.sendall(b"PONG\r\n")
+                case ["MSG", _, _, *reply, size]:
+                    return "".join(reply), self._input.read(int(size) + 2)[:-2]
+                case ["HMSG", _, _, *reply, header_size, size]:
+                    return "".join(reply), self._input.read(int(size) + 2)[int(header_size) : -2]
+                case ["-ERR", *_]:
+                    raise ConnectionError(line.strip())
+        raise ConnectionError("NATS closed the connection")
+
+
+def post(webhook: str, cluster: muster.Cluster) -> None:
+    body = json.dumps({"id": cluster.uid, "text": muster.summary(cluster)}).encode()
+    request = urllib.request.Request(webhook, body, {"Content-Type": "application/json"})
+    urllib.request.urlopen(request, timeout=10).close()
+
+
+def relay(nats: Nats, consumer: str, webhook: str) -> None:
+    config = {"durable_name": consumer, "filter_subject": "muster.transitions.*.*.failed", "ack_policy": "explicit"}
+    creation = json.dumps({"stream_name": STREAM, "config": config})
+    _, created = nats.request(f"$JS.API.CONSUMER.CREATE.{STREAM}.{consumer}", creation)
+    if refusal := json.loads(created).get("error"):
+        raise ConnectionError(refusal["description"])
+    while True:
+        pull = json.dumps({"batch": 1, "expires": PULL_SECONDS * 10**9})
+        acknowledge, payload = nats.request(f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{consumer}", pull)
+        if not acknowledge:
+            continue
+        try:
+            post(webhook, muster.Cluster.FromString(payload))
+            nats.request(acknowledge, "+ACK")
+        except (OSError, HTTPException) as error:
+            log.warning("not posted; retrying: %s", error)
+            nats.request(acknowledge, "-NAK " + json.dumps({"delay": RETRY_SECONDS * 10**9}))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("webhook")
+    parser.add_argument("--consumer", default="notify", help="the name under which NATS remembers what is posted")
+    args = parser.parse_args()
+    url = urlsplit(os.environ.get("NATS_URL", "nats://127.0.0.1:4222"))
+    if url.scheme != "nats":
+        parser.error("NATS_URL must start with nats://")
+    while True:
+        try:
+            with socket.create_connection((url.hostname, url.port or 4222), 2 * PULL_SECONDS) as connection:
+                nats = Nats(connection, unquote(url.username or ""), unquote(url.password or ""))
+                relay(nats, args.consumer, args.webhook)
+        except OSError as error:
+            log.warning("lost NATS; reconnecting: %s", error)
+            time.sleep(RETRY_SECONDS)
+
+
+if __name__ == "__main__":
+    main()
