@@ -121,6 +121,13 @@ nats:
     # A Secret with ca.crt; turns TLS on.
     caSecret: ""
 
+# Prometheus must scrape the services, and networkPolicy.metricsFrom must let it. See docs/operations.md.
+monitoring:
+  # A PrometheusRule, with the labels that your Prometheus selects.
+  alerts: {enabled: false, labels: {}}
+  # A ConfigMap, with the labels that Grafana's sidecar selects.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
 networkPolicy:
   enabled: true
   # Lists of NetworkPolicy peers. An empty list lets nobody in.
