@@ -45,6 +45,9 @@ PLATFORMS ?= linux/amd64,linux/arm64
 images: ## Build the image into bin/muster-image.tar; takes IMAGE (its name), PLATFORMS, and PUSH=1 to push it instead
 	go run ./hack/images -platforms '$(PLATFORMS)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)') $(if $(PUSH),-push,-o bin/muster-image.tar)
 
+release: $(HELM) $(PYTHON) ## Build every file of a release into bin/release/VERSION; takes VERSION (v1.2.3), IMAGE (its name, with no tag) and RELEASEFLAGS
+	go run ./hack/release -version '$(VERSION)' -helm '$(HELM)' -python '$(PYTHON)' $(if $(filter command,$(origin IMAGE)),-image '$(IMAGE)') $(RELEASEFLAGS)
+
 test: bin/testnode $(HELM) $(PROMETHEUS) $(PYTHON) $(if $(filter ./...,$(PKGS)),node-install) ## Run every test, on a local Kubernetes node (Linux, root); takes PKGS and TESTFLAGS
 	MUSTER_TEST_HELM='$(HELM)' MUSTER_TEST_PROMETHEUS='$(PROMETHEUS)' MUSTER_TEST_PYTHON='$(PYTHON)' bin/testnode run $(RUN_TESTS)
 
@@ -79,6 +82,7 @@ LINT_CACHE := $(TOOLS)/../lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
 # With -race the linters reuse the packages that the tests compiled, and the other way round.
 lint: $(ACTIONLINT) $(BUF) $(GOLANGCI_LINT) lint-python ## Run actionlint, buf lint, go vet, golangci-lint, ruff and mypy
+	$(ACTIONLINT) .github/workflows/*.yml
 	$(BUF) lint
 	go vet -race $(PKGS)
 	GOLANGCI_LINT_CACHE='$(abspath $(LINT_CACHE))' GOFLAGS="$$(go env GOFLAGS) -race" $(GOLANGCI_LINT) run $(PKGS)

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -16,6 +14,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/podmuster/muster/hack/program"
 )
 
 func main() {
@@ -32,6 +32,7 @@ func run(args []string) error {
 	output := flags.String("o", "", "write an OCI archive to this file")
 	push := flags.Bool("push", false, "push to the image's registry, with Docker's saved credentials")
 	trim := flags.Bool("trimpath", true, "keep local paths out of the program; false shares Go's cache with other builds")
+	version := flags.String("version", "", "the version that the program reports")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -49,11 +50,11 @@ func run(args []string) error {
 	}
 	var index v1.ImageIndex = empty.Index
 	for _, platform := range platforms {
-		program, err := compile(platform, *trim)
+		built, err := program.Build("musterd", platform.OS, platform.Architecture, *version, *trim)
 		if err != nil {
 			return err
 		}
-		if index, err = addImage(index, platform, program); err != nil {
+		if index, err = addImage(index, platform, built); err != nil {
 			return err
 		}
 	}
@@ -69,22 +70,6 @@ func parsePlatforms(list string) ([]v1.Platform, error) {
 		platforms = append(platforms, v1.Platform{OS: "linux", Architecture: strings.TrimPrefix(platform, "linux/")})
 	}
 	return platforms, nil
-}
-
-func compile(platform v1.Platform, trim bool) ([]byte, error) {
-	scratch, err := os.MkdirTemp("", "muster-image")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	program := filepath.Join(scratch, "musterd")
-	build := exec.Command("go", "build", fmt.Sprint("-trimpath=", trim), "-ldflags=-s -w", "-o", program, "github.com/podmuster/muster/cmd/musterd")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture)
-	build.Stderr = os.Stderr
-	if err := build.Run(); err != nil {
-		return nil, fmt.Errorf("compile for %s: %w", platform, err)
-	}
-	return os.ReadFile(program)
 }
 
 func deliver(index v1.ImageIndex, tag name.Tag, output string, push bool) error {

@@ -6,11 +6,14 @@ import (
 	"runtime/debug"
 )
 
-// String is the module's version, which Go derives from the tag or the commit, or else "(devel)".
+// stamped is set by the linker in a release.
+var stamped string
+
+// String is the release's version, or the module's, which Go derives from the tag or the commit, or else "(devel)".
 func String() string {
 	var built string
 	if info, ok := debug.ReadBuildInfo(); ok {
 		built = info.Main.Version
 	}
-	return cmp.Or(built, "(devel)")
+	return cmp.Or(stamped, built, "(devel)")
 }
