@@ -137,6 +137,8 @@ spec:
             status:
               description: A copy of the cluster's status in Muster's API, without the log tail.
               type: object
+              # Without it, kstatus takes a resource that Muster has not seen for one that is ready.
+              default: {observedGeneration: 0}
               properties:
                 observedGeneration: {description: The last generation that was launched or turned down., type: integer, format: int64}
                 clusterUID: {description: The cluster's uid in the API., type: string}
@@ -186,7 +188,9 @@ spec:
                       cause: {description: Why it was given up., type: string}
                       reason: {description: What happened., type: string}
                 conditions:
-                  description: PodsCreated, Scheduled, Initialized and Ready; Accepted, if the spec was launched; Stale, if the status may be out of date; and Expired.
+                  description: >-
+                    PodsCreated, Scheduled, Initialized, and Ready or Succeeded; Accepted, if the spec was launched;
+                    Stale, if the status may be out of date; Expired; and Reconciling or Stalled, for kstatus.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

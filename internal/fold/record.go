@@ -55,6 +55,9 @@ func (r *Record) Live() bool {
 // Active reports whether the cluster is live, and its present pods are wanted.
 func (r *Record) Active() bool { return r.Live() && !r.betweenRuns() }
 
+// Succeeded reports whether the cluster has completed, even if it was then stopped.
+func (r *Record) Succeeded() bool { return r.stored.Succeeded }
+
 // Released reports whether the cluster has ended and its pods are gone.
 func (r *Record) Released() bool { return r.stored.ReleaseSequence != 0 }
 

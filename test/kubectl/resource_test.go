@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/test/harness"
@@ -64,7 +65,8 @@ func TestResources(t *testing.T) {
 	for name, test := range map[string]func(*user){
 		"apply, relabel and delete": applyRelabelDelete, "edit after the end": editAfterTheEnd,
 		"mirror": mirror, "gang restart": gangRestart, "quota": quota, "invalid spec": invalidSpec, "forced removal": forcedRemoval,
-		"fallback with a null": fallback("null", "create"), "fallback with a directive": fallback("{$patch: delete}", "apply"),
+		"stopped after its success": stoppedAfterSuccess,
+		"fallback with a null":      fallback("null", "create"), "fallback with a directive": fallback("{$patch: delete}", "apply"),
 	} {
 		together.Go(func() { t.Run(name, func(t *testing.T) { test(m.user(t)) }) })
 	}
@@ -84,6 +86,7 @@ func TestResources(t *testing.T) {
 		m.stopLauncher()
 		lost.kubectl("delete", "pod", "c-w-1")
 		deleted.kubectl("delete", "mustercluster", "c", "--wait=false")
+		deleted.awaitHealth(kstatus.TerminatingStatus, "")
 		m.startLauncher()
 		lost.await("STATE_FAILED", "CAUSE_POD_DELETED")
 		lost.awaitEvents("Init", "Up", "PodDeleted")
@@ -91,8 +94,47 @@ func TestResources(t *testing.T) {
 		assert.Empty(t, deleted.pods())
 		assert.Equal(t, before.Status.ClusterUID, done.await("STATE_SUCCEEDED", "").Status.ClusterUID)
 	})
+	t.Run("health while no launcher runs", func(t *testing.T) { healthWithoutLauncher(m.user(t), m.user(t), m.user(t)) })
 	t.Run("staleness shows and clears", func(t *testing.T) { staleness(m.user(t), m.user(t)) })
 	t.Run("expiry shows", func(t *testing.T) { expiry(m.user(t)) })
+}
+
+func healthWithoutLauncher(unseen, edited, old *user) {
+	edited.apply(document("", "run: 'false',", ""))
+	old.apply(document("", "run: 'true',", ""))
+	edited.await("STATE_FAILED", "CAUSE_CONTAINER_FAILED")
+	edited.awaitHealth(kstatus.FailedStatus, "exited with code 1")
+	old.await("STATE_SUCCEEDED", "")
+
+	unseen.stopLauncher()
+	created, err := unseen.try(plain, "create", "-f", "-", "-o", "json")
+	require.NoError(unseen.t, err, created)
+	assert.Equal(unseen.t, kstatus.InProgressStatus, healthOf(unseen.t, []byte(created)).Status)
+	unseen.awaitHealth(kstatus.InProgressStatus, "latest observed generation is 0")
+	edited.apply(plain)
+	edited.awaitHealth(kstatus.InProgressStatus, "latest observed generation is 1")
+	// As the last release stored it.
+	old.kubectl("patch", "mustercluster", "c", "--subresource=status", "--type=merge", "-p", `{"status": {"conditions": [
+		{"type": "Ready", "status": "False", "reason": "Succeeded"}, {"type": "Accepted", "status": "True", "reason": "Launched"}]}}`)
+	old.awaitHealth(kstatus.InProgressStatus, "")
+
+	unseen.startLauncher()
+	unseen.await("STATE_UP", "")
+	edited.await("STATE_UP", "")
+	old.await("STATE_SUCCEEDED", "")
+	edited.stopByRPC()
+	edited.await("STATE_TERMINATED", "")
+}
+
+func stoppedAfterSuccess(u *user) {
+	u.apply(document("", "run: 'true',", ""))
+	u.kubectl("wait", "--for=condition=Succeeded", "mustercluster/c", "--timeout=2m")
+	u.stopByRPC()
+	stopped := u.until(func(c *assert.CollectT, r resource) { assert.Equal(c, "STATE_TERMINATED", r.Status.State) })
+	assert.Equal(u.t, kstatus.CurrentStatus, stopped.health.Status)
+
+	u.apply(document("", "", "comand: [x],"))
+	u.awaitHealth(kstatus.FailedStatus, "comand: unknown field")
 }
 
 func staleness(applied, mirrored *user) {
@@ -106,6 +148,7 @@ func staleness(applied, mirrored *user) {
 				assert.EqualValues(c, status, stale.Status)
 				assert.Regexp(c, message, stale.Message)
 				assert.True(c, meta.IsStatusConditionTrue(r.Status.Conditions, "Ready"))
+				assert.Equal(c, map[string]kstatus.Status{"True": kstatus.InProgressStatus, "False": kstatus.CurrentStatus}[status], r.health.Status)
 			})
 		}
 	}
@@ -132,6 +175,7 @@ func expiry(u *user) {
 	_, err := u.byRPC()
 	assert.Equal(u.t, connect.CodeNotFound, connect.CodeOf(err))
 	u.until(func(c *assert.CollectT, r resource) { assert.Equal(c, "STATE_SUCCEEDED", r.Status.State) })
+	u.awaitHealth(kstatus.CurrentStatus, "")
 
 	u.apply(plain)
 	assert.Nil(u.t, meta.FindStatusCondition(u.await("STATE_UP", "").Status.Conditions, "Expired"))
@@ -212,8 +256,7 @@ func mirror(u *user) {
 	u.until(func(c *assert.CollectT, r resource) { assert.NotEqual(c, shown.Metadata.UID, r.Metadata.UID) })
 	assert.Equal(t, shown.Status.Revision, u.await("STATE_UP", "").Status.Revision, "deleting a mirror stops nothing")
 
-	_, err := u.rpc.TerminateCluster(t.Context(), &v1.TerminateClusterRequest{Namespace: u.namespace, Name: "c"})
-	require.NoError(t, err)
+	u.stopByRPC()
 	u.await("STATE_TERMINATED", "")
 	u.kubectl("delete", "mustercluster", "c")
 	u.apply(plain)
@@ -243,6 +286,7 @@ func invalidSpec(u *user) {
 	assert.Contains(u.t, r.Status.Reason, `containers[0].comand: unknown field; did you mean "command"?`)
 	assert.Equal(u.t, int64(1), r.Status.ObservedGeneration)
 	u.awaitEvents("SpecInvalid")
+	u.awaitHealth(kstatus.FailedStatus, "comand: unknown field")
 	u.apply(plain)
 	u.await("STATE_UP", "")
 }

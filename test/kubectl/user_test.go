@@ -19,6 +19,8 @@ import (
 	"go.uber.org/zap/zaptest"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
@@ -162,6 +164,12 @@ func (u *user) launchByRPC(document string) {
 	require.NoError(u.t, err)
 }
 
+func (u *user) stopByRPC() {
+	u.t.Helper()
+	_, err := u.rpc.TerminateCluster(u.t.Context(), &v1.TerminateClusterRequest{Namespace: u.namespace, Name: "c"})
+	require.NoError(u.t, err)
+}
+
 func (u *user) byRPC() (*v1.Cluster, error) {
 	response, err := u.rpc.GetCluster(u.t.Context(), &v1.GetClusterRequest{Namespace: u.namespace, Name: "c"})
 	return response.GetCluster(), err
@@ -176,6 +184,16 @@ type resource struct {
 		Desired, Current, Ready                    int32
 		Conditions                                 []metav1.Condition
 	}
+	health *kstatus.Result
+}
+
+// healthOf is how Flux and Helm judge a resource.
+func healthOf(t require.TestingT, data []byte) *kstatus.Result {
+	var o unstructured.Unstructured
+	require.NoError(t, o.UnmarshalJSON(data))
+	result, err := kstatus.Compute(&o)
+	require.NoError(t, err)
+	return result
 }
 
 func (u *user) until(check func(*assert.CollectT, resource)) (r resource) {
@@ -184,18 +202,24 @@ func (u *user) until(check func(*assert.CollectT, resource)) (r resource) {
 	harness.Eventually(u.t, func(c *assert.CollectT) {
 		data, err := api.Get().AbsPath("/apis/podmuster.io/v1alpha1/namespaces", u.namespace, "musterclusters/c").SetHeader("Accept", "application/json").DoRaw(u.t.Context())
 		require.NoError(c, err)
-		r = resource{}
+		r = resource{health: healthOf(c, data)}
 		require.NoError(c, json.Unmarshal(data, &r))
 		check(c, r)
 	})
 	return r
 }
 
-// await also requires the resource to agree with the API.
+var healthIn = map[string]kstatus.Status{
+	"STATE_INIT": kstatus.InProgressStatus, "STATE_UP": kstatus.CurrentStatus, "STATE_SUCCEEDED": kstatus.CurrentStatus,
+	"STATE_FAILED": kstatus.FailedStatus, "STATE_TERMINATED": kstatus.FailedStatus,
+}
+
+// await also requires the resource to agree with the API, and to have the health of its state.
 func (u *user) await(state, cause string) resource {
 	u.t.Helper()
 	return u.until(func(c *assert.CollectT, r resource) {
 		require.Equal(c, []string{state, cause}, []string{r.Status.State, r.Status.Cause})
+		assert.Equal(c, healthIn[state], r.health.Status)
 		cluster, err := u.byRPC()
 		require.NoError(c, err)
 		assert.Equal(c,
@@ -205,6 +229,14 @@ func (u *user) await(state, cause string) resource {
 			assert.Equal(c, r.Metadata.Generation, r.Status.ObservedGeneration)
 			assert.Equal(c, r.Metadata.Generation, cluster.GetResource().GetGeneration())
 		}
+	})
+}
+
+func (u *user) awaitHealth(want kstatus.Status, message string) {
+	u.t.Helper()
+	u.until(func(c *assert.CollectT, r resource) {
+		assert.Equal(c, want, r.health.Status)
+		assert.Contains(c, r.health.Message, message)
 	})
 }
 

@@ -34,6 +34,8 @@ type reconciler struct {
 	live, releasing, released bool
 	epoch                     string
 	sequence                  uint64
+	// completed is the UID of latest if that has SUCCEEDED, even if it was then stopped.
+	completed string
 	// foreign is set if the resource shows a cluster of another log: another Muster's, or one that was lost.
 	foreign bool
 	// expired is set if the resource shows a cluster that the log has forgotten.
@@ -70,6 +72,9 @@ func (r *reconciler) readFleet() {
 		r.expired = r.shown.ClusterUID != "" && !r.foreign && r.sequence > r.shown.revision(r.epoch) && fleet.ByUID(r.shown.ClusterUID) == nil
 		if record := fleet.Latest(r.key); record != nil {
 			r.latest, r.live, r.releasing, r.released = record.Status(), record.Live(), record.Releasing(), record.Released()
+			if record.Succeeded() {
+				r.completed = record.UID()
+			}
 		}
 	})
 }
@@ -136,7 +141,10 @@ func (r *reconciler) update(ctx context.Context, change func(object)) error {
 func (r *reconciler) updateStatus(ctx context.Context, next status) error {
 	if !r.foreign || next.Epoch == r.epoch {
 		next = next.withOutlook(r.outlook.Load(), r.key.Namespace)
+	} else if equality.Semantic.DeepEqual(next, r.shown) {
+		return nil // Another Muster may be writing it.
 	}
+	next = next.withHealth(r.completed != "" && r.completed == next.ClusterUID)
 	// Another launcher, further on in the log, may have written last.
 	if equality.Semantic.DeepEqual(next, r.shown) || next.revision(r.epoch) < r.shown.revision(r.epoch) {
 		return nil

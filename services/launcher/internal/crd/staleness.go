@@ -116,7 +116,7 @@ func (c *Controller) followFreshness(ctx context.Context, fleet *projection.Proj
 	}, freshnessCheck)
 }
 
-// markStale changes only the condition, and never clears it. The epoch is empty if the log has never been read.
+// markStale changes only the condition and the health that follows from it, and never clears it. The epoch is empty if the log has never been read.
 func (c *Controller) markStale(ctx context.Context, epoch, key string) (err error) {
 	resources := c.resources.Load()
 	if resources == nil {
@@ -134,5 +134,5 @@ func (c *Controller) markStale(ctx context.Context, epoch, key string) (err erro
 	if epoch != "" && epoch != r.shown.Epoch || meta.IsStatusConditionTrue(r.shown.Conditions, stale) || !meta.IsStatusConditionTrue(next.Conditions, stale) {
 		return nil
 	}
-	return r.writeStatus(ctx, next)
+	return r.writeStatus(ctx, next.withHealth(false))
 }

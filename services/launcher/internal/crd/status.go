@@ -90,7 +90,7 @@ func (s status) revision(epoch string) uint64 {
 	return revision
 }
 
-// withCluster returns the status with a cluster's in it. Only what is about the spec, and the staleness, stay.
+// withCluster returns the status with a cluster's in it. What is about the spec stays, as do the staleness and the health.
 func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 	diagnosis := cluster.GetDiagnosis()
 	next := status{
@@ -115,7 +115,7 @@ func (s status) withCluster(cluster *musterv1.Cluster, epoch string) status {
 		})
 	}
 	for _, condition := range s.Conditions {
-		if condition.Type == accepted || condition.Type == stale {
+		if slices.Contains([]string{accepted, stale, reconciling, stalled}, condition.Type) || condition.Type == succeeded && s.ClusterUID == next.ClusterUID {
 			next.Conditions = append(next.Conditions, condition)
 		}
 	}
