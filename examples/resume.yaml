@@ -1,5 +1,5 @@
-# Trains on two nodes, and resumes from its checkpoint after a loss or an error. docs/training.md is the guide.
-# It needs an image with PyTorch, the ConfigMap "resume" with resume/train.py, and the ReadWriteMany claim "checkpoints".
+# Trains on two nodes, and resumes from its checkpoint after a loss or an error. docs/guides/pytorch.md is the guide.
+# It needs an image with PyTorch, --workdir examples/resume, and the ReadWriteMany claim "checkpoints".
 apiVersion: podmuster.io/v1alpha1
 kind: MusterCluster
 metadata:
@@ -17,7 +17,7 @@ spec:
       run: >-
         exec torchrun --nnodes "$MUSTER_SIZE" --node-rank "$MUSTER_RANK" --nproc-per-node 1
         --master-addr "$MUSTER_HEAD" --master-port 29500
-        /code/train.py "/checkpoints/$MUSTER_CLUSTER.pt"
+        train.py "/checkpoints/$MUSTER_CLUSTER.pt" --steps "${STEPS:-3000}"
       template:
         spec:
           terminationGracePeriodSeconds: 60 # for one step and one checkpoint
@@ -33,10 +33,7 @@ spec:
               resources:
                 requests: {cpu: 500m, memory: 1Gi}
               volumeMounts:
-                - {name: code, mountPath: /code}
                 - {name: checkpoints, mountPath: /checkpoints}
           volumes:
-            - name: code
-              configMap: {name: resume}
             - name: checkpoints
               persistentVolumeClaim: {claimName: checkpoints}
