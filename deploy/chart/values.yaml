@@ -28,7 +28,7 @@ proxy:
 # A pod template that is merged under every launched one. A container named "*" stands for every container.
 podConfig: {}
 
-# The Kueue LocalQueue for clusters whose spec names none. See docs/queues.md.
+# The Kueue LocalQueue for clusters whose spec names none. See docs/guides/share-gpus.md.
 defaultQueue: ""
 
 # Defaults for spec.timeouts, such as 5m. Empty is the launcher's default, and 0s is no limit.

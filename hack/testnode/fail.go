@@ -1,6 +1,3 @@
-// Testnode runs a throwaway Kubernetes, with real kubelets and containerd, in Linux
-// namespaces that have no route out. Its only door is a loopback port that leads to the API server.
-// docs/development.md is the manual.
 package main
 
 import (

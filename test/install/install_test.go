@@ -1,3 +1,7 @@
+// Package install builds the image, and installs Muster on a node of its own, under Pod Security "restricted".
+//
+// -layout picks the chart with testdata/site.yaml (the default, as in CI), "manifest" for deploy/muster.yaml, or
+// "replicated" for three NATS servers, listed namespaces and TLS. It runs $MUSTER_TEST_HELM, or else helm.
 package install
 
 import (

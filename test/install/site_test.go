@@ -1,4 +1,3 @@
-// Package install installs Muster on a node of its own, as an operator would, and uses it there.
 package install
 
 import (

@@ -1,4 +1,7 @@
 // Package kueue runs the real Kueue for a test, with its pod integration and its webhooks.
+//
+// Kueue is built from source in a module of its own, so it is not in go.mod. It runs on a node of the test's own, which
+// subtests share, and acts only on the namespaces that [Manage] or [Queue] hands it.
 package kueue
 
 import (
