@@ -3,11 +3,13 @@ package python
 
 import (
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -58,12 +60,16 @@ func TestTheClient(t *testing.T) {
 			command := python(t, "-m", "pytest", "--quiet", "--tb=short", "--basetemp", t.TempDir(), file)
 			namespace, certificate, key := node.Namespace(t), filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
 			writeCertificate(t, certificate, key)
-			command.Env = append(command.Env, "KUBECONFIG="+node.Kubeconfig(t), "TEST_NAMESPACE="+namespace,
+			kubectl := node.Command(t, "kubectl", "--namespace", namespace)
+			words, err := json.Marshal(kubectl.Args)
+			require.NoError(t, err)
+			command.Env = append(slices.Concat(kubectl.Env, command.Env), "TEST_KUBECTL="+string(words),
+				"KUBECONFIG="+node.Kubeconfig(t), "TEST_NAMESPACE="+namespace,
 				"TEST_MUSTER="+harness.FastProgram(t, "cmd/muster"), "TEST_IMAGE="+node.Image("busybox"),
 				"TEST_ADDRESS="+harness.FreeAddress(t), "TEST_NATS_ADDRESS="+harness.FreeAddress(t),
 				"TEST_CA="+certificate, "TEST_CERTIFICATE="+certificate, "TEST_KEY="+key,
 				"TEST_TOKEN="+token(t, namespace, "author", "create", "delete", "get", "list", "watch"),
-				"TEST_BLIND_TOKEN="+token(t, namespace, "blind", "create", "delete"))
+				"TEST_BRIEF_TOKEN="+token(t, namespace, "brief", "watch"), "TEST_BLIND_TOKEN="+token(t, namespace, "blind", "create", "delete"))
 			output, err := command.CombinedOutput()
 			require.NoError(t, err, "%s", output)
 			assert.NotContains(t, string(output), "skipped")

@@ -1,11 +1,14 @@
+import json
 import os
+import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import muster
-from harness import PATIENCE, Server, unplaced
+from harness import PATIENCE, Server, eventually, unplaced
 from muster import State
 
 CA, TOKEN, NAMESPACE = os.environ["TEST_CA"], os.environ["TEST_TOKEN"], os.environ["TEST_NAMESPACE"]
@@ -32,6 +35,21 @@ def test_a_function_gives_each_call_its_token(url: str) -> None:
         client.clusters()
     assert raised.value.code == "unauthenticated"
     assert client.clusters("no=such") == []
+
+
+def test_a_watch_outlasts_its_token(url: str) -> None:
+    author = muster.Client(url, namespace=NAMESPACE, token=TOKEN, ca=CA)
+    author.launch(unplaced(), name="before", labels={"test": "renewal"})
+    tokens = [TOKEN, os.environ["TEST_BRIEF_TOKEN"]]
+    watcher = muster.Client(url, namespace=NAMESPACE, token=tokens.pop, ca=CA)
+    statuses = watcher.watch(selector="test=renewal", timeout=PATIENCE)
+    next(statuses)
+    with ThreadPoolExecutor() as pool:
+        seen = pool.submit(any, (status.name == "after" for status in statuses))
+        subprocess.run([*json.loads(os.environ["TEST_KUBECTL"]), "delete", "serviceaccount", "brief"], check=True)
+        eventually(lambda: not tokens or seen.done())
+        author.launch(unplaced(), name="after", labels={"test": "renewal"})
+        assert seen.result()
 
 
 def test_who_is_refused(url: str) -> None:

@@ -109,11 +109,12 @@ def test_a_dry_run_launches_nothing(client: muster.Client) -> None:
         client.get("dry")
 
 
-def test_pods_come_from_every_page(client: muster.Client) -> None:
-    # Its pods need not exist for it to have places for them.
-    large = client.launch(gang(replicas=501, serviceAccountName="missing"), name="large")
-    assert [pod.rank for pod in client.pods(large)] == list(range(501))
-    client.terminate(large)
+def test_lists_have_every_page(client: muster.Client, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("muster._client._PAGE_SIZE", 2)
+    for name in "abc":
+        client.launch(gang(replicas=3, schedulerName="nobody"), name=name, labels={"test": "pages"})
+    assert [cluster.name for cluster in client.clusters("test=pages")] == ["a", "b", "c"]
+    assert [pod.rank for pod in client.pods("a")] == [0, 1, 2]
 
 
 def test_the_server_and_the_namespace_have_defaults(server: Server, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -19,6 +19,7 @@ from muster.v1.spec_pb2 import ClusterSpec
 
 Goal = Literal["up", "succeeded", "ended", "terminated"]
 
+_PAGE_SIZE = 1000
 _ABANDONED = (STATE_FAILED, STATE_TERMINATING, STATE_TERMINATED)
 # The states that meet each goal, and those after which it cannot be met.
 _GOALS: dict[Goal, tuple[tuple[int, ...], tuple[int, ...]]] = {
@@ -147,7 +148,8 @@ class Client:
 
     def clusters(self, selector: str = "", *, all_namespaces: bool = False) -> list[Cluster]:
         """Return the statuses that a label selector, such as "sweep=lr", matches."""
-        request = api.ListClustersRequest(namespace="" if all_namespaces else self._namespace, label_selector=selector)
+        namespace = "" if all_namespaces else self._namespace
+        request = api.ListClustersRequest(namespace=namespace, label_selector=selector, page_size=_PAGE_SIZE)
         found: list[Cluster] = []
         while True:
             page = self._session.read(request, api.ListClustersResponse)
@@ -159,7 +161,7 @@ class Client:
     def pods(self, cluster: Cluster | str) -> list[Pod]:
         """Return the pods in order of rank, each with its timeline and diagnosis."""
         namespace, name = self._key(cluster)
-        request = api.ListPodsRequest(namespace=namespace, name=name)
+        request = api.ListPodsRequest(namespace=namespace, name=name, page_size=_PAGE_SIZE)
         found: list[Pod] = []
         while True:
             page = self._session.read(request, api.ListPodsResponse)
