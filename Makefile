@@ -94,7 +94,7 @@ lint-python: $(PYTHON) $(RUFF) ## Run only ruff and mypy
 	$(PYTHON) -m mypy --cache-dir=.cache/mypy --strict --ignore-missing-imports examples
 	cd clients/python && $(PYTHON) -m mypy --cache-dir=../../.cache/mypy --strict src examples tests
 
-generate: $(BUF) $(HELM) $(PROTOC) ## Regenerate the Go and Python code for the protobuf files, and deploy/muster.yaml
+generate: $(BUF) $(HELM) $(PROTOC) ## Regenerate the Go and Python code for the protobuf files, docs/reference and deploy/muster.yaml
 	hack/generate.sh $(BUF) $(PROTOC) write
 	hack/manifest.sh $(HELM) write
 

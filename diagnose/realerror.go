@@ -20,6 +20,18 @@ type RealError struct {
 
 // FindError reads the output of a program that has exited with an error, or the last OutputLines
 // lines and OutputBytes bytes of it. Passwords in the result are hidden.
+//
+// It never chooses a warning, an exception that Python says it ignored, or an error that the program outlived: one
+// that is followed by a retry, by steps of training, or by enough other output from the same process. Of what is
+// left, the first of these wins:
+//
+//  1. A crash with an error of its own. Among several ranks' it is a gpu-fault, or else torchrun's root cause.
+//  2. A logged error with a signature, such as NCCL's warning before a vague exception.
+//  3. A launcher's report of a process that was killed by SIGKILL, SIGSEGV or the like.
+//  4. A lost connection to a peer.
+//  5. Any other logged error.
+//  6. An error that only passes another on, such as CalledProcessError, and then a launcher's report of an exit.
+//  7. The last line, unless it is progress or routine logging.
 func FindError(output string) RealError {
 	lines := linesOf(withoutMarks(output))
 	suspects := suspectsIn(lines)

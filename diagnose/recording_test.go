@@ -132,7 +132,7 @@ func TestHealthyRecordingsRaiseNoAlarmWithoutEvents(t *testing.T) {
 	}
 }
 
-func TestEveryCauseIsProducedAndDocumented(t *testing.T) {
+func TestEveryCauseIsProducedWithAHint(t *testing.T) {
 	var all []*musterv1.Diagnosis
 	for name := range recordings {
 		moments := replay(t, name)
@@ -149,14 +149,11 @@ func TestEveryCauseIsProducedAndDocumented(t *testing.T) {
 	}
 	all = append(all, diagnose.Timeout(placed().pod, nil, now, time.Minute), diagnose.NoSuchQueue("ml", "team"), diagnose.Silent(placed().pod, "main", time.Minute))
 
-	page, err := os.ReadFile("../docs/causes.md")
-	require.NoError(t, err)
 	for number, name := range musterv1.Cause_name {
 		if number == 0 {
 			continue
 		}
 		produced := slices.ContainsFunc(all, func(d *musterv1.Diagnosis) bool { return int32(d.GetCause()) == number && d.GetHint() != "" })
 		assert.True(t, produced, "%s is never produced with a hint", name)
-		assert.True(t, bytes.Contains(page, []byte("| `"+strings.TrimPrefix(name, "CAUSE_")+"` |")), "%s has no row in docs/causes.md", name)
 	}
 }

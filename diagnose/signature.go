@@ -31,6 +31,7 @@ func sign(name, hint string, patterns ...string) *signature {
 }
 
 // signatures is tried in order, so a kind comes before any whose words it shares. docs/causes.md has it as a table.
+// Give each new pattern a line in TestSignatures.
 var signatures = []*signature{
 	// A program's own bug can cause an illegal access, a failed launch or an unknown error, so none of them is here.
 	sign(SignatureGPUFault, "A GPU or its link has failed, which is no fault of the program. Have the node checked: its kernel log has the Xid. recovery.restartsOnLoss restarts the gang away from it.",

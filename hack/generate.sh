@@ -11,10 +11,12 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/generated" "$scratch/checkout"
 
 generated_files() {
+  find docs -path 'docs/reference/*.md'
   find gen internal -name '*.pb.go' -o -name '*.connect.go'
   find "$python" -name '*_pb2.py' -o -name '*_pb2.pyi'
 }
 
+"$buf" build -o - | go run ./hack/reference "$scratch/generated/docs/reference"
 "$buf" generate --output "$scratch/generated"
 
 mkdir -p "$scratch/generated/$python"

@@ -9,5 +9,5 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Named(os.Args[0]).Main(daemon.Context(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr, daemon.Serve(), daemon.Backup(), daemon.Restore()))
+	os.Exit(cli.Named(os.Args[0]).Main(daemon.Context(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr, daemon.MusterCommands()...))
 }

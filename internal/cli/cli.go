@@ -54,22 +54,7 @@ func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdou
 	if p.File == completerFile {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := &cobra.Command{
-		Use:           "muster",
-		Short:         "Launch a gang of pods on Kubernetes, and say whether it is up and why not",
-		Version:       version.String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.AddCommand(
-		launchCommand(shared), statusCommand(shared), describeCommand(shared), getCommand(shared), waitCommand(shared), logsCommand(shared),
-		execCommand(shared), downCommand(shared), explainCommand(shared), versionCommand(shared),
-	)
-	for _, cmd := range root.Commands() {
-		addCompletion(cmd, shared)
-	}
-	root.AddCommand(extra...)
-	shared.renameHelp(root)
+	root := rootCommand(shared, extra)
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -89,6 +74,29 @@ func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdou
 		text.Say(stderr, "error: %s", shared.rename(err.Error()))
 		return exitFailure
 	}
+}
+
+// Command returns the commands with their help, for the reference.
+func Command(extra ...*cobra.Command) *cobra.Command { return rootCommand(&options{}, extra) }
+
+func rootCommand(shared *options, extra []*cobra.Command) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "muster",
+		Short:         "Launch a gang of pods on Kubernetes, and say whether it is up and why not",
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		launchCommand(shared), statusCommand(shared), describeCommand(shared), getCommand(shared), waitCommand(shared), logsCommand(shared),
+		execCommand(shared), downCommand(shared), explainCommand(shared), versionCommand(shared),
+	)
+	for _, cmd := range root.Commands() {
+		addCompletion(cmd, shared)
+	}
+	root.AddCommand(extra...)
+	shared.renameHelp(root)
+	return root
 }
 
 func usageError(cmd *cobra.Command, err error) error {

@@ -28,8 +28,11 @@ type downOptions struct {
 func downCommand(shared *options) *cobra.Command {
 	o := downOptions{options: shared}
 	cmd := o.calling(&cobra.Command{
-		Use:     "down (NAME... | -l SELECTOR)",
-		Short:   "Stop clusters and delete their pods",
+		Use:   "down (NAME... | -l SELECTOR)",
+		Short: "Stop clusters and delete their pods",
+		Long: `Ask each cluster to stop, and wait until its pods are gone. An unknown name gives exit code 1 after the
+others have been stopped. The kubelet ignores a delete while a pull hangs, so a pod with no running
+container is force-deleted 10 s after its grace period.`,
 		Example: "  muster down train -n ml\n  muster down -l sweep=lr",
 		RunE:    o.run,
 	})

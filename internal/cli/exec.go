@@ -37,7 +37,11 @@ func execCommand(shared *options) *cobra.Command {
 		Long: `Run a command on the head of a cluster that is UP, with your own Kubernetes credentials. No shell is involved.
 
 The exit code is the command's. On several pods, each line begins with its pod, and the exit code is
-that of the lowest rank that failed.`,
+that of the lowest rank that failed, or 1 where the command could not run.
+
+You must be allowed to get pods and create pods/exec, and for several pods to list them. Nothing runs if
+your kubeconfig's Kubernetes lacks a chosen pod with the UID that Muster recorded. Without -t, control
+characters are spelled out on a terminal, and Ctrl-C disconnects and leaves the command running.`,
 		Example: `  muster exec train -- nvidia-smi
   muster exec train --all -- sh -c 'echo $MUSTER_RANK'
   muster exec train --rank 3 -it -- bash`,

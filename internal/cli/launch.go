@@ -39,7 +39,22 @@ func launchCommand(shared *options) *cobra.Command {
 
 The exit code is 0 if it is UP or has SUCCEEDED, and 1 if it has FAILED or was stopped.
 With --logs it is 0 only if it has SUCCEEDED.
-Ctrl-C detaches and leaves the launch running.`,
+Ctrl-C detaches and leaves the launch running.
+
+With --image there is one group, worker, with one container, main. The words after -- replace the
+image's entrypoint and arrive unchanged: no shell runs, and $(X) is not expanded.
+
+A file is UTF-8, or UTF-16 with a byte-order mark, and holds one document. A Pod becomes a cluster with
+one group, main, and keeps Kubernetes' default restartPolicy, Always. Its labels become the cluster's,
+its annotations the template's, and the rest of its metadata and its status are dropped. Remove
+spec.nodeName from a saved Pod unless you want the same node.
+
+If the same spec is already live under the name, launch follows that cluster. If the name's last cluster
+is still releasing its pods, launch waits. A server that gives no verdict is asked again for a minute,
+with one request ID, and a broken connection is resumed for as long as it takes.
+
+A terminal shows a live view, which NO_COLOR makes plain. A pipe, or TERM=dumb, gets a line for each
+change, and says what it waits for after 10 s of silence, then after twice as long, up to 5 minutes.`,
 		Example: `  muster launch -f cluster.yaml
   muster launch lr-3 -f cluster.yaml --env LR=0.001 --replace
   muster launch train --image pytorch/pytorch --gpus 1 --workdir . --logs -- python train.py`,

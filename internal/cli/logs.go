@@ -40,7 +40,14 @@ func logsCommand(shared *options) *cobra.Command {
 		Short: "Print the output of a cluster's pods",
 		Long: `Print the output of every container of a cluster's pods, init containers and setup scripts too.
 It is read from Kubernetes with your own credentials. Once the pods are released, this prints the
-last lines that Muster kept of those that had a problem.`,
+last lines that Muster kept, which needs no kubeconfig.
+
+It reads the latest run's pods, in order of rank. You must be allowed to list pods and get pods/log, and
+for -f to watch pods. -f picks up later containers, replacements and restarts, and resumes a broken
+stream at its last line. A log that exists but cannot be read gives a warning and exit code 1.
+
+Lines never mix, and one longer than 1 MiB is broken. A pipe gets the bytes unchanged. On a terminal,
+control characters are spelled out, and a carriage return starts a new line.`,
 		Example: `  muster logs train -f
   muster logs train --rank 0 -c main --tail 100`,
 		RunE: o.run,
@@ -52,7 +59,7 @@ last lines that Muster kept of those that had a problem.`,
 	flags.Int64Var(&o.tail, "tail", -1, "only this many last `lines` of each container; -1 is all")
 	flags.BoolVar(&o.timestamps, "timestamps", false, "give the time of each line")
 	flags.BoolVar(&o.prefix, "prefix", true, "begin each line with its pod")
-	flags.IntVar(&o.maxStreams, "max-streams", 100, "most containers to follow at once")
+	flags.IntVar(&o.maxStreams, "max-streams", 100, "most containers to follow at once; more are refused, or wait if they appear later")
 	return cmd
 }
 

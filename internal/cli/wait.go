@@ -75,6 +75,7 @@ func waitCommand(shared *options) *cobra.Command {
   terminated  TERMINATED: it was stopped, and its pods are gone
 
 The exit code is 1 as soon as one of them can no longer meet it, or when the time is up.
+The wait goes on through restarts. A cluster whose name another launch takes meets ended and terminated.
 -l chooses the clusters that match when the wait begins, apart from any that are TERMINATED.`,
 		Example: `  muster wait train eval --timeout 10m
   muster wait -l sweep=lr --for succeeded`,

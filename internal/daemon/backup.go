@@ -71,6 +71,8 @@ func Backup() *cobra.Command {
 			command.Printf("Saved %d clusters, at revision %d.\n", fleet.Names(), fleet.Sequence())
 			return nil
 		})
+	backup.Long = `Save the state of every cluster, at one revision. With --nats the services may keep running; with --data,
+muster serve must be stopped. The file holds specs and log tails, so only its owner can read it.`
 	backup.Flags().BoolVar(&damaged, "damaged", false, "save what is left of a log that has lost events")
 	return backup
 }
@@ -78,7 +80,7 @@ func Backup() *cobra.Command {
 // Restore returns the command that starts a new log from a backup.
 func Restore() *cobra.Command {
 	var flags natsFlags
-	return flags.storeCommand("restore FILE", "Start a new event log from a backup",
+	restore := flags.storeCommand("restore FILE", "Start a new event log from a backup",
 		func(command *cobra.Command, client *streams.Client, file string) error {
 			data, err := os.ReadFile(file)
 			if err != nil {
@@ -98,6 +100,14 @@ func Restore() *cobra.Command {
 			command.Printf("Restored %d clusters, at revision %d, in epoch %s.\n", fleet.Names(), fleet.Sequence(), epoch)
 			return nil
 		})
+	restore.Long = `Start a new event log from a backup, with the services stopped. It overwrites nothing: the log must be
+missing or never used. Give it the --replicas that the services have.
+
+Muster then compares the log with Kubernetes. A cluster that has kept running since the backup carries on
+with the same pods. One that was launched since is unknown, and its pods are orphans. One that was stopped
+since has lost its pods, so it fails or gets new ones: stop it again. One that had yet to get its pods
+adopts them if they exist, and otherwise starts again.`
+	return restore
 }
 
 // foldAll returns the fleet as of now.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
+	"github.com/podmuster/muster/internal/bus/broker"
 	"github.com/podmuster/muster/services"
 	"github.com/podmuster/muster/services/launcher"
 	"github.com/podmuster/muster/services/statusd"
@@ -35,6 +36,17 @@ func Main(command *cobra.Command) {
 		os.Exit(1)
 	}
 }
+
+// Musterd returns the command that holds every server of the Helm chart.
+func Musterd() *cobra.Command {
+	root := &cobra.Command{Use: "musterd", Short: "Run one of Muster's servers"}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(Launcher(), Watcher(), Statusd(), Mirror(), broker.Server(), broker.Passwords())
+	return root
+}
+
+// MusterCommands returns the commands that the muster program has besides the client's.
+func MusterCommands() []*cobra.Command { return []*cobra.Command{Serve(), Backup(), Restore()} }
 
 // Launcher returns the command of the launcher.
 func Launcher() *cobra.Command {

@@ -48,7 +48,7 @@ func (p *process) command(name, short, address string, run server) *cobra.Comman
 func (p *process) service(name, short, address string, run server) *cobra.Command {
 	command := p.command(name, short, address, run)
 	command.PreRun = func(*cobra.Command, []string) { tuneMemory() }
-	command.Flags().StringVar(&p.profileAddress, "profile-listen", "", "loopback `address` to serve Go's profiles on, under /debug/pprof/")
+	command.Flags().StringVar(&p.profileAddress, "profile-listen", "", "loopback `address` to serve Go's profiles on, under /debug/pprof/; in the chart's statusd, any user could port-forward to it")
 	p.kubernetes.register(command.Flags())
 	return command
 }

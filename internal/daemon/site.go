@@ -20,12 +20,12 @@ func (f *siteFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.HTTPSProxy, "https-proxy", "", "`URL` of the proxy for HTTPS, likewise")
 	flags.StringVar(&f.NoProxy, "no-proxy", "", "`hosts` to reach without the proxy, separated by commas")
 	flags.StringVar(&f.ProxySecret, "proxy-secret", "", "`NAMESPACE/NAME` of a Secret with HTTP_PROXY, HTTPS_PROXY or NO_PROXY, in place of those flags")
-	flags.StringSliceVar(&f.ClusterRanges, "cluster-ranges", launcher.DefaultClusterRanges(), "address `ranges` that pods reach without the proxy, besides the Service range")
-	flags.StringVar(&f.podConfigFile, "pod-config", "", "`file` with a pod template to merge under every template")
-	flags.BoolVar(&f.ResolveDigests, "resolve-digests", false, "pin each image to a digest before any pod is created")
+	flags.StringSliceVar(&f.ClusterRanges, "cluster-ranges", launcher.DefaultClusterRanges(), "address `ranges` that pods reach without the proxy, besides the Service range; narrow them to your pod range if a private address needs the proxy")
+	flags.StringVar(&f.podConfigFile, "pod-config", "", "`file` with a pod template to merge under every template; it is read at the start")
+	flags.BoolVar(&f.ResolveDigests, "resolve-digests", false, "pin each image to a digest before any pod is created; up to 100 images, but none with imagePullPolicy Never")
 	flags.DurationVar(&f.ResolveTimeout, "resolve-timeout", launcher.DefaultResolveTimeout, "time limit for resolving one image")
-	flags.StringSliceVar(&f.SkipResolving, "skip-resolving", nil, "`registries` whose images are left as they are; *.example.com covers subdomains")
-	flags.StringSliceVar(&f.ResolveAllow, "resolve-allow", nil, "the only `hosts` that resolving may contact (default: any)")
+	flags.StringSliceVar(&f.SkipResolving, "skip-resolving", nil, "`registries` whose images are left as they are: host for any port, host:port, or *.example.com")
+	flags.StringSliceVar(&f.ResolveAllow, "resolve-allow", nil, "the only `hosts` that resolving may contact, token servers and redirects too; docker.io implies its own (default: any)")
 }
 
 func (f *siteFlags) config() (launcher.Site, error) {

@@ -27,9 +27,9 @@ func (f *statusdFlags) register(flags *pflag.FlagSet) {
 	f.snapshotInterval = durationpb.New(statusd.DefaultSnapshotInterval)
 	flags.Var(durationValue{f.snapshotInterval, time.Second}, "snapshot-interval", "time between snapshots while events come")
 	flags.BoolVar(&f.auth, "auth", false, "let Kubernetes authenticate and authorize each caller; without it, --listen must be loopback")
-	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS on --listen with this PEM `file`, which is read again when it changes")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS on --listen with this PEM `file`, which is read again when it changes; while it and the key do not match, the last good pair stays")
 	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM `file` with the key of --tls-cert")
-	flags.StringVar(&f.tunnel, "tunnel-listen", "", "loopback `address` for the command line's port-forward; needs --auth")
+	flags.StringVar(&f.tunnel, "tunnel-listen", "", "loopback `address` for the command line's port-forward, which expects 127.0.0.1:7421; needs --auth")
 }
 
 // listen checks the flags before it binds the API's address.

@@ -276,7 +276,9 @@ type Cluster struct {
 	Resource *Resource `protobuf:"bytes,18,opt,name=resource,proto3" json:"resource,omitempty"`
 	// The attempts so far, if the spec has fallbacks. The last is the present one. A restart begins them afresh.
 	Attempts []*Attempt `protobuf:"bytes,19,rep,name=attempts,proto3" json:"attempts,omitempty"`
-	// What the present attempt's templates request in all, such as {"cpu": "16", "nvidia.com/gpu": "8"}.
+	// What the present attempt's templates request in all, such as {"cpu": "16", "nvidia.com/gpu": "8"}. A limit stands
+	// in for a missing request, and what a LimitRange, a webhook or the pod config adds is not counted. At most 16
+	// kinds.
 	Resources map[string]string `protobuf:"bytes,20,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The Kueue LocalQueue that admits it: the spec's, or else the operator's default. Empty for none.
 	Queue string `protobuf:"bytes,21,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -284,7 +286,8 @@ type Cluster struct {
 	Restarts int32 `protobuf:"varint,22,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// What led to the last restart.
 	LastRestart *Diagnosis `protobuf:"bytes,23,opt,name=last_restart,json=lastRestart,proto3" json:"last_restart,omitempty"`
-	// Set while pods that were given up on a node that does not answer may still be running.
+	// Set while pods that were given up on a node that does not answer may still be running. It outlasts the cluster's
+	// end.
 	Abandoned     *Diagnosis `protobuf:"bytes,24,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -88,94 +88,130 @@ func (Class) EnumDescriptor() ([]byte, []int) {
 }
 
 // Cause is a stable name for a problem. Later releases may add values.
+//
+// When nodes refuse a pod for different reasons, the cause is the first that applies of SCHEDULING_VOLUME,
+// SCHEDULING_INSUFFICIENT_RESOURCES and SCHEDULING_NO_MATCHING_NODE, because those nodes came closest to taking it. A
+// ResourceClaim or an ephemeral volume's claim that cannot be created has the cause of the refusal.
+//
+// A missing or denied image is blocked at the first failed pull and permanent at the second, some 10 s later, since
+// one failure may be a mirror's miss or credentials that the kubelet does not have yet. An answer from containerd's
+// mirror is transient, and with CRI-O none is permanent while a mirror is out of reach. A failed pull of an image
+// volume or of the node's sandbox image names no container, and the latter is never permanent. When the launcher pins
+// images, its failure has the cause and class of a repeated pull, and names no pod.
+//
+// A container's failure is permanent if the container will not be restarted, and otherwise has the class listed. A
+// restart by RestartAllContainers, or for a resize, is no failure. A lost pod is permanent under the restartPolicy
+// Never, and otherwise transient.
+//
+// A failed pull clears when a new pull has succeeded or has lasted 3 s. A crash clears when the container has run for
+// 10 s or has finished; after its first restart, being ready after 3 s is enough. A volume's or sandbox's failure
+// clears when a pull or a container has begun, or its Event has not recurred for 14 minutes.
 type Cause int32
 
 const (
 	// No problem.
 	Cause_CAUSE_UNSPECIFIED Cause = 0
-	// A reason that Muster does not know. The message keeps the raw reason and text.
+	// A reason that Muster does not know. The message keeps the raw reason and text. Class: transient; waiting if the
+	// pod is unschedulable; as for a lost pod if it has ended.
 	Cause_CAUSE_UNKNOWN Cause = 1
-	// A stage ran out of time with no error.
+	// A stage ran out of time with no error. The message names what Muster waited for. Class: stalled.
 	Cause_CAUSE_STAGE_TIMEOUT Cause = 2
-	// A ResourceQuota has no room for the gang.
+	// A ResourceQuota has no room for the gang. Those ahead of it in line count too. Class: waiting; permanent if it
+	// can never fit; transient while a new quota is counted.
 	Cause_CAUSE_QUOTA_EXCEEDED Cause = 100
-	// An admission plugin, policy or webhook refused the pod.
+	// An admission plugin, policy or webhook refused the pod. That includes Pod Security, a LimitRange, and a quota
+	// that needs values which the pod lacks. Class: permanent; blocked for a missing ServiceAccount, PriorityClass or
+	// RuntimeClass; transient for a webhook that does not answer.
 	Cause_CAUSE_ADMISSION_DENIED Cause = 101
-	// Muster's credentials do not allow the request.
+	// Muster's credentials do not allow the request. Class: blocked.
 	Cause_CAUSE_FORBIDDEN Cause = 102
-	// The namespace is missing or being deleted.
+	// The namespace is missing or being deleted. Class: blocked; permanent if it is being deleted.
 	Cause_CAUSE_NAMESPACE_UNAVAILABLE Cause = 103
-	// The API server finds the pod invalid.
+	// The API server finds the pod invalid. Class: permanent.
 	Cause_CAUSE_SPEC_INVALID Cause = 104
-	// Someone else's object has a name that the cluster needs.
+	// Someone else's object has a name that the cluster needs. Class: blocked.
 	Cause_CAUSE_NAME_CONFLICT Cause = 105
-	// The API server is unreachable or overloaded. Muster never gives up over it.
+	// The API server is unreachable or overloaded. Muster never gives up over it. Class: transient.
 	Cause_CAUSE_API_UNAVAILABLE Cause = 106
-	// No suitable node has room.
+	// No suitable node has room. Or the gang gave its room to an older one, or Volcano, YuniKorn or KAI waits for room
+	// for all of it. Class: waiting.
 	Cause_CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES Cause = 200
-	// No node matches the pod's selectors, affinities and tolerations.
+	// No node matches the pod's selectors, affinities and tolerations. Host ports count too. Class: waiting.
 	Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE Cause = 201
-	// A volume claim is missing, unbound or tied to other nodes.
+	// A volume claim is missing, unbound or tied to other nodes. Class: waiting.
 	Cause_CAUSE_SCHEDULING_VOLUME Cause = 202
-	// A queue holds the pod behind a scheduling gate. Muster never gives up over it.
+	// A queue holds the pod behind a scheduling gate. Muster never gives up over it. A wait in the queue of Volcano,
+	// YuniKorn or KAI counts too. Class: waiting.
 	Cause_CAUSE_SCHEDULING_GATED Cause = 203
-	// There is no such queue, or Kueue does not act on the gang's pods.
+	// There is no such queue, or Kueue does not act on the gang's pods. A missing priority class counts too. Class:
+	// blocked.
 	Cause_CAUSE_QUEUE_UNAVAILABLE Cause = 204
-	// The kubelet refused the pod.
+	// The kubelet refused the pod. Class: as for a lost pod.
 	Cause_CAUSE_NODE_REJECTED Cause = 300
-	// The node is out of disk space.
+	// The node is out of disk space. Class: blocked.
 	Cause_CAUSE_NODE_DISK_FULL Cause = 301
-	// The pod's sandbox or network could not be set up.
+	// The pod's sandbox or network could not be set up. Class: transient.
 	Cause_CAUSE_SANDBOX_FAILED Cause = 302
-	// A volume could not be attached or mounted.
+	// A volume could not be attached or mounted. Class: transient; blocked for a missing Secret, ConfigMap, key or host
+	// path.
 	Cause_CAUSE_VOLUME_MOUNT_FAILED Cause = 303
-	// The registry is unreachable: DNS, a refused connection, a timeout or the proxy.
+	// The registry is unreachable: DNS, a refused connection, a timeout or the proxy. Class: blocked; transient if a
+	// download was cut off.
 	Cause_CAUSE_IMAGE_NETWORK Cause = 400
-	// The registry's certificate or protocol is not accepted.
+	// The registry's certificate or protocol is not accepted. Class: blocked.
 	Cause_CAUSE_IMAGE_TLS Cause = 401
-	// The registry refused the credentials, or wants some.
+	// The registry refused the credentials, or wants some. Class: permanent.
 	Cause_CAUSE_IMAGE_AUTH Cause = 402
-	// The registry has no such image or tag.
+	// The registry has no such image or tag. Class: permanent.
 	Cause_CAUSE_IMAGE_NOT_FOUND Cause = 403
-	// The image is missing or private; the registry does not say which.
+	// The image is missing or private; the registry does not say which. Class: permanent.
 	Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED Cause = 404
-	// The registry or the kubelet throttles pulls.
+	// The registry or the kubelet throttles pulls. Class: transient.
 	Cause_CAUSE_IMAGE_RATE_LIMITED Cause = 405
-	// The registry answers with a server error.
+	// The registry answers with a server error. Class: transient.
 	Cause_CAUSE_IMAGE_REGISTRY_ERROR Cause = 406
-	// The image reference cannot be parsed.
+	// The image reference cannot be parsed. CRI-O may also refuse a short name. Class: permanent.
 	Cause_CAUSE_IMAGE_INVALID_NAME Cause = 407
-	// The image is not built for the node's platform.
+	// The image is not built for the node's platform. Class: permanent.
 	Cause_CAUSE_IMAGE_WRONG_PLATFORM Cause = 408
-	// The pull policy is Never, and the node lacks the image.
+	// The pull policy is Never, and the node lacks the image. Class: permanent.
 	Cause_CAUSE_IMAGE_NEVER_PULL Cause = 409
-	// The pull failed in some other way.
+	// The pull failed in some other way. Class: transient; blocked for a refused signature; permanent for an obsolete
+	// format.
 	Cause_CAUSE_IMAGE_PULL_FAILED Cause = 410
-	// The container's configuration cannot be built, as when a Secret or a key is missing.
+	// The container's configuration cannot be built, as when a Secret or a key is missing. Class: blocked for something
+	// missing; permanent for a user that breaks runAsNonRoot; transient for the rest.
 	Cause_CAUSE_CONFIG_INVALID Cause = 500
-	// The runtime could not start the container.
+	// The runtime could not start the container. A failed postStart hook counts too. Class: permanent for a missing
+	// executable; blocked for a mount, GPU driver or hook; transient for the rest.
 	Cause_CAUSE_CONTAINER_START_FAILED Cause = 501
-	// An init container exited with an error.
+	// An init container exited with an error. Class: blocked.
 	Cause_CAUSE_INIT_FAILED Cause = 502
-	// The setup script exited with an error.
+	// The setup script exited with an error. Class: blocked.
 	Cause_CAUSE_SETUP_FAILED Cause = 503
-	// A container exited with an error, or keeps exiting.
+	// A container exited with an error, or keeps exiting. Class: blocked; transient for 10 s after an unexplained exit
+	// with 137 or 143 if it has a liveness or startup probe, whose Event may trail.
 	Cause_CAUSE_CONTAINER_FAILED Cause = 504
-	// A container was killed for using too much memory.
+	// A container was killed for using too much memory. Class: blocked.
 	Cause_CAUSE_OOM_KILLED Cause = 505
-	// A startup, liveness or readiness probe does not pass.
+	// A startup, liveness or readiness probe does not pass. Readiness counts as failed after initialDelaySeconds +
+	// periodSeconds × failureThreshold, and never while setup runs. If a timeout runs out first, a probe that has been
+	// tried and has not passed is the cause. Class: blocked; stalled for readiness.
 	Cause_CAUSE_PROBE_FAILED Cause = 506
-	// No pod printed anything for as long as timeouts.silence.
+	// No pod printed anything for as long as timeouts.silence. Class: stalled.
 	Cause_CAUSE_SILENT Cause = 507
-	// The pod was evicted by the kubelet or by a drain.
+	// The pod was evicted by the kubelet or by a drain. Kueue evicts too. Class: as for a lost pod.
 	Cause_CAUSE_EVICTED Cause = 600
-	// The pod made way for one of higher priority.
+	// The pod made way for one of higher priority. Or Kueue gave the gang's quota to other work. Class: as for a lost
+	// pod.
 	Cause_CAUSE_PREEMPTED Cause = 601
-	// The pod's node is unreachable, shut down or gone.
+	// The pod's node is unreachable, shut down or gone. A restart of the node counts too. Class: as for a lost pod;
+	// transient while the node is only silent.
 	Cause_CAUSE_NODE_LOST Cause = 602
-	// Someone deleted the pod.
+	// Someone deleted the pod. Class: as for a lost pod.
 	Cause_CAUSE_POD_DELETED Cause = 603
-	// The pod outlived its activeDeadlineSeconds, or the cluster its timeouts.run.
+	// The pod outlived its activeDeadlineSeconds, or the cluster its timeouts.run. Nothing is replaced. Class: as for a
+	// lost pod.
 	Cause_CAUSE_DEADLINE_EXCEEDED Cause = 604
 )
 
@@ -315,9 +351,11 @@ type Diagnosis struct {
 	Container string `protobuf:"bytes,5,opt,name=container,proto3" json:"container,omitempty"`
 	// The container's exit code, if it has exited.
 	ExitCode *int32 `protobuf:"varint,6,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	// What happened, with Kubernetes' own words. Never holds a container's output.
+	// What happened, with Kubernetes' own words. Never holds a container's output. At most 2 KiB.
 	Message string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
-	// The end of the container's output. Left out for readers who may not read logs.
+	// The end of the container's output. Left out for readers who may not read logs. It is the last 40 lines, in at
+	// most 4 KiB, without colours and overwritten progress bars. If the error is further back, it is up to 20 lines
+	// before that and 8 after, an ellipsis, and the end.
 	LogTail string `protobuf:"bytes,8,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
 	// What to do about it.
 	Hint string `protobuf:"bytes,9,opt,name=hint,proto3" json:"hint,omitempty"`
@@ -328,7 +366,8 @@ type Diagnosis struct {
 	Ahead int32 `protobuf:"varint,11,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	// A stable name for a known kind of error in the container's output, such as gpu-fault; empty for any other.
 	Signature string `protobuf:"bytes,12,opt,name=signature,proto3" json:"signature,omitempty"`
-	// The one line of the container's output to read first. Left out wherever log_tail is, which holds it with its context.
+	// The one line of the container's output to read first. Left out wherever log_tail is, which holds it with its
+	// context. At most 512 bytes; empty if none stands out.
 	ErrorLine string `protobuf:"bytes,13,opt,name=error_line,json=errorLine,proto3" json:"error_line,omitempty"`
 	// How the gang's other pods ended, such as "3 peers lost their connection". Never holds a container's output.
 	Others        string `protobuf:"bytes,14,opt,name=others,proto3" json:"others,omitempty"`

@@ -42,7 +42,8 @@ type Progress struct {
 	Slow *Slow `protobuf:"bytes,7,opt,name=slow,proto3" json:"slow,omitempty"`
 	// What the slowest pod is doing, while the cluster is INIT or DEGRADED.
 	Activity *Activity `protobuf:"bytes,8,opt,name=activity,proto3" json:"activity,omitempty"`
-	// How to make the next launch quicker, if this one spent most of its time pulling.
+	// How to make the next launch quicker, if this one spent most of its time pulling. That must have been at least 5
+	// s.
 	Advice        string `protobuf:"bytes,9,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -141,7 +142,8 @@ func (x *Progress) GetAdvice() string {
 	return ""
 }
 
-// StageTime is the time spent in a stage.
+// StageTime is the time spent in a stage. Times are those at which the watcher logged each change, so a stage that
+// passes between two of its looks is missed, and an outage counts for the stage that was last seen.
 type StageTime struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The stage.
@@ -203,7 +205,7 @@ type ProblemGroup struct {
 	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
 	// The most urgent one's diagnosis, without a log tail.
 	Diagnosis *Diagnosis `protobuf:"bytes,2,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
-	// The names of the first few.
+	// The names of the first 5.
 	Pods          []string `protobuf:"bytes,3,rep,name=pods,proto3" json:"pods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -260,10 +262,11 @@ func (x *ProblemGroup) GetPods() []string {
 	return nil
 }
 
-// Estimate comes from the latest launches in the namespace that had the same images and shape, and came up.
+// Estimate comes from the last 5 launches in the namespace that had the same images as written, replicas and
+// requests, came up, and have not expired.
 type Estimate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The usual time of the stages to come, and what is left of the present one's.
+	// The median time of the stages to come, and what is left of the present one's.
 	TimeLeft *durationpb.Duration `protobuf:"bytes,1,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
 	// How many launches it rests on.
 	Launches      int32 `protobuf:"varint,2,opt,name=launches,proto3" json:"launches,omitempty"`
@@ -315,7 +318,8 @@ func (x *Estimate) GetLaunches() int32 {
 	return 0
 }
 
-// Slow compares the present stage with the launches that an estimate rests on.
+// Slow compares the present stage with the launches that an estimate rests on. A stage is slow once it has taken
+// three times as long as in the slowest of them, and 10 s more than that.
 type Slow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The stage.
@@ -379,7 +383,7 @@ func (x *Slow) GetUsual() *durationpb.Duration {
 	return nil
 }
 
-// Activity is what one pod is doing.
+// Activity is what one pod is doing. That is the pod which has been longest in the cluster's stage.
 type Activity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The pod; empty if it does not exist yet.
@@ -392,7 +396,9 @@ type Activity struct {
 	Image string `protobuf:"bytes,4,opt,name=image,proto3" json:"image,omitempty"`
 	// The init container that is running, or the container whose setup or readiness it waits for.
 	Container string `protobuf:"bytes,5,opt,name=container,proto3" json:"container,omitempty"`
-	// That container's latest line of output. Left out for readers who may not read logs.
+	// That container's latest line of output. Left out for readers who may not read logs. It is sampled every 2 s, at
+	// most 10 times a second for all clusters together, cut to 512 bytes, and never stored. A runtime passes on a line
+	// only when it ends, so a progress bar shows late.
 	Line string `protobuf:"bytes,6,opt,name=line,proto3" json:"line,omitempty"`
 	// When the container and the line were sampled.
 	SampleTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=sample_time,json=sampleTime,proto3" json:"sample_time,omitempty"`

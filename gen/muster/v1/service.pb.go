@@ -35,10 +35,11 @@ type LaunchClusterRequest struct {
 	Labels map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Annotations for the cluster and its pods.
 	Annotations map[string]string `protobuf:"bytes,5,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Makes a retry safe: a request that repeats the namespace, name and ID of an earlier one
-	// returns that one's cluster, even if it has ended. At most 128 bytes.
+	// Makes a retry safe: a request that repeats the namespace, name and ID of an earlier one returns that one's
+	// cluster, even if it has ended. At most 128 bytes. With another spec, it gives already_exists. A cluster remembers
+	// the ID that launched it and the last 63 that joined it, until it expires.
 	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Check the launch, and create and store nothing. The response has checks in place of a cluster.
+	// Check the launch, and create and store nothing. The response has checks in place of a cluster. It has 24 s.
 	DryRun        bool `protobuf:"varint,7,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -197,6 +198,12 @@ func (x *LaunchClusterResponse) GetChecks() []*Check {
 }
 
 // Check is what a dry run found for one option of a spec.
+//
+// It checks admission, by a server-side dry run of the Service and of one pod of each group; Kubernetes stops at the
+// first policy that refuses a pod. It also checks that the names are free, that the queue and its priority class
+// exist and Kueue gates the pods, that the whole gang fits each quota, that the Secrets, ConfigMaps, keys and claims
+// that are not optional exist, and, if the launcher pins images, that they resolve. It never checks whether a node
+// has room.
 type Check struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "primary", or the fallback's name.
@@ -459,11 +466,11 @@ type GetClusterRequest struct {
 	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// The cluster's name.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// Wait until the server has folded the log up to this revision.
+	// Wait until the server has folded the log up to this revision. After 5 s, the call gives unavailable.
 	MinRevision uint64 `protobuf:"varint,3,opt,name=min_revision,json=minRevision,proto3" json:"min_revision,omitempty"`
 	// The epoch of that revision. If it is set and is not the log's, the call gives failed_precondition.
 	Epoch string `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// Also return the spec.
+	// Also return the spec. It is kept until the cluster expires.
 	WithSpec      bool `protobuf:"varint,5,opt,name=with_spec,json=withSpec,proto3" json:"with_spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -28,26 +28,57 @@ const (
 type ClusterSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The pods, in groups that share a template. The first pod of the first group is the head.
+	//
+	// Pods are named `<cluster>-<group>-<index>`. A fallback adds -f1, -f2 and so on, a restart or a give-back -n1, and
+	// a replacement -r1. They are labelled podmuster.io/cluster, podmuster.io/group and podmuster.io/cluster-uid.
+	// Someone else's object with one of the cluster's names is left alone.
 	Groups []*Group `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
-	// Proxy variables for every container, init containers too. Each that is set overrides the operator's.
+	// Proxy variables for every container, init containers too. Each that is set overrides the operator's. They reach
+	// neither image pulls nor containers that a webhook injects.
 	Proxy *Proxy `protobuf:"bytes,2,opt,name=proxy,proto3" json:"proxy,omitempty"`
-	// How long to wait before giving up.
+	// How long to wait before giving up. Zero means no limit. Those from `blocked` to `placement` bound a launch or a
+	// restart, and end when it is UP; the others apply after that.
+	//
+	// Only real progress resets `blocked` and `transient`; a restart in a crash loop does not. The kubelet retries
+	// slowly, so Muster gives up at the first retry that fails after the time is up, or at twice the time, and not
+	// while a retry is running. No timeout runs while the kubelet reports progress in giving a volume's files to the
+	// pod's fsGroup.
 	Timeouts *Timeouts `protobuf:"bytes,3,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
-	// Keep the pods of a FAILED cluster until it is terminated. They keep their resources.
+	// Keep the pods of a FAILED cluster until it is terminated. They keep their resources. With fallbacks, only the
+	// last attempt's pods are kept.
 	KeepOnFailure bool `protobuf:"varint,4,opt,name=keep_on_failure,json=keepOnFailure,proto3" json:"keep_on_failure,omitempty"`
-	// What to try next, in order, when an attempt is given up before it is up.
-	// A failure of the user's own code does not fail over.
+	// What to try next, in order, when an attempt is given up before it is up. A failure of the user's own code does
+	// not fail over: INIT_FAILED, SETUP_FAILED, CONTAINER_FAILED, OOM_KILLED, PROBE_FAILED, or a timeout in
+	// INITIALIZING or SETUP.
+	//
+	// The next attempt starts, with fresh timeouts, once the pods of the last are gone. A pod that is still there 30 s
+	// after its grace period, on a dead node or behind a finalizer, is no longer waited for. Pods that were ready have
+	// started `run`, and the next attempt runs it again. When all attempts fail, the last cause leads.
 	Fallbacks []*Fallback `protobuf:"bytes,5,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
 	// The Kueue queue that admits the gang, as one pod group. If unset, the operator's default queue does, if any.
 	Queue *Queue `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
-	// No pod's run script or command begins until every pod has finished setup. It needs /bin/sh, as setup does.
+	// No pod's run script or command begins until every pod has finished setup. It needs /bin/sh and sleep, and in each
+	// group a `run`, a `setup` or a `command`, since an image's entrypoint cannot be held back. The pods need no
+	// credentials and no network.
+	//
+	// Only the template's first container is held back. Init containers, sidecars and further containers start as
+	// usual, so `setup` can use them, and a pod counts as waiting once they have all started and none has a problem. No
+	// timeout runs for a waiting pod, and `timeouts.setup` starts afresh for readiness when the wait ends. For probes,
+	// the wait counts as part of `setup`. A restarted container or a replaced pod runs `setup` and goes straight on; a
+	// new run waits again. While Muster is down, the pods go on waiting.
+	//
+	// When the last pod has arrived, the launcher sets the annotation podmuster.io/start on each, which the kubelet
+	// delivers as a file. A kubelet can miss that, so it is repeated after 1, 2, 4 and 8 s for a pod that is not ready.
+	// A pod with no probes of its own turns ready 2 to 3 s after its `run` begins.
 	StartTogether bool `protobuf:"varint,7,opt,name=start_together,json=startTogether,proto3" json:"start_together,omitempty"`
-	// The groups whose completion ends the cluster as SUCCEEDED. The other pods are then deleted.
+	// The groups whose completion ends the cluster as SUCCEEDED. The other pods are then deleted. If unset, every group
+	// must complete.
 	EndsWith []string `protobuf:"bytes,8,rep,name=ends_with,json=endsWith,proto3" json:"ends_with,omitempty"`
-	// Restart the whole gang when a pod fails or is lost. Every group must have the restartPolicy Never.
+	// Restart the whole gang when a pod fails or is lost. Every group must have the restartPolicy Never. There are two
+	// budgets, so that the infrastructure's failures do not use up those allowed for bugs.
 	Recovery *Recovery `protobuf:"bytes,9,opt,name=recovery,proto3" json:"recovery,omitempty"`
-	// A folder as a .tar.gz of at most 512 KiB. Each pod gets a copy before setup, as its first container's
-	// working directory. That container's image needs tar and gzip.
+	// A folder as a .tar.gz of at most 512 KiB. Each pod gets a copy before setup, as its first container's working
+	// directory. That container's image needs tar and gzip. `muster launch --workdir` fills it in.
 	Workdir       []byte `protobuf:"bytes,10,opt,name=workdir,proto3" json:"workdir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -268,7 +299,12 @@ type Fallback struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A DNS label, unique in the spec. "primary" names the attempt with no patch.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A strategic-merge patch on every group's template, as that is written in the spec.
+	// A strategic-merge patch on every group's template, as that is written in the spec; patches do not add up. `{}`
+	// tries the same again. A patch cannot change restartPolicy. A container in it applies only to the groups that have
+	// one of that name, and if none has, it is added to all.
+	//
+	// `null` removes a field, but `kubectl apply` drops nulls before Muster sees them. `{$patch: delete}` removes a
+	// map, and works everywhere.
 	Patch         *structpb.Struct `protobuf:"bytes,2,opt,name=patch,proto3" json:"patch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -321,15 +357,41 @@ func (x *Fallback) GetPatch() *structpb.Struct {
 // Group is a set of pods made from one template.
 type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A DNS label, unique in the cluster. Pods are named <cluster>-<group>-<index>.
+	// A DNS label, unique in the cluster.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The number of pods; 1 if unset.
 	Replicas *int32 `protobuf:"varint,2,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
-	// A /bin/sh script for the template's first container. The pod is not ready until it has exited 0.
+	// A /bin/sh script for the template's first container. The pod is not ready until it has exited 0. It runs again
+	// after each restart of the container. It works with a read-only root and as any user, because Muster keeps its
+	// marks on a volume at /.muster.
+	//
+	// A startup probe's budget starts when `run` begins, and Muster ends the container when that is spent. A liveness
+	// probe with an initial delay counts as a startup probe, if there is none. With neither, Muster adds a startup
+	// probe that waits for `run`, and the other probes start after it. An exec startup probe runs only once `run` has
+	// begun. A probe that is held back logs one Event every 50 s.
+	//
+	// Nothing can hold back a network startup probe, whose failures the kubelet logs as Events from the container's
+	// start. Its budget gains one period of the next probe. An exec readiness probe, added if there is none, waits for
+	// `run`, and an exec liveness probe passes until then. If the startup probe passes against a server that `setup`
+	// has started, a network liveness probe begins too, and can end the container. With three network probes, the
+	// budget is the probe's plus `timeouts.setup`, and there is none with `startTogether` or if that timeout is zero.
+	//
+	// Where the container's own probes keep it from reporting the end of `setup`, the pod gets a sidecar,
+	// muster-signal. That is so with network startup and readiness probes, and with `startTogether` and any probe. The
+	// sidecar idles in the same image, as the same user, without privileges. It asks for 50m of CPU, 32Mi of memory and
+	// 16Mi of ephemeral storage, each only as the request or limit that the first container has too, which keeps the
+	// pod's QoS class. Quotas and LimitRanges apply to it. `muster logs` and `muster exec` do not show it, and a
+	// template cannot use its name.
 	Setup string `protobuf:"bytes,3,opt,name=setup,proto3" json:"setup,omitempty"`
-	// A /bin/sh script that runs after setup, in place of the container's command.
+	// A /bin/sh script that runs after setup, in place of the container's command. On SIGTERM, every process of a
+	// script gets the signal, and the container ends when the command in the foreground has. Scripts start with SIGINT
+	// and SIGQUIT ignored, as a shell's background jobs do.
 	Run string `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
-	// A Kubernetes PodTemplateSpec. An unset restartPolicy means Never.
+	// A Kubernetes PodTemplateSpec. An unset restartPolicy means Never. Its own hostname or subdomain is kept; with a
+	// subdomain, you provide the Service. With hostNetwork, an unset dnsPolicy becomes ClusterFirstWithHostNet.
+	//
+	// Kubernetes cannot gate a pod that has a nodeName. It starts as soon as it is created, and a rollback or a crash
+	// can run it twice.
 	Template      *structpb.Struct `protobuf:"bytes,5,opt,name=template,proto3" json:"template,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -407,7 +469,12 @@ type Proxy struct {
 	HttpProxy string `protobuf:"bytes,1,opt,name=http_proxy,json=httpProxy,proto3" json:"http_proxy,omitempty"`
 	// The value of HTTPS_PROXY.
 	HttpsProxy string `protobuf:"bytes,2,opt,name=https_proxy,json=httpsProxy,proto3" json:"https_proxy,omitempty"`
-	// Hosts to reach directly, separated by commas. Loopback and in-cluster names and addresses are added.
+	// Hosts to reach directly, separated by commas; `*` turns the proxy off.
+	//
+	// Muster adds loopback, .svc, .cluster.local, the gang's Service, the API server, the Service range (from
+	// Kubernetes 1.33, if the launcher may list it), the launcher's --cluster-ranges, and 169.254.0.0/16 with the
+	// clouds' credential endpoints spelled out, since many clients cannot read a range. It adds no IPv6 range, because
+	// common clients fail on them.
 	NoProxy string `protobuf:"bytes,3,opt,name=no_proxy,json=noProxy,proto3" json:"no_proxy,omitempty"`
 	// A Secret in the cluster's namespace with the keys HTTP_PROXY and HTTPS_PROXY, in place of the two
 	// URLs. It keeps a password out of the spec and the pods.
@@ -480,20 +547,23 @@ type Timeouts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For a problem that someone must fix, from its first sight in a pod.
 	Blocked *durationpb.Duration `protobuf:"bytes,1,opt,name=blocked,proto3" json:"blocked,omitempty"`
-	// For a problem that clears by itself, from its first sight in a pod; also for STAGE_PREPARING.
+	// For a problem that clears by itself, from its first sight in a pod; also for the stage PREPARING.
 	Transient *durationpb.Duration `protobuf:"bytes,2,opt,name=transient,proto3" json:"transient,omitempty"`
-	// For room on a node or in a quota.
+	// For room on a node or in a quota. It runs from the stage's start, or from the last step forward in the line for
+	// quota. It lasts until 15 minutes after an autoscaler last said that it is adding a node for any pod of the gang,
+	// and does not run while a queue holds the pod.
 	Schedule *durationpb.Duration `protobuf:"bytes,3,opt,name=schedule,proto3" json:"schedule,omitempty"`
 	// For the pull of each image.
 	Pull *durationpb.Duration `protobuf:"bytes,4,opt,name=pull,proto3" json:"pull,omitempty"`
-	// For all of a pod's init containers.
+	// For all of a pod's init containers, without their pulls.
 	Init *durationpb.Duration `protobuf:"bytes,5,opt,name=init,proto3" json:"init,omitempty"`
 	// For the setup script and readiness.
 	Setup *durationpb.Duration `protobuf:"bytes,6,opt,name=setup,proto3" json:"setup,omitempty"`
-	// How long the gang may be partly placed before it gives its pods back to an older gang that is stuck too.
+	// How long the gang may be partly placed before it gives its pods back to an older gang that is stuck too. It runs
+	// from when the first pod gets a node.
 	Placement *durationpb.Duration `protobuf:"bytes,7,opt,name=placement,proto3" json:"placement,omitempty"`
 	// How long a node may be unreachable before its pods count as lost. If it is unset, that is 30 s with
-	// restarts_on_loss. Otherwise, and if it is zero, Kubernetes' own eviction decides.
+	// `restartsOnLoss`. Otherwise, and if it is zero, Kubernetes' own eviction decides.
 	NodeLost *durationpb.Duration `protobuf:"bytes,8,opt,name=node_lost,json=nodeLost,proto3" json:"node_lost,omitempty"`
 	// The longest unbroken DEGRADED. No limit if unset.
 	Degraded *durationpb.Duration `protobuf:"bytes,9,opt,name=degraded,proto3" json:"degraded,omitempty"`

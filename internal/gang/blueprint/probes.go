@@ -69,7 +69,7 @@ func trackSetup(container *corev1.Container, setupLimit time.Duration, together 
 
 // holdProbes keeps the user's probes from counting until run begins, which takes no longer than a limit, if there is one.
 // The kubelet counts a startup probe's budget from the container's start, so the wrapper takes that job
-// over: the result is the budget in seconds, or 0 if the kubelet keeps it. docs/spec.md lists the cases.
+// over: the result is the budget in seconds, or 0 if the kubelet keeps it. The comment on Group.setup lists the cases.
 func holdProbes(container *corev1.Container, limit time.Duration) (budget int64) {
 	// A liveness probe's initial delay is a startup budget too.
 	if liveness := container.LivenessProbe; container.StartupProbe == nil && liveness != nil && liveness.InitialDelaySeconds > 0 {

@@ -60,17 +60,31 @@ const (
 
 // ClusterServiceClient is a client for the muster.v1.ClusterService service.
 type ClusterServiceClient interface {
-	// LaunchCluster answers once the intent is durable. The same spec again returns the live cluster.
-	// A name that is taken gives already_exists, with a NameInUse detail.
+	// LaunchCluster answers once the intent is durable. The same spec again returns the live cluster. A name that is
+	// taken gives already_exists, with a NameInUse detail.
+	//
+	// An ended cluster holds its name while it has pods. One that is SUCCEEDED, or FAILED with keepOnFailure, has them
+	// until it is terminated or expires.
+	//
+	// A caller who may not get pods receives only the namespace, name and UID. Someone else's cluster gives that caller
+	// already_exists even for the same spec, so that a spec cannot be guessed, and the detail has only `releasing`.
 	LaunchCluster(context.Context, *v1.LaunchClusterRequest) (*v1.LaunchClusterResponse, error)
-	// TerminateCluster stops a cluster in any state, and leaves no pod.
+	// TerminateCluster stops a cluster in any state, and leaves no pod. It can be repeated. A caller who may not get
+	// pods receives only the namespace, name, UID and state. If the name changes hands during the call, it gives
+	// aborted.
 	TerminateCluster(context.Context, *v1.TerminateClusterRequest) (*v1.TerminateClusterResponse, error)
 	// GetCluster returns the latest cluster of a name.
 	GetCluster(context.Context, *v1.GetClusterRequest) (*v1.GetClusterResponse, error)
-	// ListClusters returns clusters in order of namespace and name.
+	// ListClusters returns clusters in order of namespace and name. A list of all namespaces leaves out those in which
+	// the caller lacks the right, and its pages are still full. A page holds at most about 3 MiB.
 	ListClusters(context.Context, *v1.ListClustersRequest) (*v1.ListClustersResponse, error)
-	// WatchClusters sends the current clusters and then their changes, in order of revision.
-	// A client that falls far behind skips to each cluster's latest status.
+	// WatchClusters sends the current clusters and then their changes, in order of revision. A client that falls far
+	// behind skips to each cluster's latest status. A watch follows a name, so compare UIDs if the name may be reused.
+	// An expired cluster leaves without a message.
+	//
+	// The caller is checked again before each status, and every 10 s. The watch ends with unauthenticated when its
+	// token does. When the right is gone, a watch of one namespace ends with permission_denied, and a watch of all
+	// stops showing that namespace. A namespace that becomes visible shows from its next change.
 	WatchClusters(context.Context, *v1.WatchClustersRequest) (*connect.ServerStreamForClient[v1.WatchClustersResponse], error)
 	// DescribeCluster returns the latest cluster of a name, with its progress and its history.
 	DescribeCluster(context.Context, *v1.DescribeClusterRequest) (*v1.DescribeClusterResponse, error)
@@ -224,17 +238,31 @@ func (c *clusterServiceClient) GetVersion(ctx context.Context, req *v1.GetVersio
 
 // ClusterServiceHandler is an implementation of the muster.v1.ClusterService service.
 type ClusterServiceHandler interface {
-	// LaunchCluster answers once the intent is durable. The same spec again returns the live cluster.
-	// A name that is taken gives already_exists, with a NameInUse detail.
+	// LaunchCluster answers once the intent is durable. The same spec again returns the live cluster. A name that is
+	// taken gives already_exists, with a NameInUse detail.
+	//
+	// An ended cluster holds its name while it has pods. One that is SUCCEEDED, or FAILED with keepOnFailure, has them
+	// until it is terminated or expires.
+	//
+	// A caller who may not get pods receives only the namespace, name and UID. Someone else's cluster gives that caller
+	// already_exists even for the same spec, so that a spec cannot be guessed, and the detail has only `releasing`.
 	LaunchCluster(context.Context, *v1.LaunchClusterRequest) (*v1.LaunchClusterResponse, error)
-	// TerminateCluster stops a cluster in any state, and leaves no pod.
+	// TerminateCluster stops a cluster in any state, and leaves no pod. It can be repeated. A caller who may not get
+	// pods receives only the namespace, name, UID and state. If the name changes hands during the call, it gives
+	// aborted.
 	TerminateCluster(context.Context, *v1.TerminateClusterRequest) (*v1.TerminateClusterResponse, error)
 	// GetCluster returns the latest cluster of a name.
 	GetCluster(context.Context, *v1.GetClusterRequest) (*v1.GetClusterResponse, error)
-	// ListClusters returns clusters in order of namespace and name.
+	// ListClusters returns clusters in order of namespace and name. A list of all namespaces leaves out those in which
+	// the caller lacks the right, and its pages are still full. A page holds at most about 3 MiB.
 	ListClusters(context.Context, *v1.ListClustersRequest) (*v1.ListClustersResponse, error)
-	// WatchClusters sends the current clusters and then their changes, in order of revision.
-	// A client that falls far behind skips to each cluster's latest status.
+	// WatchClusters sends the current clusters and then their changes, in order of revision. A client that falls far
+	// behind skips to each cluster's latest status. A watch follows a name, so compare UIDs if the name may be reused.
+	// An expired cluster leaves without a message.
+	//
+	// The caller is checked again before each status, and every 10 s. The watch ends with unauthenticated when its
+	// token does. When the right is gone, a watch of one namespace ends with permission_denied, and a watch of all
+	// stops showing that namespace. A namespace that becomes visible shows from its next change.
 	WatchClusters(context.Context, *v1.WatchClustersRequest, *connect.ServerStream[v1.WatchClustersResponse]) error
 	// DescribeCluster returns the latest cluster of a name, with its progress and its history.
 	DescribeCluster(context.Context, *v1.DescribeClusterRequest) (*v1.DescribeClusterResponse, error)
