@@ -33,9 +33,13 @@ def test_a_server_killed_before_it_answers_launches_once(server: Server, client:
 
 def test_a_watch_and_a_wait_outlast_their_server(server: Server, client: muster.Client) -> None:
     labels = {"test": "resume"}
+    # It changes no more, so it comes again only if the watch starts afresh.
+    done = client.terminate(client.launch(unplaced(), name="done", labels=labels))
+    done = client.wait(done, "terminated", timeout=PATIENCE)
     quiet = client.launch(unplaced(), name="quiet", labels=labels)
     statuses = client.watch(selector="test=resume", timeout=PATIENCE)
     seen = [next(statuses)]
+    assert seen == [done]
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(client.wait, quiet, "terminated", timeout=PATIENCE)
         server.kill()
@@ -45,7 +49,7 @@ def test_a_watch_and_a_wait_outlast_their_server(server: Server, client: muster.
             seen.append(next(statuses))
         client.terminate(quiet)
         assert waiting.result(PATIENCE).state == State.STATE_TERMINATED
-    while seen[-1].state != State.STATE_TERMINATED:
+    while (seen[-1].name, seen[-1].state) != ("quiet", State.STATE_TERMINATED):
         seen.append(next(statuses))
 
     revisions = [status.revision for status in seen]
