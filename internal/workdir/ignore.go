@@ -71,8 +71,8 @@ func (patterns ignored) with(folder, file string) (ignored, error) {
 		return nil, fmt.Errorf("cannot tell what to leave out: %w", err)
 	}
 	patterns = slices.Clip(patterns)
-	for line := range strings.Lines(string(data)) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
+	for line := range strings.FieldsFuncSeq(string(data), func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
 			patterns = append(patterns, parsePattern(folder, line))
 		}
 	}

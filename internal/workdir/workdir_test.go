@@ -84,7 +84,7 @@ func TestItLeavesOutWhatGitDoes(t *testing.T) {
 }
 
 func TestOutsideARepositoryOnlyItsOwnPatternsCount(t *testing.T) {
-	root := folderOf(t, map[string]string{".gitignore": "*", "job/.gitignore": "\xff\xfe*\x00.\x00k\x00", "job/a.k": "", "job/my job.sh": ""})
+	root := folderOf(t, map[string]string{".gitignore": "*", "job/.gitignore": "\xff\xfe#\x00\r\x00*\x00.\x00k\x00", "job/a.k": "", "job/my job.sh": ""})
 	assert.ElementsMatch(t, []string{".gitignore", "my job.sh"}, slices.Collect(maps.Keys(packed(t, filepath.Join(root, "job")))))
 }
 
