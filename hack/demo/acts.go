@@ -33,6 +33,8 @@ type act struct {
 	causes []musterv1.Cause
 	// evidence must be in the diagnosis' message or log tail.
 	evidence string
+	// recovers is set if the gang, once up, loses a part and must come up again.
+	recovers bool
 }
 
 var acts = []act{
@@ -49,6 +51,7 @@ var acts = []act{
 		name: "failing-setup", title: "The setup script fails", evidence: "requirements.txt",
 		causes: []musterv1.Cause{musterv1.Cause_CAUSE_SETUP_FAILED},
 	},
+	{name: "recovery", title: "A gang recovers from a loss", recovers: true},
 }
 
 // judge reports how a launch's outcome differs from the one that the act is meant to show.
@@ -79,11 +82,23 @@ type demo struct {
 	server    *server
 	namespace *namespace
 	image     string
+	// local is set on the throwaway node, and never on a user's cluster.
+	local bool
+	// workers are those of the present act.
+	workers workers
 }
 
-func (d demo) play(ctx context.Context, a act) error {
+func (d demo) play(ctx context.Context, a act) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, actTimeout)
 	defer cancel()
+	if a.recovers && d.local {
+		fmt.Println("\nAdding two nodes for it to run on.")
+		d.workers, err = addWorkers(ctx, 2)
+		defer func() { err = errors.Join(err, d.workers.remove(ctx)) }()
+		if err != nil {
+			return err
+		}
+	}
 	exitCode, err := d.launch(ctx, filepath.Join(examplesDir, a.name+".yaml"))
 	if err != nil {
 		return err
@@ -99,6 +114,11 @@ func (d demo) play(ctx context.Context, a act) error {
 		if err := d.namespace.expectReady(ctx, int(cluster.GetDesired())); err != nil {
 			return err
 		}
+		if a.recovers {
+			if err := d.recoverFromLoss(ctx, cluster); err != nil {
+				return err
+			}
+		}
 		if err := errors.Join(d.show(ctx, "status"), d.show(ctx, "down", a.name)); err != nil {
 			return err
 		}
@@ -110,6 +130,9 @@ func (d demo) launch(ctx context.Context, example string) (exitCode int, err err
 	manifest, err := os.ReadFile(example)
 	if err != nil {
 		return 0, err
+	}
+	if manifest, err = d.workers.admit(manifest); err != nil {
+		return 0, fmt.Errorf("%s: %w", example, err)
 	}
 	fmt.Printf("\n$ muster launch -f %s\n", example)
 	cmd := d.muster(ctx, "launch", "-f", "-")

@@ -1,5 +1,6 @@
-// Demo brings one gang up and shows three broken launches diagnosed and released. It checks every
-// outcome, so it is also a smoke test. "make demo" runs it from the root of the checkout.
+// Demo brings one gang up, shows three broken launches diagnosed and released, and has a gang recover from
+// a loss. It checks every outcome, so it is also a smoke test.
+// "make demo" runs it from the root of the checkout.
 package main
 
 import (
@@ -36,11 +37,12 @@ func main() {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
-	fmt.Println("\nOne gang came up, three broken launches were diagnosed and released, and nothing is left.")
+	fmt.Println("\nOne gang came up, three broken launches were diagnosed and released, one gang recovered, and nothing is left.")
 }
 
 func run(ctx context.Context, kubeconfig, image string) (err error) {
-	if kubeconfig == "" {
+	local := kubeconfig == ""
+	if local {
 		kubeconfig, image = os.Getenv("MUSTER_TEST_KUBECONFIG"), cmp.Or(image, registry.Addr+"/busybox")
 	}
 	if kubeconfig == "" {
@@ -72,7 +74,7 @@ func run(ctx context.Context, kubeconfig, image string) (err error) {
 	}
 	defer srv.stop()
 
-	d := demo{server: srv, namespace: ns, image: cmp.Or(image, exampleImage)}
+	d := demo{server: srv, namespace: ns, image: cmp.Or(image, exampleImage), local: local}
 	for i, a := range acts {
 		fmt.Printf("\n=== %d of %d: %s\n", i+1, len(acts), a.title)
 		if err := d.play(ctx, a); err != nil {

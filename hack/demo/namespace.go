@@ -58,21 +58,33 @@ func (n *namespace) awaitUsable(ctx context.Context) error {
 	})
 }
 
+// pods fails if there are none.
+func (n *namespace) pods(ctx context.Context) ([]corev1.Pod, error) {
+	list, err := n.core.Pods(n.name).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if len(list.Items) == 0 {
+		return nil, errors.New("there should be pods, but Kubernetes has none")
+	}
+	return list.Items, nil
+}
+
 func (n *namespace) expectReady(ctx context.Context, want int) error {
-	pods, err := n.core.Pods(n.name).List(ctx, metav1.ListOptions{})
+	pods, err := n.pods(ctx)
 	if err != nil {
 		return err
 	}
 	ready := 0
-	for _, pod := range pods.Items {
+	for _, pod := range pods {
 		for _, c := range pod.Status.Conditions {
 			if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
 				ready++
 			}
 		}
 	}
-	if ready != want || len(pods.Items) != want {
-		return fmt.Errorf("there should be %d ready pods, but Kubernetes has %d of %d", want, ready, len(pods.Items))
+	if ready != want || len(pods) != want {
+		return fmt.Errorf("there should be %d ready pods, but Kubernetes has %d of %d", want, ready, len(pods))
 	}
 	fmt.Printf("\nKubernetes agrees: %d pods are ready.\n", ready)
 	return nil
