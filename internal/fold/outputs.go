@@ -55,7 +55,23 @@ func (r *Record) examplesFirst(ranks []int32) []int32 {
 
 // WithholdOutput makes a pod fit for readers who may not read logs.
 func WithholdOutput(pod *musterv1.Pod) {
-	if pod.Output = nil; pod.GetDiagnosis().GetLogTail() != "" {
-		pod.Diagnosis = WithoutOutput(pod.Diagnosis)
+	pod.Output, pod.Diagnosis = nil, withheld(pod.Diagnosis)
+}
+
+// Withheld is WithoutLogTail for a caller who may not read logs. It also says where there was a tail.
+func Withheld(status *musterv1.Cluster) *musterv1.Cluster {
+	if !HasOutput(status) {
+		return status
 	}
+	status = shallowCopy(status)
+	status.Diagnosis, status.LastRestart = withheld(status.Diagnosis), withheld(status.LastRestart)
+	return status
+}
+
+func withheld(diagnosis *musterv1.Diagnosis) *musterv1.Diagnosis {
+	if diagnosis.GetLogTail() != "" {
+		diagnosis = WithoutOutput(diagnosis)
+		diagnosis.OutputWithheld = true
+	}
+	return diagnosis
 }

@@ -90,3 +90,13 @@ func TestALargeGangKeepsOneOfEachEnding(t *testing.T) {
 	require.Len(t, pods, PodsKept)
 	assert.Equal(t, []string{"own", "other", "peer"}, []string{pods[0].Diagnosis.Pod, pods[PodsKept-2].Diagnosis.Pod, pods[PodsKept-1].Diagnosis.Pod})
 }
+
+func TestOnlyAnAnswerSaysThatOutputWasWithheld(t *testing.T) {
+	status := &v1.Cluster{Diagnosis: &v1.Diagnosis{Message: "no output"}, LastRestart: &v1.Diagnosis{LogTail: "secret", ErrorLine: "secret"}}
+	answer := Withheld(status)
+	assert.NotContains(t, answer.String(), "secret")
+	assert.True(t, answer.LastRestart.OutputWithheld)
+	assert.False(t, answer.Diagnosis.OutputWithheld, "it had no tail")
+	assert.False(t, status.LastRestart.OutputWithheld, "the shared status was changed")
+	assert.False(t, WithoutLogTail(status).LastRestart.OutputWithheld, "the bucket stores this")
+}

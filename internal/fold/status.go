@@ -113,7 +113,7 @@ func HasOutput(status *musterv1.Cluster) bool {
 	return status.GetDiagnosis().GetLogTail() != "" || status.GetLastRestart().GetLogTail() != ""
 }
 
-// WithoutLogTail returns a status as it is shown to readers who may not read logs.
+// WithoutLogTail returns a status as it is shown to readers whose rights are not known.
 func WithoutLogTail(status *musterv1.Cluster) *musterv1.Cluster {
 	if !HasOutput(status) {
 		return status

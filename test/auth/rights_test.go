@@ -144,6 +144,7 @@ func TestLogTailNeedsTheRightToReadLogs(t *testing.T) {
 
 		for method, view := range views {
 			assert.Equal(t, v1.Cause_CAUSE_CONTAINER_FAILED, view.GetDiagnosis().GetCause(), method)
+			assert.Equal(t, who == noLogs, view.GetDiagnosis().GetOutputWithheld(), method)
 			if who == noLogs {
 				assert.NotContains(t, view.String(), "hunter2", method)
 			} else {

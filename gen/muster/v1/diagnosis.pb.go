@@ -370,9 +370,11 @@ type Diagnosis struct {
 	// context. At most 512 bytes; empty if none stands out.
 	ErrorLine string `protobuf:"bytes,13,opt,name=error_line,json=errorLine,proto3" json:"error_line,omitempty"`
 	// How the gang's other pods ended, such as "3 peers lost their connection". Never holds a container's output.
-	Others        string `protobuf:"bytes,14,opt,name=others,proto3" json:"others,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Others string `protobuf:"bytes,14,opt,name=others,proto3" json:"others,omitempty"`
+	// Set in an answer if there is a log_tail that the caller may not read. Never stored, nor sent over NATS.
+	OutputWithheld bool `protobuf:"varint,15,opt,name=output_withheld,json=outputWithheld,proto3" json:"output_withheld,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Diagnosis) Reset() {
@@ -503,6 +505,13 @@ func (x *Diagnosis) GetOthers() string {
 	return ""
 }
 
+func (x *Diagnosis) GetOutputWithheld() bool {
+	if x != nil {
+		return x.OutputWithheld
+	}
+	return false
+}
+
 // Output is the end of a container's output.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -562,7 +571,7 @@ var File_muster_v1_diagnosis_proto protoreflect.FileDescriptor
 
 const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
-	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x03\n" +
+	"\x19muster/v1/diagnosis.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x03\n" +
 	"\tDiagnosis\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.muster.v1.CauseR\x05cause\x12&\n" +
 	"\x05class\x18\x02 \x01(\x0e2\x10.muster.v1.ClassR\x05class\x12\x10\n" +
@@ -580,7 +589,8 @@ const file_muster_v1_diagnosis_proto_rawDesc = "" +
 	"\tsignature\x18\f \x01(\tR\tsignature\x12\x1d\n" +
 	"\n" +
 	"error_line\x18\r \x01(\tR\terrorLine\x12\x16\n" +
-	"\x06others\x18\x0e \x01(\tR\x06othersB\f\n" +
+	"\x06others\x18\x0e \x01(\tR\x06others\x12'\n" +
+	"\x0foutput_withheld\x18\x0f \x01(\bR\x0eoutputWithheldB\f\n" +
 	"\n" +
 	"_exit_code\"A\n" +
 	"\x06Output\x12\x1c\n" +

@@ -50,6 +50,16 @@ func (m *Diagnosis) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.OutputWithheld {
+		i--
+		if m.OutputWithheld {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x78
+	}
 	if len(m.Others) > 0 {
 		i -= len(m.Others)
 		copy(dAtA[i:], m.Others)
@@ -250,6 +260,9 @@ func (m *Diagnosis) SizeVT() (n int) {
 	l = len(m.Others)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.OutputWithheld {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -703,6 +716,26 @@ func (m *Diagnosis) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Others = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OutputWithheld", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OutputWithheld = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

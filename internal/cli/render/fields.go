@@ -38,7 +38,7 @@ func (f fields) diagnosis(d *musterv1.Diagnosis, now time.Time) {
 	f.add("Where", where(d))
 	f.add("Message", d.GetMessage())
 	f.realError(d)
-	f.add("Log tail", d.GetLogTail())
+	f.add("Log tail", logTail(d))
 	f.add("Gives up", giveUp(d, now))
 	f.add("Hint", d.GetHint())
 }
@@ -47,6 +47,13 @@ func (f fields) realError(d *musterv1.Diagnosis) {
 	f.add("Error", d.GetErrorLine())
 	f.add("Signature", d.GetSignature())
 	f.add("Peers", d.GetOthers())
+}
+
+func logTail(d *musterv1.Diagnosis) string {
+	if d.GetOutputWithheld() {
+		return "(withheld: it needs the right to get pods/log in this namespace)"
+	}
+	return d.GetLogTail()
 }
 
 func cause(d *musterv1.Diagnosis) string {

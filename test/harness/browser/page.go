@@ -111,12 +111,18 @@ func (p *Page) Click(selector string) {
 	do(p, chromedp.MouseClickXY(p.Hover(selector)))
 }
 
-// Enter replaces an input's text, and presses Enter.
-func (p *Page) Enter(selector, text string) {
+// Type replaces an input's text.
+func (p *Page) Type(selector, text string) {
 	p.t.Helper()
 	p.Click(selector)
 	p.Eval("document.activeElement.select()")
 	call(p, input.InsertText, input.InsertTextParams{Text: text})
+}
+
+// Enter types, and presses Enter.
+func (p *Page) Enter(selector, text string) {
+	p.t.Helper()
+	p.Type(selector, text)
 	p.Press(kb.Enter)
 }
 

@@ -86,6 +86,6 @@ func (s scope) redact(ctx context.Context, status *musterv1.Cluster) (*musterv1.
 	case allowed:
 		return status, nil
 	default:
-		return fold.WithoutLogTail(status), nil
+		return fold.Withheld(status), nil
 	}
 }

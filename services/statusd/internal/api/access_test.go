@@ -48,6 +48,7 @@ func TestTheLastRestartsLogTailNeedsTheRightToReadLogs(t *testing.T) {
 
 		for _, answer := range []proto.Message{got, described, listed, watch.Msg(), written} {
 			assert.Equal(t, readsLogs, strings.Contains(protojson.Format(answer), "private"), "%s: %T", user, answer)
+			assert.Equal(t, !readsLogs, strings.Contains(protojson.Format(answer), "outputWithheld"), "%s: %T", user, answer)
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (s *service) DescribeCluster(ctx context.Context, request *musterv1.Describ
 		}
 	}
 	if !readsLogs {
-		response.Cluster = fold.WithoutLogTail(response.Cluster)
+		response.Cluster = fold.Withheld(response.Cluster)
 	}
 	response.Staleness = staleness
 	return response, nil

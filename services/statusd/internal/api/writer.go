@@ -43,7 +43,7 @@ func (w writer) view(status *musterv1.Cluster) *musterv1.Cluster {
 		// With no revision, it cannot be taken for a status.
 		return &musterv1.Cluster{Namespace: status.GetNamespace(), Name: status.GetName(), Uid: status.GetUid()}
 	case !w.readsLogs:
-		return fold.WithoutLogTail(status)
+		return fold.Withheld(status)
 	default:
 		return status
 	}

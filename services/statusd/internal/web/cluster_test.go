@@ -71,11 +71,11 @@ func TestClusterOfFiveThousand(t *testing.T) {
 	t.Logf("charted %.0f ms after navigation, in %v elements", page.Eval("performance.now()"), page.Eval(elements))
 	assert.Less(t, page.Eval(elements), 2000.0)
 	assert.Equal(t, []string{"0s", "1m", "2m", "3m", "4m"}, page.Texts("#axis span"))
-	assert.Subset(t, page.Texts("#overview dd"), []string{"Pulling", "5m", `<b>ci</b>\u202e`})
+	assert.Subset(t, page.Texts("#overview dd"), []string{"Pulling", "5m0s", `<b>ci</b>\u202e`})
 	assert.Contains(t, page.Texts("#diagnosis dd"), "0")
 	for selector, text := range map[string]string{
-		"#diagnosis dl": "Gives upin 2m 30s", "#activity": "app (3m 20s so far)", "#slow": "Pulling has taken 3m 20s, and usually takes 20s",
-		"#problems": "train-worker-3210 and 6 more", "#attempts": "primary1mSchedulingSCHEDULING_NO_MATCHING_NODE", "#legend": "Pulling3m 20s",
+		"#diagnosis dl": "Gives upin 2m30s", "#activity": "app (3m20s so far)", "#slow": "Pulling has taken 3m20s, and usually takes 20.0s",
+		"#problems": "train-worker-3210 and 6 more", "#attempts": "primary1m0sSchedulingSCHEDULING_NO_MATCHING_NODE", "#legend": "Pulling3m20s",
 	} {
 		page.Await(selector, text)
 	}
@@ -98,7 +98,7 @@ func TestClusterOfFiveThousand(t *testing.T) {
 		progress.Slow, progress.Estimate, progress.Advice = nil, &v1.Estimate{TimeLeft: durationpb.New(95 * time.Second), Launches: 3}, "Pre-pull them."
 		progress.Time.Seconds += 10
 	})
-	page.Await("#overview dl", "about 1m 35s, from 3 earlier")
+	page.Await("#overview dl", "about 1m35s, from 3 earlier")
 	page.Await("#advice", "Pre-pull")
 	assert.Empty(t, page.Texts("#slow"))
 	assert.Equal(t, "429 Too Many Requests", page.Eval("getSelection().toString()"))

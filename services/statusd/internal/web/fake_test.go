@@ -43,6 +43,8 @@ type fake struct {
 	// lists counts first pages, and watches those that are open.
 	lists, watches int
 	resumedFrom    uint64
+	// selector is the last list's, which filters nothing.
+	selector string
 }
 
 // newFake calls t.Parallel. It has clusters c0, c1 and so on, of which the first is the newest and every tenth has failed.
@@ -121,6 +123,7 @@ func (f *fake) ListClusters(_ context.Context, request *v1.ListClustersRequest) 
 	defer f.mu.Unlock()
 	if request.GetPageToken() == "" {
 		f.lists++
+		f.selector = request.GetLabelSelector()
 	}
 	clusters, next := pageOf(f.clusters, request.GetPageToken(), request.GetPageSize())
 	return &v1.ListClustersResponse{Clusters: clusters, NextPageToken: next, Revision: f.revision, Epoch: f.epoch}, f.refusal(request.GetEpoch())

@@ -1,11 +1,13 @@
 package web
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 )
@@ -111,5 +113,71 @@ func TestListStaysCurrent(t *testing.T) {
 	f.change(func() { f.clusters = f.clusters[:1] })
 	page.Eval("window.now += 86400e3")
 	page.AwaitAll("#rows .name", "c0")
-	page.Await("#rows .age", "1h 3")
+	page.Await("#rows .age", "90m")
+}
+
+func TestAnEmptyListGivesTheNextStep(t *testing.T) {
+	f, page := newFake(t, 0)
+	page.Go(f.URL + "/#/?labels=team%3Dvision&state=UP")
+	page.Await("#empty", "No cluster matches")
+	page.Click("#empty a")
+	page.Await("#empty code", "muster launch hello --image")
+	assert.Empty(t, page.Eval(`document.querySelector("#labels").value`))
+	page.Screenshot("empty")
+	page.Resize(360, 640)
+	page.Screenshot("empty-narrow")
+	assert.Equal(t, false, page.Eval(overflows))
+
+	f.change(func() {
+		f.clusters = []*v1.Cluster{{Namespace: "ml", Name: "hello", CreateTime: timestamppb.Now()}}
+		f.setState(0, v1.State_STATE_INIT)
+	})
+	page.AwaitAll("#rows .name", "hello")
+	page.AwaitAll("#empty *")
+}
+
+func TestWhatIsTypedOutlastsAClickOnAState(t *testing.T) {
+	f, page := newFake(t, 20)
+	page.Go(f.URL)
+	page.Await("#total", "20 of 20")
+	page.Type("#labels", "team=vision")
+	page.Click(`#states [data-state="FAILED"]`)
+	page.AwaitAll("#rows .name", "c9", "c19")
+	assert.Equal(t, "#/?labels=team%3Dvision&state=FAILED", page.Eval("location.hash"))
+	f.eventually(func(c *assert.CollectT) { assert.Equal(c, "team=vision", f.selector) })
+
+	// The click comes before the page has heard of the URL's change.
+	page.Type("#namespace", "team-9")
+	page.Eval(`document.activeElement.blur(); document.querySelector('#states [data-state="UP"]').click()`)
+	page.AwaitAll(`#states [aria-pressed="true"]`, "UP 18", "FAILED 2")
+	assert.Equal(t, "#/?namespace=team-9&labels=team%3Dvision&state=UP%2CFAILED", page.Eval("location.hash"))
+}
+
+func TestNamesAreWholeWhileThereIsRoom(t *testing.T) {
+	const cut = `[...document.querySelectorAll("#rows :is(a, .namespace, .doing)")].filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)`
+	f, page := newFake(t, 10)
+	page.Go(f.URL)
+	for _, c := range []struct {
+		width       int64
+		name, owner string
+	}{
+		{1440, "llama-70b-finetune-lr-0003-warmup-500-batch-64-seed-1234", "user-0"},
+		{1200, "llama-70b-finetune-lr-0003-seed-1234", ""},
+		{900, "llama-70b-finetune-lr-0003", ""},
+		{390, "llama-70b-finetune-lr-0003", ""},
+	} {
+		f.change(func() {
+			for i := range f.clusters {
+				f.setState(i, f.clusters[i].GetState())
+				f.clusters[i].Owner = c.owner
+			}
+			f.clusters[0].Name, f.epoch = c.name, c.name
+		})
+		page.Resize(c.width, 720)
+		page.Await("#total", "10 of 10")
+		page.AwaitAll("#rows .row:first-child .name", c.name)
+		page.Screenshot(fmt.Sprint("names-", c.width))
+		assert.Empty(t, page.Eval(cut), c.width)
+		assert.Equal(t, false, page.Eval(overflows))
+	}
 }

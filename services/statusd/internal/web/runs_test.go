@@ -39,12 +39,12 @@ func TestAGangThatHasRestarted(t *testing.T) {
 	page.Screenshot("restarted-list")
 	page.Click("#rows a")
 	page.Await("#abandoned", "may still be running on node gpu-7. Power it off.")
-	assert.Subset(t, page.Texts("#overview dd"), []string{"75% of its life: 7h 30m of 10h", "30", "team-a"})
+	assert.Subset(t, page.Texts("#overview dd"), []string{"75% of its life: 7h30m0s of 10h0m0s", "30", "team-a"})
 	page.AwaitAll("#restart-log", `<img src=x>\u202e`)
 	for selector, text := range map[string]string{
-		"#restart": "<b>it exited</b>", "#legend": "Waiting for peers20s",
-		"#runs tbody tr:nth-child(1)": "Launch1m2hNODE_LOST<i>gone</i>", "#runs tbody tr:nth-child(2)": "28 more left out",
-		"#runs tbody tr:nth-child(3)": "Give backCONTAINER_FAILED", "#runs tbody tr:nth-child(4)": "Restart (spot)30s59m 30s",
+		"#restart": "<b>it exited</b>", "#legend": "Waiting for peers20.0s",
+		"#runs tbody tr:nth-child(1)": "Launch1m0s2h0m0sNODE_LOST<i>gone</i>", "#runs tbody tr:nth-child(2)": "28 more left out",
+		"#runs tbody tr:nth-child(3)": "Give backCONTAINER_FAILED", "#runs tbody tr:nth-child(4)": "Restart (spot)30.0s59m30s",
 	} {
 		page.Await(selector, text)
 	}

@@ -112,7 +112,7 @@ CAUSE_POD_DELETED: Cause
 CAUSE_DEADLINE_EXCEEDED: Cause
 
 class Diagnosis(_message.Message):
-    __slots__ = ("cause", "pod", "node", "container", "exit_code", "message", "log_tail", "hint", "give_up_time", "ahead", "signature", "error_line", "others")
+    __slots__ = ("cause", "pod", "node", "container", "exit_code", "message", "log_tail", "hint", "give_up_time", "ahead", "signature", "error_line", "others", "output_withheld")
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     CLASS_FIELD_NUMBER: _ClassVar[int]
     POD_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +127,7 @@ class Diagnosis(_message.Message):
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     ERROR_LINE_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_WITHHELD_FIELD_NUMBER: _ClassVar[int]
     cause: Cause
     pod: str
     node: str
@@ -140,7 +141,8 @@ class Diagnosis(_message.Message):
     signature: str
     error_line: str
     others: str
-    def __init__(self, cause: _Optional[_Union[Cause, str]] = ..., pod: _Optional[str] = ..., node: _Optional[str] = ..., container: _Optional[str] = ..., exit_code: _Optional[int] = ..., message: _Optional[str] = ..., log_tail: _Optional[str] = ..., hint: _Optional[str] = ..., give_up_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ahead: _Optional[int] = ..., signature: _Optional[str] = ..., error_line: _Optional[str] = ..., others: _Optional[str] = ..., **kwargs) -> None: ...
+    output_withheld: bool
+    def __init__(self, cause: _Optional[_Union[Cause, str]] = ..., pod: _Optional[str] = ..., node: _Optional[str] = ..., container: _Optional[str] = ..., exit_code: _Optional[int] = ..., message: _Optional[str] = ..., log_tail: _Optional[str] = ..., hint: _Optional[str] = ..., give_up_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ahead: _Optional[int] = ..., signature: _Optional[str] = ..., error_line: _Optional[str] = ..., others: _Optional[str] = ..., output_withheld: bool = ..., **kwargs) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ("container", "log_tail")

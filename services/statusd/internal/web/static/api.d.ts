@@ -10,6 +10,7 @@ interface Diagnosis {
   exitCode?: number;
   message?: string;
   logTail?: string;
+  outputWithheld?: boolean;
   errorLine?: string;
   signature?: string;
   others?: string;
@@ -33,6 +34,7 @@ interface Cluster {
   state: string;
   stage?: string;
   desired?: number;
+  current?: number;
   ready?: number;
   createTime: string;
   endTime?: string;

@@ -33,28 +33,48 @@ export function between(from, to) {
   return (Date.parse(to) - Date.parse(from)) / 1000;
 }
 
+// The next three spell times as the command line does.
+
+const [minute, hour, day, year] = [60, 3600, 86400, 365 * 86400];
+
 /**
- * Whole seconds, in the two largest units.
+ * To the nearest second: 1h0m5s.
  * @param {number} total
  */
-export function span(total) {
-  const whole = Math.max(0, Math.floor(total));
-  /** @type {(large: number, unit: string, small: number, subunit: string) => string} */
-  const pair = (large, unit, small, subunit) => {
-    const rest = Math.floor((whole % large) / small);
-    return Math.floor(whole / large) + unit + (rest ? ` ${rest}${subunit}` : "");
-  };
-  if (whole >= 86400) return pair(86400, "d", 3600, "h");
-  if (whole >= 3600) return pair(3600, "h", 60, "m");
-  return whole >= 60 ? pair(60, "m", 1, "s") : `${whole}s`;
+export function wholeSpan(total) {
+  const whole = Math.max(0, Math.round(total));
+  const hours = whole >= hour ? `${Math.floor(whole / hour)}h` : "";
+  const minutes = whole >= minute ? `${Math.floor((whole % hour) / minute)}m` : "";
+  return `${hours}${minutes}${whole % minute}s`;
 }
 
 /**
- * Like span, with fractions where they matter.
+ * How long something took, with tenths under a minute.
  * @param {number} total
  */
-export function fineSpan(total) {
-  return total < 10 ? `${Number(Math.max(0, total).toFixed(total < 1 ? 2 : 1))}s` : span(total);
+export function span(total) {
+  return total < minute ? `${Math.max(0, total).toFixed(1)}s` : wholeSpan(total);
+}
+
+/**
+ * How far a time is from now, rounded down as kubectl does.
+ * @param {number} total
+ */
+export function age(total) {
+  const units = { s: 1, m: minute, h: hour, d: day, y: year };
+  /** @type {(large: keyof units, small?: keyof units) => string} */
+  const spell = (large, small) => {
+    const rest = small && Math.floor((total % units[large]) / units[small]);
+    return Math.floor(Math.max(0, total) / units[large]) + large + (rest ? `${rest}${small}` : "");
+  };
+  if (total < 2 * minute) return spell("s");
+  if (total < 10 * minute) return spell("m", "s");
+  if (total < 3 * hour) return spell("m");
+  if (total < 8 * hour) return spell("h", "m");
+  if (total < 2 * day) return spell("h");
+  if (total < 8 * day) return spell("d", "h");
+  if (total < 2 * year) return spell("d");
+  return total < 8 * year ? spell("y", "d") : spell("y");
 }
 
 /** @param {string} time */

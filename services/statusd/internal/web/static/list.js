@@ -3,7 +3,7 @@
 
 import { byId, field, h, show } from "./dom.js";
 import { Fleet } from "./fleet.js";
-import { badge, bare, cause, count, pairs, span, word } from "./format.js";
+import { age, badge, bare, cause, count, pairs, word } from "./format.js";
 import { clusterLink, listLink, routedFilters } from "./route.js";
 import { Rows } from "./rows.js";
 import { serverNow } from "./rpc.js";
@@ -31,6 +31,14 @@ function briefly(resources) {
   return all.map(([name, amount]) => `${name.replace(/.*\//, "")}=${amount}`).join(", ");
 }
 
+/**
+ * Nothing once a cluster has given its resources back, so that the list shows who has the GPUs.
+ * @param {Cluster} cluster
+ */
+function held({ state, endTime, current, resources }) {
+  return state === "STATE_SUCCEEDED" || (endTime && !current) ? undefined : resources;
+}
+
 /** @param {Cluster} cluster */
 function doing({ diagnosis, stage, restarts, lastRestart, abandoned }) {
   const present = diagnosis ? cause(diagnosis.cause) : word(stage);
@@ -52,8 +60,8 @@ function cells({ cluster, created }) {
     cell("ready", `${cluster.ready ?? 0}/${cluster.desired ?? 0}`),
     cell("doing", doing(cluster), (cluster.diagnosis ?? cluster.abandoned ?? cluster.lastRestart)?.message),
     cell("owner", cluster.owner?.replace(/^system:serviceaccount:/, ""), cluster.owner),
-    cell("resources", briefly(cluster.resources), pairs(cluster.resources)),
-    cell("age", span((serverNow() - created) / 1000)),
+    cell("resources", briefly(held(cluster)), pairs(held(cluster))),
+    cell("age", age((serverNow() - created) / 1000)),
   ];
 }
 
@@ -63,14 +71,28 @@ function chosenStates() {
 
 const chips = states.map((state) => {
   const chip = h("button", { type: "button", "data-state": state });
+  // Taking the focus would apply what was typed, and the new counts would move the chip from under the pointer.
+  chip.onmousedown = (event) => event.preventDefault();
   chip.onclick = () => {
+    chip.focus();
     const chosen = chosenStates();
-    filterBy({ state: states.filter((each) => chosen.includes(each) !== (each === state)).join(",") });
+    applyFilters(states.filter((each) => chosen.includes(each) !== (each === state)).join(","));
   };
   return chip;
 });
 const total = h("span", { id: "total", class: "muted" });
 byId("states").append(...chips, total);
+
+/** What an empty list says, with the next step. */
+function wayOn() {
+  if (Object.values(filters).some(Boolean)) {
+    return [h("p", {}, "No cluster matches. ", h("a", { href: listLink({}) }, "Clear the filters"))];
+  }
+  return [
+    h("p", {}, "No clusters, or none that you may see. Launch one, and it shows here at once:"),
+    h("code", {}, "muster launch hello --image busybox:1.37 -- echo hello"),
+  ];
+}
 
 function draw() {
   clearTimeout(batch);
@@ -80,6 +102,9 @@ function draw() {
   const found = all.filter(({ searchable }) => words.every((each) => searchable.includes(each)));
   const chosen = chosenStates().map((state) => `STATE_${state}`);
   const shown = found.filter(({ cluster }) => !chosen.length || chosen.includes(cluster.state));
+  // From the whole list, so that the columns stand still while it is scrolled or searched.
+  byId("table").style.setProperty("--longest-name", String(all.reduce((most, { cluster }) => Math.max(most, cluster.name.length), 0)));
+  byId("table").classList.toggle("ownerless", !all.some(({ cluster }) => cluster.owner));
   rows.set(shown.sort((a, b) => b.created - a.created || (a.key < b.key ? -1 : 1)));
 
   /** @type {Record<string, number>} */
@@ -90,17 +115,16 @@ function draw() {
     show(chips[i], `${state} `, h("b", {}, count(counts[`STATE_${state}`] ?? 0)));
   });
   show(total, fleet?.listed && `${count(shown.length)} of ${count(all.length)}`);
-  const nothing = Object.values(filters).some(Boolean) ? "No cluster matches." : "No clusters, or none that you may see.";
-  show(byId("empty"), fleet?.listed && !shown.length && nothing);
+  show(byId("empty"), ...(fleet?.listed && !shown.length ? wayOn() : []));
   if (!filters.namespace) {
     const namespaces = [...new Set(all.map(({ cluster }) => cluster.namespace))].sort().slice(0, namespacesSuggested);
     show(byId("namespaces"), ...namespaces.map((value) => h("option", { value })));
   }
 }
 
-/** @param {Partial<import("./route.js").Filters>} change */
-function filterBy(change) {
-  const wanted = { ...filters, ...change };
+/** Reads the fields and the URL, which are ahead of `filters` until the list has started again. */
+function applyFilters(state = routedFilters().state) {
+  const wanted = { text: field("text").value, namespace: field("namespace").value.trim(), labels: field("labels").value.trim(), state };
   byId("table").scrollTop = 0;
   if (wanted.namespace !== filters.namespace || wanted.labels !== filters.labels) {
     location.hash = listLink(wanted); // The server applies these two, so the list starts again.
@@ -112,8 +136,7 @@ function filterBy(change) {
   history.replaceState(null, "", listLink(filters));
 }
 
-field("text").oninput = () => filterBy({ text: field("text").value });
-for (const id of ["namespace", "labels"]) field(id).onchange = () => filterBy({ [id]: field(id).value.trim() });
+field("text").oninput = field("namespace").onchange = field("labels").onchange = () => applyFilters();
 byId("rows").onclick = (event) => {
   const link = /** @type {Element} */ (event.target).closest("a");
   if (link) left = { scrollTop: byId("table").scrollTop, key: link.hash.slice("#/".length) };

@@ -2,7 +2,7 @@
 // A cluster's description, as text.
 
 import { byId, h, printable, show } from "./dom.js";
-import { badge, bare, between, cause, count, fineSpan, moment, pairs, seconds, span, word } from "./format.js";
+import { age, badge, bare, between, cause, count, moment, pairs, seconds, span, wholeSpan, word } from "./format.js";
 import { listLink } from "./route.js";
 import { runHeadings, runRows, timeUp } from "./runs.js";
 
@@ -54,9 +54,9 @@ function overview(description) {
     facts({
       Stage: word(cluster.stage),
       [launching ? "Elapsed" : "Launch took"]: span(seconds(elapsed)),
-      "Time left": estimate && `${left < 1 ? "any moment" : `about ${span(left)}`}, from ${estimate.launches} earlier`,
+      "Time left": estimate && `${left < 1 ? "any moment" : `about ${wholeSpan(left)}`}, from ${estimate.launches} earlier`,
       Launched: moment(cluster.createTime),
-      Ended: cluster.endTime && `${span(between(cluster.endTime, time))} ago`,
+      Ended: cluster.endTime && `${age(between(cluster.endTime, time))} ago`,
       Up: timeUp(description),
       Restarts: cluster.restarts ? count(cluster.restarts) : undefined,
       Owner: cluster.owner,
@@ -70,7 +70,7 @@ function overview(description) {
         h("p", {}, activity.description, activity.startTime && h("span", { class: "muted" }, ` (${span(between(activity.startTime, time))} so far)`)),
         activity.line && h("pre", {}, activity.line)),
       slow && h("p", { id: "slow", class: "notice" }, h("strong", {}, "Slower than usual: "),
-        `${word(slow.stage)} has taken ${span(seconds(slow.spent))}, and usually takes ${fineSpan(seconds(slow.usual))}.`),
+        `${word(slow.stage)} has taken ${span(seconds(slow.spent))}, and usually takes ${span(seconds(slow.usual))}.`),
       advice && h("p", { id: "advice", class: "hint" }, advice)),
   ];
 }
@@ -81,6 +81,9 @@ function overview(description) {
  * @param {string} id
  */
 function logTail(found, id) {
+  if (found.outputWithheld) {
+    return h("p", { id, class: "muted" }, "The log tail is withheld: it needs the right to get ", h("code", {}, "pods/log"), " in this namespace.");
+  }
   return found.logTail && h("pre", { id, class: "log", tabindex: "0", role: "region", "aria-label": "Log tail" }, h("span", {}, found.logTail.trimEnd()));
 }
 
@@ -115,7 +118,7 @@ function diagnosis({ diagnosis: found, state }, now) {
       Error: found.errorLine,
       Signature: found.signature,
       Peers: found.others,
-      "Gives up": found.giveUpTime && `${left >= 1 ? `in ${span(left)}` : "any moment"} (${moment(found.giveUpTime)})`,
+      "Gives up": found.giveUpTime && `${left >= 1 ? `in ${age(left)}` : "any moment"} (${moment(found.giveUpTime)})`,
     }),
     logTail(found, "log"),
     found.hint && h("p", { class: "hint" }, h("strong", {}, "Hint: "), found.hint));
@@ -132,7 +135,7 @@ function records(description) {
   ]);
   /** @type {Child[][]} */
   const changes = history.map((entry) => [
-    h("time", { datetime: entry.time, title: moment(entry.time) }, `+${fineSpan(between(cluster.createTime, entry.time))}`),
+    h("time", { datetime: entry.time, title: moment(entry.time) }, `+${span(between(cluster.createTime, entry.time))}`),
     badge(entry.state), [entry.attempt, word(entry.stage)].filter(Boolean).join(": "), cause(entry.cause), entry.message,
   ]);
   if (historyOmitted) changes.splice(historyHead, 0, [`${count(historyOmitted)} more left out`]);

@@ -2,7 +2,7 @@
 // A cluster's life, run by run.
 
 import { h } from "./dom.js";
-import { bare, between, cause, count, fineSpan, moment, seconds, span, word } from "./format.js";
+import { bare, between, cause, count, moment, seconds, span, word } from "./format.js";
 
 /**
  * Nothing, unless the cluster has had several runs or has been DEGRADED.
@@ -28,7 +28,7 @@ export function runRows({ runs: { runs, omitted = 0 } = { runs: [] }, history = 
     const row = [
       String(number), h("time", { datetime: startTime }, moment(startTime)),
       word(bare(reason)) + (attempt && attempt !== "primary" ? ` (${attempt})` : ""),
-      upTime && fineSpan(between(startTime, upTime)), upTime && span(between(upTime, endTime ?? progress.time)),
+      upTime && span(between(startTime, upTime)), upTime && span(between(upTime, endTime ?? progress.time)),
       cause(why) || (endTime && lastEnd), message,
     ];
     return i > 0 && number > (runs[i - 1].number ?? 0) + 1 ? [[`${count(omitted)} more left out`], row] : [row];

@@ -2,7 +2,7 @@
 // The chart of the pods' stages.
 
 import { byId, field, h, show } from "./dom.js";
-import { bare, count, fineSpan, seconds, word } from "./format.js";
+import { bare, count, seconds, span, word } from "./format.js";
 import { layOut } from "./lanes.js";
 
 /** @typedef {import("./lanes.js").Lane} Lane */
@@ -40,7 +40,15 @@ function outcome(pod) {
  * @param {string} [duration]
  */
 function key(stage, duration) {
-  return h("span", { class: "key" }, h("i", { "data-stage": bare(stage) }), word(stage), duration && h("b", {}, fineSpan(seconds(duration))));
+  return h("span", { class: "key" }, h("i", { "data-stage": bare(stage) }), word(stage), duration && h("b", {}, span(seconds(duration))));
+}
+
+/**
+ * A tick is a round time, so 2m0s is 2m.
+ * @param {number} time
+ */
+function tickLabel(time) {
+  return time < 60 ? `${Number(time.toFixed(2))}s` : span(time).replace(/(?<=[hm])(0[ms])+$/, "");
 }
 
 function draw() {
@@ -59,7 +67,7 @@ function draw() {
       h("span", { class: "pod" }, named && h("bdi", {}, nameOf(pod))),
       h("span", { class: "track" }, ...bars.map(({ stage, from, to }) => h("i", { "data-stage": bare(stage), "--from": part(from), "--width": part(to - from) }))),
       h("span", { class: "outcome" }, named && outcome(pod)))));
-  const ticks = Array.from({ length: Math.floor(length / step) + 1 }, (_, i) => h("span", { "--from": part(i * step) }, fineSpan(i * step)));
+  const ticks = Array.from({ length: Math.floor(length / step) + 1 }, (_, i) => h("span", { "--from": part(i * step) }, tickLabel(i * step)));
   show(byId("axis"), pods.length > 0 && h("div", {}, ...ticks));
   const waited = lanes.some(({ bars }) => bars.some(({ stage }) => stage === peerWait));
   show(byId("legend"), ...(waited ? [...stages, peerWait] : stages).map((stage) => key(stage, times.find((time) => time.stage === stage)?.duration)));
