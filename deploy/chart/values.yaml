@@ -1,11 +1,13 @@
-# docs/deploy.md explains these.
+# docs/deploy.md is the guide, and docs/reference/commands.md has the flags that these values become.
 
 # No image is published. "make images" builds this name, which no registry has.
 image: muster.invalid/muster:dev
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Where clusters may be launched. Empty is everywhere.
+# Where clusters may be launched. Empty is everywhere. Otherwise the launcher and the watcher get Roles in these
+# namespaces, which must exist, and may not read nodes unless watcher.readNodes says so.
+# Stop a namespace's clusters before you take it off the list.
 namespaces: []
 
 # Makes the namespace part of the output, for "helm template". With "helm install", use --create-namespace.
@@ -13,19 +15,26 @@ renderNamespace: false
 
 logLevel: info
 
-# For the launcher's registry calls and for every container that it launches. See docs/proxy.md.
+# For the launcher's registry calls and for every container that it launches. See docs/deploy.md.
 proxy:
   # URLs with no user or password. Each wins over its key in the Secret.
   httpProxy: ""
   httpsProxy: ""
   # A list, or one string with commas.
   noProxy: []
-  # A Secret in Muster's namespace with any of HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+  # A Secret in Muster's namespace with any of HTTP_PROXY, HTTPS_PROXY and NO_PROXY. A change to it needs no restart.
   secretName: ""
   # CIDRs that pods never proxy. Empty is the three private IPv4 ranges.
   clusterRanges: []
 
-# A pod template that is merged under every launched one. A container named "*" stands for every container.
+# A pod template that is merged under every launched one. An upgrade that changes it restarts the launcher.
+# - A container named "*" goes under every container, init containers too.
+# - A container with no image goes under the template's of that name, if there is one.
+# - Any other init container runs before the template's. Any other container runs beside the template's, and like an
+#   injected one does not keep the pod from completing.
+# - tolerations and envFrom are added to the template's.
+# - env, volumes and volumeMounts come first. The template's entry of the same name, or mount path, replaces one whole.
+# - restartPolicy, hostname and nodeName are refused.
 podConfig: {}
 
 # The Kueue LocalQueue for clusters whose spec names none. See docs/guides/share-gpus.md.
@@ -41,16 +50,18 @@ timeouts:
   init: ""
   setup: ""
 
-# Pins each image's tag to a digest before a gang's pods are created.
+# Pins each image's tag to a digest before a gang's pods are created. The other values apply only when it is enabled.
 resolveDigests:
   enabled: false
   # Such as 30s. Empty is the launcher's default.
   timeout: ""
-  # Registries whose images are left as they are.
+  # Registries whose images are left as they are: host for any port, host:port, or *.example.com.
   skip: []
-  # The only hosts that the launcher may contact. Empty is any that a user names.
+  # The only hosts that the launcher may contact, token servers and redirects included. Images elsewhere are left as
+  # they are. Empty is any that a user names.
   allow: []
-  # A ConfigMap in Muster's namespace with PEM certificates to trust besides Mozilla's.
+  # A ConfigMap in Muster's namespace with PEM certificates to trust besides Mozilla's. Restart the launcher after
+  # changing it.
   caConfigMap: ""
 
 # For each of Muster's own pods.
@@ -67,11 +78,16 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 
 # The groups that may open the command line's tunnel to statusd, which then checks each caller's rights.
+# With [], bind the Role muster-tunnel yourself.
 tunnelGroups: ["system:authenticated"]
 
+# The launcher, the watcher and statusd each have a disruption budget of one pod, and hold the whole fleet in memory.
+# Their extraArgs are more flags, such as --retention=24h.
 launcher:
   replicas: 2
-  # Lets it get Secrets where clusters may be launched: for dry runs, and to resolve private images.
+  # Lets it get Secrets where clusters may be launched: for dry runs, and to resolve private images. Without
+  # that, a dry run reports Secrets as not checked, and private registries belong in resolveDigests.skip.
+  # proxy.secretName stays readable.
   readSecrets: true
   extraArgs: []
   resources:
@@ -81,6 +97,7 @@ launcher:
 watcher:
   replicas: 2
   # Lets it read nodes although "namespaces" is set. Without that, it always may.
+  # docs/guides/spot-nodes.md says what it misses otherwise.
   readNodes: false
   extraArgs: []
   resources:
@@ -103,20 +120,24 @@ mirror:
     limits: {memory: 256Mi}
 
 nats:
-  # 1 or 3. With external.url, how many servers hold each stream.
+  # 1 or 3. With 1, Muster is unavailable while that pod is away, though clusters keep running.
+  # With external.url, how many servers hold each stream.
   replicas: 1
   storage: 10Gi
   # Empty is the default class.
   storageClassName: ""
-  # A Secret with tls.crt, tls.key and ca.crt; turns TLS on, to and between the servers.
+  # A Secret with tls.crt, tls.key and ca.crt; turns TLS on, to and between the servers. The certificate names
+  # muster-nats.NAMESPACE.svc, and localhost for backups through a port-forward. For three servers it also names
+  # *.muster-nats-peers.NAMESPACE.svc, and allows both server and client authentication.
   tlsSecret: ""
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
   external:
-    # Use these servers, separated by commas, and run none.
+    # Use these servers, separated by commas, and run none. Put no password here: every user can read statusd's arguments.
     url: ""
-    # What your Secrets muster-nats-launcher, -watcher and -statusd hold: password, creds or none.
+    # What your Secrets muster-nats-launcher, -watcher and -statusd hold: password, creds or none. The first two
+    # are also the Secret's key. A password is for the user launcher, watcher or statusd; creds is a credentials file.
     credentials: password
     # A Secret with ca.crt; turns TLS on.
     caSecret: ""
@@ -128,12 +149,15 @@ monitoring:
   # A ConfigMap, with the labels that Grafana's sidecar selects.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
 
+# Limits what may connect to Muster's pods, and not what they connect to.
 networkPolicy:
   enabled: true
-  # Lists of NetworkPolicy peers. An empty list lets nobody in.
+  # Lists of NetworkPolicy peers. An empty list lets nobody in. These may reach statusd.
   apiFrom:
     - namespaceSelector: {}
+  # These may reach NATS.
   subscribersFrom:
     - namespaceSelector:
         matchLabels: {podmuster.io/subscriber: "true"}
+  # These may reach each service's /metrics, and NATS' monitor on port 8222.
   metricsFrom: []
