@@ -1,8 +1,6 @@
 version: "2"
 
 run:
-  # A cold run on two cores type-checks all of client-go first.
-  timeout: 15m
   # Two checkouts on one machine need not take turns.
   allow-parallel-runners: true
 
