@@ -183,7 +183,7 @@ func (r *logPrinter) check(ctx context.Context, pods []*corev1.Pod, host string)
 			return absent
 		}
 		// Otherwise Muster may simply not have seen them go yet.
-		if r.cluster.GetCurrent() > 0 && !client.Abandoned(r.cluster) {
+		if r.cluster.GetCurrent() > 0 && !client.Doomed(r.cluster) {
 			text.Say(r.stderr, "warning: %v", absent)
 		}
 	}

@@ -204,7 +204,7 @@ func (w *waiting) see(i int, cluster *musterv1.Cluster) {
 		w.met[i] = true
 		text.Say(w.w, "Cluster %s is %s.", fold.KeyOf(cluster), text.Word(cluster.GetState()))
 		render.AbandonedPods(w.w, cluster)
-	case !w.goal.certain && client.Abandoned(cluster):
+	case !w.goal.certain && client.Doomed(cluster):
 		w.missed = true
 		text.Say(w.server.Stderr, "error: cluster %s is %s, so it will not %s", fold.KeyOf(cluster), text.Word(cluster.GetState()), w.goal.verb)
 		render.Diagnosis(w.server.Stderr, cluster)

@@ -13,8 +13,8 @@ func Launched(c *musterv1.Cluster) bool {
 	return c.GetState() == musterv1.State_STATE_UP || Succeeded(c)
 }
 
-// Abandoned reports whether a launch will never reach its goal.
-func Abandoned(c *musterv1.Cluster) bool {
+// Doomed reports whether a launch will never reach its goal.
+func Doomed(c *musterv1.Cluster) bool {
 	return c.GetState() == musterv1.State_STATE_FAILED || c.GetState() == musterv1.State_STATE_TERMINATING || Terminated(c)
 }
 

@@ -44,7 +44,7 @@ func (v *Launch) Report(ask func(*musterv1.Cluster) *musterv1.DescribeClusterRes
 	v.mu.Lock()
 	cluster := v.cluster
 	v.mu.Unlock()
-	if answer := ask(cluster); answer != nil && !client.Launched(answer.GetCluster()) && !client.Abandoned(answer.GetCluster()) {
+	if answer := ask(cluster); answer != nil && !client.Launched(answer.GetCluster()) && !client.Doomed(answer.GetCluster()) {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.described, v.asked = answer, time.Now()

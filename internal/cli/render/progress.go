@@ -52,7 +52,7 @@ func (p *progress) update(c *musterv1.Cluster) (over bool) {
 		p.restarts, p.problem, p.givenUp = c.GetRestarts(), c.GetLastRestart(), len(c.GetAttempts()) > 0
 		p.stage = musterv1.Stage_STAGE_UNSPECIFIED
 	}
-	if client.Abandoned(c) {
+	if client.Doomed(c) {
 		return true
 	}
 	if between := p.failOver(c); between || p.screen != nil {
