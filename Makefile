@@ -117,7 +117,7 @@ else
 DEMO_KUBECONFIG :=
 endif
 
-demo: ## Bring one gang up and diagnose three broken ones; on a local node, or with KUBECONFIG=FILE [IMAGE=BUSYBOX]
+demo: ## Bring a gang up, diagnose three broken ones, and recover one; on a local node, or with KUBECONFIG=FILE [IMAGE=BUSYBOX]
 ifeq ($(DEMO_KUBECONFIG),)
 	@$(MAKE) --no-print-directory bin/testnode && bin/testnode install
 	go build -o bin/ ./cmd/muster ./hack/demo
