@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-// callsAtOnce bounds the requests in flight for one cluster.
-const callsAtOnce = 16
+// callsAtOnce bounds the requests in flight for one cluster. With fewer, the API server and etcd batch less.
+const callsAtOnce = 64
 
 // InParallel starts no more calls once one has failed, but lets those in flight finish, so that their
 // outcome is known.

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/blueprint"
 	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
@@ -95,7 +96,7 @@ func launchAndRelease(b *bench) {
 	b.reportCPU("deletion", deleting, bareDeleting)
 }
 
-// imitate makes the launcher's calls for a gang, on pods that Muster does not watch.
+// imitate makes the launcher's calls for a gang, as many at a time, on pods that Muster does not watch.
 func (s *site) imitate(gang string, pods int) {
 	status := &v1.Cluster{Namespace: s.namespace, Name: gang, Uid: gang, Desired: int32(pods)}
 	plans := must(blueprint.New(blueprint.Launch{Cluster: status, Spec: specOf(pods, "Never", 0)}, blueprint.Site{}))
@@ -103,21 +104,21 @@ func (s *site) imitate(gang string, pods int) {
 		delete(labels, podmeta.LabelClusterUID)
 		labels["imitation"] = gang
 	}
-	s.inParallel(pods, func(rank int) error {
+	require.NoError(s, kube.InParallel(make([]int, pods), func(rank, _ int) error {
 		pod := plans.Pod(podmeta.Place{Rank: int32(rank)})
 		disown(pod.Labels)
 		_, err := s.pods.Create(s.Context(), pod, metav1.CreateOptions{})
 		return err
-	})
+	}))
 	service := blueprint.Service(status)
 	disown(service.Labels)
 	disown(service.Spec.Selector)
 	must(s.kube.CoreV1().Services(s.namespace).Create(s.Context(), service, metav1.CreateOptions{}))
 	lift := fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, podmeta.Gate)
-	s.inParallel(pods, func(rank int) error {
+	require.NoError(s, kube.InParallel(make([]int, pods), func(rank, _ int) error {
 		_, err := s.pods.Patch(s.Context(), podName(gang, rank), types.StrategicMergePatchType, lift, metav1.PatchOptions{})
 		return err
-	})
+	}))
 }
 
 // rest lets the control plane finish with one measurement before the next, and refills the launcher's rate limit.

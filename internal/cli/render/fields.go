@@ -81,7 +81,7 @@ func giveUp(d *musterv1.Diagnosis, now time.Time) string {
 		return ""
 	}
 	retried := d.GetClass() == musterv1.Class_CLASS_BLOCKED || d.GetClass() == musterv1.Class_CLASS_TRANSIENT
-	if retried && d.GetPod() != "" {
+	if retried && d.GetPod() != "" && d.GetCause() != musterv1.Cause_CAUSE_NODE_LOST {
 		return "at the first failed retry after " + text.Moment(d.GetGiveUpTime().AsTime(), now)
 	}
 	return "at " + text.Moment(d.GetGiveUpTime().AsTime(), now)
