@@ -23,7 +23,8 @@ RUFF := $(TOOLS)/ruff-$(RUFF_VERSION)/bin/ruff
 
 PKGS ?= ./...
 # Tests on the node mostly wait, so many more than one per core can run. Results depend on the node, so none is cached.
-GO_TEST = go test -race -count=1 -parallel=12 $(TESTFLAGS)
+# "make lint" runs vet, which here would compete with tests that have timeouts.
+GO_TEST = go test -race -vet=off -count=1 -parallel=12 $(TESTFLAGS)
 ifeq ($(PKGS),./...)
 RUN_TESTS = hack/test.sh $(GO_TEST)
 else
