@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -88,8 +87,8 @@ func dropExpired(ctx context.Context, origin, mirror jetstream.Stream) error {
 	if err != nil {
 		return err
 	}
-	if kept.Config.Replicas > 1 && (kept.Cluster == nil || kept.Cluster.Leader == "") {
-		return errors.New("the bucket has no leader")
+	if err := streams.CheckLeader(kept); err != nil {
+		return err
 	}
 	for subject := range copied.State.Subjects {
 		if kept.State.Subjects[subject] == 0 {

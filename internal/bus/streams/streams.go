@@ -60,11 +60,35 @@ func (c *Client) Open(ctx context.Context, config jetstream.StreamConfig) (jetst
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
 	}
-	// With no leader, any replica may answer, however far behind it is.
-	if info := stream.CachedInfo(); info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-		return nil, fmt.Errorf("stream %s has no leader", config.Name)
+	if err := CheckLeader(stream.CachedInfo()); err != nil {
+		return nil, err
 	}
 	return stream, nil
+}
+
+// heardWithin lies between the 2 s that may pass between heartbeats and the 4 s after which replicas elect another leader.
+const heardWithin = 3 * time.Second
+
+// CheckLeader says why a stream's information may be out of date. With no leader, any replica may answer,
+// however far behind it is. And a leader that is cut off goes on answering for up to 20 s, beside its successor.
+func CheckLeader(info *jetstream.StreamInfo) error {
+	if info.Config.Replicas <= 1 {
+		return nil
+	}
+	if info.Cluster == nil || info.Cluster.Leader == "" {
+		return fmt.Errorf("stream %s has no leader", info.Config.Name)
+	}
+	inTouch := 1
+	for _, replica := range info.Cluster.Replicas {
+		// Zero means never.
+		if replica.Active > 0 && replica.Active < heardWithin {
+			inTouch++
+		}
+	}
+	if inTouch <= info.Config.Replicas/2 {
+		return fmt.Errorf("the leader of stream %s has lost touch with its replicas", info.Config.Name)
+	}
+	return nil
 }
 
 func (c *Client) checkServer() error {
