@@ -14,7 +14,9 @@ authentication:
 maxPods: 250
 serializeImagePulls: false
 registryPullQPS: 0
-eventRecordQPS: 0
+# Here 0 would mean 5 a second, and Events would come a minute late.
+eventRecordQPS: 500
+eventBurst: 1000
 kubeAPIQPS: 200
 kubeAPIBurst: 400
 
