@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/order"
 	"github.com/podmuster/muster/internal/text"
 )
 
@@ -83,28 +84,17 @@ func worst(problems []*problem) *problem {
 		return nil
 	}
 	return slices.MinFunc(problems, func(a, b *problem) int {
-		order := cmp.Or(
+		rank := cmp.Or(
 			cmp.Compare(slices.Index(bySeverity, a.class), slices.Index(bySeverity, b.class)),
-			trueFirst(!a.vague, !b.vague),
-			trueFirst(a.cause == musterv1.Cause_CAUSE_OOM_KILLED, b.cause == musterv1.Cause_CAUSE_OOM_KILLED),
-			trueFirst(a.cause != musterv1.Cause_CAUSE_UNKNOWN, b.cause != musterv1.Cause_CAUSE_UNKNOWN),
+			order.TrueFirst(!a.vague, !b.vague),
+			order.TrueFirst(a.cause == musterv1.Cause_CAUSE_OOM_KILLED, b.cause == musterv1.Cause_CAUSE_OOM_KILLED),
+			order.TrueFirst(a.cause != musterv1.Cause_CAUSE_UNKNOWN, b.cause != musterv1.Cause_CAUSE_UNKNOWN),
 		)
-		if order == 0 && a.final && b.final {
+		if rank == 0 && a.final && b.final {
 			return a.at.Compare(b.at)
 		}
-		return order
+		return rank
 	})
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
-	}
 }
 
 // diagnosis is the one way out of the package, so every string is made safe here.

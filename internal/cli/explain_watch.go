@@ -104,7 +104,7 @@ func (l *livePods) printChanges(ctx context.Context, out render.Findings, first 
 		known[podKey(f.Pod)] = f
 		watch.touch(podKey(f.Pod)) // It may go before the watch begins.
 	}
-	defer runQuietly(ctx, watch.pods.Run, watch.events.Run)()
+	defer kube.InBackground(ctx, watch.pods.Run, watch.events.Run).Stop()
 	health := watchHealth{stderr: l.stderr, since: time.Now()}
 	for {
 		select {

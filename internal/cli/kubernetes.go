@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
@@ -51,17 +49,4 @@ func (k userAPI) pods(ctx context.Context, namespace, selector string) (pods []*
 		return nil, fmt.Errorf("list the pods: %w", err)
 	}
 	return pods, nil
-}
-
-// runQuietly runs caches until stop is called. client-go would log each retry on standard error.
-func runQuietly(ctx context.Context, caches ...func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
-	var running sync.WaitGroup
-	for _, run := range caches {
-		running.Go(func() { _ = run(ctx) }) // A cache reports its trouble through Current.
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }

@@ -249,7 +249,7 @@ func (r *logPrinter) followPods(ctx context.Context, first []*corev1.Pod) error 
 	if err != nil {
 		return err
 	}
-	defer runQuietly(ctx, pods.Run)()
+	defer kube.InBackground(ctx, pods.Run).Stop()
 
 	var watchErr error
 	watching, cancel := context.WithCancel(ctx)

@@ -13,6 +13,7 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/fold/observe"
+	"github.com/podmuster/muster/internal/order"
 )
 
 // steadyTime is how long a workload must stay ready. With no probe, a pod that crashes at once is ready until its kubelet notices.
@@ -108,7 +109,7 @@ func (j *Judge) Look(s Snapshot, now time.Time) Verdict {
 	problems := slices.Concat(j.ownerProblems(l), j.podProblems(l), j.crashLoops(l))
 	if len(problems) > 0 {
 		worst := slices.MinFunc(problems, func(a, b problem) int {
-			return cmp.Or(trueFirst(a.hopeless, b.hopeless), fold.ByUrgency(a.diagnosis, b.diagnosis))
+			return cmp.Or(order.TrueFirst(a.hopeless, b.hopeless), fold.ByUrgency(a.diagnosis, b.diagnosis))
 		})
 		v.State, v.Diagnosis, v.Culprit, v.Over = Problem, worst.diagnosis, worst.pod, worst.hopeless
 	}
@@ -120,17 +121,6 @@ func (j *Judge) Look(s Snapshot, now time.Time) Verdict {
 	fresh := slices.ContainsFunc(v.Pods, func(f Finding) bool { return f.Up && !l.upFor(f.Pod, steadyTime) })
 	v.State, v.Over = Ready, !fresh || now.Sub(j.readySince) >= steadyTime
 	return v
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
-	}
 }
 
 // overdue returns the wait that has run out, if one has.

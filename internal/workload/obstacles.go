@@ -14,6 +14,7 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/order"
 )
 
 // obstacle is why an owner makes no pods.
@@ -144,7 +145,7 @@ func (l *look) lastComplaint(o *owner) (diagnose.Complaint, bool) {
 		return diagnose.Complaint{}, false
 	}
 	return slices.MinFunc(complaints, func(a, b diagnose.Complaint) int {
-		return cmp.Or(trueFirst(a.IsRefusal(), b.IsRefusal()), b.At.Compare(a.At), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(order.TrueFirst(a.IsRefusal(), b.IsRefusal()), b.At.Compare(a.At), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Message, b.Message))
 	}), true
 }
 

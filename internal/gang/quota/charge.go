@@ -96,10 +96,15 @@ func isNative(name string) bool {
 func DefaultRequests(pod *corev1.Pod) {
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, containers[i].Resources.Limits)
-			maps.Copy(requests, containers[i].Resources.Requests)
-			containers[i].Resources.Requests = requests
+			containers[i].Resources.Requests = Requests(containers[i].Resources)
 		}
 	}
+}
+
+// Requests returns a container's requests, each of which defaults to its limit.
+func Requests(resources corev1.ResourceRequirements) corev1.ResourceList {
+	requests := corev1.ResourceList{}
+	maps.Copy(requests, resources.Limits)
+	maps.Copy(requests, resources.Requests)
+	return requests
 }

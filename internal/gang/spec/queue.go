@@ -2,7 +2,6 @@ package spec
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +9,7 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/quota"
 )
 
 // maxQueueRoles is how many kinds of pod Kueue takes in one pod group.
@@ -153,13 +153,10 @@ func roleOf(pod *corev1.PodSpec) string {
 	return string(encoded)
 }
 
-// demands keeps only the containers' ports and requests, which default to their limits.
+// demands keeps only the containers' ports and requests.
 func demands(containers []corev1.Container) (kept []corev1.Container) {
 	for _, container := range containers {
-		requests := corev1.ResourceList{}
-		maps.Copy(requests, container.Resources.Limits)
-		maps.Copy(requests, container.Resources.Requests)
-		kept = append(kept, corev1.Container{Ports: container.Ports, Resources: corev1.ResourceRequirements{Requests: requests}})
+		kept = append(kept, corev1.Container{Ports: container.Ports, Resources: corev1.ResourceRequirements{Requests: quota.Requests(container.Resources)}})
 	}
 	return kept
 }

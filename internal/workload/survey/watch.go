@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/klog/v2"
 
 	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/workload"
@@ -23,7 +22,7 @@ var ErrListing = errors.New("still listing")
 // Watch reads a workload from caches. It starts one for each kind when that is first needed.
 type Watch struct {
 	survey      *Survey
-	run         func(func(context.Context) error)
+	caches      *kube.Background
 	podCache    *watched[*corev1.Pod]
 	eventCache  *watched[*corev1.Event]
 	objectCache map[[2]string]*watched[*unstructured.Unstructured]
@@ -31,19 +30,11 @@ type Watch struct {
 
 // Watch runs until stop is called.
 func (s *Survey) Watch(ctx context.Context) (w *Watch, stop func()) {
-	// client-go would log each retry on standard error.
-	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
-	var running sync.WaitGroup
-	w = &Watch{survey: s, objectCache: map[[2]string]*watched[*unstructured.Unstructured]{}, run: func(cache func(context.Context) error) {
-		running.Go(func() { _ = cache(ctx) }) // A cache reports its trouble through Current.
-	}}
+	w = &Watch{survey: s, caches: kube.InBackground(ctx), objectCache: map[[2]string]*watched[*unstructured.Unstructured]{}}
 	core := s.client.CoreV1()
 	w.podCache = watch(w, core.Pods, &corev1.Pod{}, "pods", s.pods)
 	w.eventCache = watch(w, core.Events, &corev1.Event{}, "Events", metav1.ListOptions{})
-	return w, func() {
-		cancel()
-		running.Wait()
-	}
+	return w, w.caches.Stop
 }
 
 // Read fails while any cache may be out of date. What was deleted since the last read shows once more, as it
@@ -95,7 +86,7 @@ func watch[T kube.Object, L runtime.Object, S kube.Source[L]](w *Watch, source f
 		Optional: true, Group: func(T) string { return "" }, Changed: func(_, _ T) {}, Removed: c.depart,
 	})
 	if c.broken == nil {
-		w.run(c.cache.Run)
+		w.caches.Start(c.cache.Run)
 	}
 	return c
 }
