@@ -38,6 +38,9 @@ func subscribe(url, subject string) error {
 	}
 	log.Println("listening on", subject)
 
+	// With several NATS servers, a message that was held up in one can arrive after a newer one.
+	type source struct{ subject, epoch string }
+	revisions := map[source]uint64{}
 	for {
 		message, err := subscription.NextMsgWithContext(context.Background())
 		if err != nil {
@@ -51,6 +54,11 @@ func subscribe(url, subject string) error {
 		if err := proto.Unmarshal(message.Data, &cluster); err != nil {
 			return err
 		}
+		from := source{message.Subject, message.Header.Get("Muster-Epoch")}
+		if cluster.GetRevision() <= revisions[from] {
+			continue
+		}
+		revisions[from] = cluster.GetRevision()
 		fmt.Printf("%d %s/%s %s %d/%d ready\n", cluster.GetRevision(),
 			cluster.GetNamespace(), cluster.GetName(), cluster.GetState(), cluster.GetReady(), cluster.GetDesired())
 	}

@@ -59,7 +59,9 @@ func (r *run) watchNATS() {
 
 	roaming := r.connect(strings.Join(r.stack.natsURLs, ","))
 	_, err = roaming.Subscribe("muster.status.>", func(message *nats.Msg) {
-		b.subscriber.add(r.sighting(strings.TrimPrefix(message.Subject, "muster.status."), message.Data))
+		seen := r.sighting(strings.TrimPrefix(message.Subject, "muster.status."), message.Data)
+		seen.Heard = time.Now()
+		b.subscriber.add(seen)
 	})
 	require.NoError(r.t, err)
 	_, err = roaming.Subscribe("muster.freshness", func(message *nats.Msg) {

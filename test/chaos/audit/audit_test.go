@@ -157,3 +157,21 @@ func TestTimeoutIsExcusedOnlyIfTheKubeletWasLate(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyAnOutageOfNATSExcusesALateMessage(t *testing.T) {
+	for name, test := range map[string]struct {
+		outage Outage
+		broken []Invariant
+	}{
+		"while it was on its way": {Outage{NATS, second(3), second(5)}, nil},
+		"before its event":        {Outage{NATS, second(0), second(1)}, []Invariant{NoStepBack, ViewsConverge}},
+		"after it arrived":        {Outage{NATS, second(7), second(8)}, []Invariant{NoStepBack, ViewsConverge}},
+		"of a watcher":            {Outage{Watcher, second(3), second(5)}, []Invariant{NoStepBack, ViewsConverge}},
+	} {
+		history := sound()
+		sightings := history.Views[subscriber].Sightings
+		sightings[1].Heard, history.Outages = second(6), []Outage{test.outage}
+		slices.Reverse(sightings[1:3])
+		assert.ElementsMatch(t, test.broken, Check(history).Broken(), name)
+	}
+}

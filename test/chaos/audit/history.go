@@ -101,6 +101,8 @@ type Sighting struct {
 	Status *musterv1.Cluster
 	// AsOf is a sequence that the answer had to reflect, or 0.
 	AsOf uint64
+	// Heard is when a message on a plain NATS subject arrived.
+	Heard time.Time
 }
 
 // Transition is a message of the transitions stream.

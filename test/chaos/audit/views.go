@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -28,6 +29,9 @@ func (a *auditor) checkView(view View) {
 		}
 		switch view.Order {
 		case PerName:
+			if revision < last[seen.Key] && a.heldUp(seen) {
+				continue
+			}
 			a.always(NoStepBack, revision >= last[seen.Key], "%s saw %s at revision %d after %d", view.Name, seen.Key, revision, last[seen.Key])
 		case Rising:
 			a.always(NoStepBack, revision > previous, "%s saw revision %d after %d", view.Name, revision, previous)
@@ -42,6 +46,14 @@ func (a *auditor) checkView(view View) {
 			a.atLast(ViewsConverge, last[key] == final, "%s has %s at revision %d, not %d", view.Name, key, last[key], final)
 		}
 	}
+}
+
+// heldUp reports whether a message was on its way while a NATS server was out. The next leader's may then overtake it.
+func (a *auditor) heldUp(seen Sighting) bool {
+	at := slices.IndexFunc(a.Log, func(entry Entry) bool { return entry.Sequence == seen.Status.GetRevision() })
+	return at >= 0 && slices.ContainsFunc(a.Outages, func(outage Outage) bool {
+		return outage.Part == NATS && outage.Began.Before(seen.Heard) && outage.Ended.After(a.Log[at].Event.GetTime().AsTime())
+	})
 }
 
 // checkTransitions wants the fold's changes of state and restarts, once each and in the order of the log.
