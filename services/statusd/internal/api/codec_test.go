@@ -27,3 +27,12 @@ func TestWatchesThatShareAStatusKeepTheirOwnFields(t *testing.T) {
 		assert.True(t, proto.Equal(want, sent), "the message was changed")
 	}
 }
+
+func TestAStatusIsAppendedToWhatTheBufferHolds(t *testing.T) {
+	sent, got := &musterv1.GetClusterResponse{Epoch: "e", Cluster: &musterv1.Cluster{Name: "a", Labels: map[string]string{"k": "v"}}}, &musterv1.GetClusterResponse{}
+	data, err := (&binary{}).MarshalAppend([]byte("head"), sent)
+	require.NoError(t, err)
+	assert.Equal(t, "head", string(data[:4]))
+	require.NoError(t, proto.Unmarshal(data[4:], got))
+	assert.True(t, proto.Equal(sent, got), "sent %v, got %v", sent, got)
+}
