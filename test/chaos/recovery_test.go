@@ -101,6 +101,8 @@ func (r *run) dealBlows(s story, launch *audit.Launch, onCue func(func())) {
 		launch.Restarts = append(launch.Restarts, restartAfter[b])
 	}
 	if r.reaches(launch, musterv1.State_STATE_UP) && s.plot.losesNode() {
+		// A heartbeat has whole seconds, and must show that it came after the loss. A played node sends only this one.
+		sleep(r.ctx, time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 		r.doomed[s.name].silent.Store(false)
 		assert.NoError(r.t, r.markReady(r.doomed[s.name], corev1.ConditionTrue))
 	}

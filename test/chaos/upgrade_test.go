@@ -70,6 +70,15 @@ func (r *run) upgrade(pace time.Duration) {
 	close(r.upgraded)
 }
 
+func (r *run) isUpgraded() bool {
+	select {
+	case <-r.upgraded:
+		return true
+	default:
+		return false
+	}
+}
+
 // readingsSinceUpgrade leaves out what the release had a part in, since it does not keep today's bounds.
 func (r *run) readingsSinceUpgrade() []audit.Reading {
 	return slices.DeleteFunc(r.api.readings.all(), func(reading audit.Reading) bool { return reading.Asked.Before(r.upgradeTime) })
