@@ -430,7 +430,8 @@ rules:
   - {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
-  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
 ---
 # Source: muster/templates/launcher.yaml
 apiVersion: rbac.authorization.k8s.io/v1

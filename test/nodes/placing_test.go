@@ -12,20 +12,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/podmeta"
 	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/muster"
 	"github.com/podmuster/muster/test/harness/node"
 )
 
-const impatient = "timeouts: {placement: 2s}"
+const (
+	impatient = "timeouts: {placement: 2s}"
+	lateGate  = "schedulingGates: [{name: example.com/late}], "
+)
 
 // partlyPlace launches two pods of 2 GPUs that are placed at once, and a third that a gate holds until the
 // returned function is called.
 func partlyPlace(u *muster.User, name, pod string) (*muster.Cluster, func()) {
-	c := u.Launch(name, impatient, muster.Group{Replicas: 2, GPUs: 2},
-		muster.Group{Name: "late", GPUs: 2, Pod: "schedulingGates: [{name: example.com/late}], " + pod})
+	return placeAllBut(u, name, muster.Group{Replicas: 2, GPUs: 2}, muster.Group{GPUs: 2, Pod: pod})
+}
+
+func placeAllBut(u *muster.User, name string, early, late muster.Group) (*muster.Cluster, func()) {
+	late.Name, late.Pod = "late", lateGate+late.Pod
+	c := u.Launch(name, impatient, early, late)
 	harness.Eventually(u.T, func(collect *assert.CollectT) {
-		assert.Len(collect, slices.DeleteFunc(c.OwnPods(), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" }), 2)
+		assert.Len(collect, slices.DeleteFunc(c.OwnPods(), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" }), int(early.Replicas))
 	})
 	return c, func() { u.PatchPod(name+"-late-0", `{"spec": {"schedulingGates": null}}`) }
 }
@@ -72,6 +80,58 @@ func TestAGangGivesBackOnlyToOneThatCanUseTheRoom(t *testing.T) {
 	awaitMessage(young, `the older gang "old"`)
 	old.Await(muster.Up)
 	assert.ElementsMatch(t, []string{"old-worker-0", "old-worker-1", "old-late-0"}, muster.Names(old.OwnPods()))
+}
+
+// volumeOn returns the volumes of a pod that can run on only one node.
+func volumeOn(u *muster.User, worker *node.Worker) string {
+	name, size := u.Namespace+"-"+worker.Name, corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}
+	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	_, err := u.Kube.CoreV1().PersistentVolumes().Create(u.T.Context(), &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity: size, AccessModes: modes, StorageClassName: name,
+			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: node.SharedFolder(u.T).HostPath},
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{worker.Name}}},
+			}}}},
+		},
+	}, metav1.CreateOptions{})
+	require.NoError(u.T, err)
+	claims := u.Kube.CoreV1().PersistentVolumeClaims(u.Namespace)
+	_, err = claims.Create(u.T.Context(), &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.PersistentVolumeClaimSpec{AccessModes: modes, StorageClassName: &name, Resources: corev1.VolumeResourceRequirements{Requests: size}},
+	}, metav1.CreateOptions{})
+	require.NoError(u.T, err)
+	harness.Eventually(u.T, func(collect *assert.CollectT) {
+		claim, err := claims.Get(u.T.Context(), name, metav1.GetOptions{})
+		require.NoError(collect, err)
+		assert.Equal(collect, corev1.ClaimBound, claim.Status.Phase)
+	})
+	return fmt.Sprintf("volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}]", name)
+}
+
+func TestAGangGivesBackOnlyToOneThatItsNodeIsCloseEnoughFor(t *testing.T) {
+	u := muster.NewUser(t)
+	workers := u.AddWorkers(2, node.GPUs(4))
+	on := func(worker, gpus int) muster.Group {
+		return muster.Group{Replicas: 1, GPUs: gpus, Pod: fmt.Sprintf("nodeSelector: {%s: %s}", corev1.LabelHostname, workers[worker].Name)}
+	}
+	nearItself := fmt.Sprintf("affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: %s, labelSelector: {matchLabels: {%s: near}}}]}}",
+		corev1.LabelHostname, podmeta.LabelCluster)
+	near, ungateNear := placeAllBut(u, "near", on(0, 2), muster.Group{GPUs: 4, Pod: nearItself})
+	stored, ungateStored := placeAllBut(u, "stored", on(0, 0), muster.Group{GPUs: 4, Pod: volumeOn(u, workers[0])})
+	// The scheduler blames its volume, because the first node has room for it.
+	old, ungateOld := placeAllBut(u, "old", on(0, 0), muster.Group{GPUs: 2, Pod: volumeOn(u, workers[1])})
+	young, _ := placeAllBut(u, "young", on(1, 4), muster.Group{})
+	ungateNear()
+	ungateStored()
+	near.AwaitCause(musterv1.Cause_CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES)
+	stored.AwaitCause(musterv1.Cause_CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES)
+	ungateOld()
+
+	awaitMessage(young, `the older gang "old"`)
+	old.Await(muster.Up)
 }
 
 func TestGangsGetQuotaInTheOrderOfTheirLaunch(t *testing.T) {

@@ -12,7 +12,8 @@
 - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
 - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
 {{- if not .Values.namespaces }}
-- {apiGroups: [""], resources: [nodes], verbs: [get]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+- {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
 {{- end }}
 {{- end }}
 

@@ -72,7 +72,7 @@ func TestWhoMustGo(t *testing.T) {
 		"the holder's anti-affinity":     {one(pod("old", 0)), []Node{node(pod("young", 0, alone))}, []string{"young"}},
 		"devices that are held by claim": {one(pod("old", 0, claims, unschedulable("cannot allocate all claims"))), []Node{node(pod("young", 0, claims))}, []string{"young"}},
 	} {
-		assert.ElementsMatch(t, tc.want, Needed(tc.pending, tc.nodes, []string{"middle", "young"}), name)
+		assert.ElementsMatch(t, tc.want, Needed(tc.pending, Site{Nodes: tc.nodes}, []string{"middle", "young"}), name)
 	}
 }
 
@@ -81,6 +81,9 @@ func TestWhichPodsWantRoom(t *testing.T) {
 	assert.True(t, Wants(pod("old", 2, full)))
 	assert.False(t, Wants(pod("old", 2)), "the scheduler has yet to try")
 	assert.False(t, Wants(pod("old", 2, unschedulable(`persistentvolumeclaim "data" not found`))))
+	const otherZone = "1 node(s) didn't match PersistentVolume's node affinity"
+	assert.True(t, Wants(pod("old", 2, unschedulable("0/2 nodes are available: 1 Insufficient nvidia.com/gpu, "+otherZone))))
+	assert.False(t, Wants(pod("old", 2, unschedulable("0/1 nodes are available: "+otherZone))), "no node is in the volume's zone")
 	assert.False(t, Wants(pod("old", 2, full, func(p *corev1.Pod) { p.Status.NominatedNodeName = "n" })))
 }
 

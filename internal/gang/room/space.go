@@ -6,13 +6,11 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// space is a node as the scheduler's filters see it, apart from volumes and rules that span nodes.
+// space is a node as the scheduler's filters see it, apart from volumes and topology.
 type space struct {
 	node *corev1.Node
 	free corev1.ResourceList
@@ -34,12 +32,7 @@ func (s *space) take(pod *corev1.Pod) {
 }
 
 func (s *space) fits(pod *corev1.Pod) bool {
-	// The API server has validated the selector.
-	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(s.node)
-	_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), s.node.Spec.Taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule
-	}, true)
-	if !selected || repelled || int64(len(s.pods)) >= s.free.Pods().Value() {
+	if int64(len(s.pods)) >= s.free.Pods().Value() || !selects(pod, s.node) || !tolerates(pod, s.node) {
 		return false
 	}
 	for name, amount := range requestsOf(pod) {
@@ -49,22 +42,21 @@ func (s *space) fits(pod *corev1.Pod) bool {
 	}
 	lacksDevices := schedulerSays(pod, "cannot allocate all claims")
 	return !slices.ContainsFunc(s.pods, func(other *corev1.Pod) bool {
-		return s.shuns(pod, other) || s.shuns(other, pod) || sharePort(pod, other) || lacksDevices && len(other.Spec.ResourceClaims) > 0
+		return sharePort(pod, other) || lacksDevices && len(other.Spec.ResourceClaims) > 0
 	})
 }
 
-// shuns reports whether a pod's anti-affinity keeps it from another on this node.
-func (s *space) shuns(pod, other *corev1.Pod) bool {
-	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
-		return false
-	}
-	return slices.ContainsFunc(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
-		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		_, inTopology := s.node.Labels[term.TopologyKey]
-		inNamespace := term.NamespaceSelector != nil || slices.Contains(term.Namespaces, other.Namespace) ||
-			len(term.Namespaces) == 0 && pod.Namespace == other.Namespace
-		return err == nil && inTopology && inNamespace && selector.Matches(labels.Set(other.Labels))
-	})
+func selects(pod *corev1.Pod, node *corev1.Node) bool {
+	// The API server has validated the selector.
+	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
+	return selected
+}
+
+func tolerates(pod *corev1.Pod, node *corev1.Node) bool {
+	_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule
+	}, true)
+	return !repelled
 }
 
 func sharePort(a, b *corev1.Pod) bool {

@@ -21,18 +21,18 @@ const nodesPerGang = 64
 // surveyRoom reads the pods that older gangs have pending, and the nodes that younger ones hold.
 func (a *actor) surveyRoom(ctx context.Context, older, holders []fold.Placement) result {
 	found := &survey{pending: map[string][]*corev1.Pod{}}
-	wanted := false
+	var wanting []*corev1.Pod
 	for _, gang := range older {
 		pods, err := a.podsWhere(ctx, gang.Key.Namespace, podmeta.LabelClusterUID+"="+gang.UID, "spec.nodeName=")
 		if err != nil {
 			return resultOf(err)
 		}
 		found.pending[gang.UID] = where(pods, room.Wants)
-		wanted = wanted || len(found.pending[gang.UID]) > 0
+		wanting = append(wanting, found.pending[gang.UID]...)
 	}
 	var err error
-	if wanted {
-		found.nodes, err = a.readNodes(ctx, a.nodesOf(holders))
+	if len(wanting) > 0 {
+		found.site, err = a.readSite(ctx, wanting, a.nodesOf(holders))
 	}
 	if apierrors.IsForbidden(err) {
 		found.held, err = a.podsWhere(ctx, a.namespace, podmeta.LabelClusterUID+"="+a.uid, "")
@@ -56,6 +56,28 @@ func (a *actor) nodesOf(gangs []fold.Placement) (names []string) {
 	return slices.Compact(names)
 }
 
+func (a *actor) readSite(ctx context.Context, pending []*corev1.Pod, names []string) (room.Site, error) {
+	nodes, err := a.readNodes(ctx, names)
+	if err != nil {
+		return room.Site{}, err
+	}
+	others, err := a.readOtherNodes(ctx, pending, names)
+	if err != nil {
+		return room.Site{}, err
+	}
+	volumes, err := a.readVolumes(ctx, pending)
+	if err != nil {
+		return room.Site{}, err
+	}
+	nodes = append(nodes, others...)
+	a.fleet.View(func(fleet *fold.Fleet) {
+		for i := range nodes {
+			nodes[i].Pods = where(nodes[i].Pods, func(pod *corev1.Pod) bool { return stays(pod, fleet) })
+		}
+	})
+	return room.Site{Nodes: nodes, Volumes: volumes}, nil
+}
+
 func (a *actor) readNodes(ctx context.Context, names []string) ([]room.Node, error) {
 	nodes := make([]room.Node, len(names))
 	err := kube.InParallel(names, func(i int, name string) error {
@@ -69,15 +91,7 @@ func (a *actor) readNodes(ctx context.Context, names []string) ([]room.Node, err
 		nodes[i] = room.Node{Node: node, Pods: pods}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	a.fleet.View(func(fleet *fold.Fleet) {
-		for i := range nodes {
-			nodes[i].Pods = where(nodes[i].Pods, func(pod *corev1.Pod) bool { return stays(pod, fleet) })
-		}
-	})
-	return slices.DeleteFunc(nodes, func(node room.Node) bool { return node.Node == nil }), nil
+	return slices.DeleteFunc(nodes, func(node room.Node) bool { return node.Node == nil }), err
 }
 
 // stays is false for a pod that the launcher is about to delete.

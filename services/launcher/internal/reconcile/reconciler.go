@@ -49,6 +49,7 @@ type Reconciler struct {
 	services *kube.Cache[*corev1.Service]
 	quotas   *kube.Cache[*corev1.ResourceQuota]
 	lines    *quotaLines
+	allNodes nodeList
 
 	// The maps are by cluster UID.
 	mu        sync.Mutex
