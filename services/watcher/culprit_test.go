@@ -39,3 +39,17 @@ func TestALargeGangLogsTheCulpritFirstAndOneTailOfEachEnding(t *testing.T) {
 	}
 	assert.Equal(t, append([]string{"ValueError: shard 201", "TypeError", "closed by 0"}, make([]string, 200)...), tails)
 }
+
+func TestLostConnectionsOutwaitTorchrunsStopOfTheCulprit(t *testing.T) {
+	b := &batch{watcher: &watcher{queue: newPodQueue()}, live: true, status: &musterv1.Cluster{Desired: 2}}
+	defer b.queue.close()
+	peer := &finding{state: &musterv1.PodState{Ended: true, Diagnosis: &musterv1.Diagnosis{Cause: musterv1.Cause_CAUSE_CONTAINER_FAILED, Signature: "peer-lost"}}}
+	began := time.Now()
+	waits := func(running int, after time.Duration) bool {
+		return b.doubtOf(t.Context(), []*finding{peer}, running, true, began.Add(after)) != nil
+	}
+	assert.True(t, waits(1, 0))
+	assert.True(t, waits(1, 32*time.Second))
+	assert.False(t, waits(0, 32*time.Second), "no pod is left to explain it")
+	assert.False(t, waits(1, 40*time.Second))
+}

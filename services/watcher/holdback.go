@@ -19,9 +19,9 @@ import (
 const (
 	// settleTime is how long a pod's exit is held back, in case a peer's loss or OOM kill turns out to be its cause.
 	settleTime = 2 * time.Second
-	// culpritTime is how long lost connections wait for an error that explains them. A launcher such as
-	// torchrun stops its other processes before it exits, so the culprit's pod is often the last to end.
-	culpritTime = 20 * time.Second
+	// culpritTime is how long lost connections wait for an error that explains them. Before it exits, torchrun
+	// gives its other processes 30 s to stop, so the culprit's pod is often the last to end.
+	culpritTime = 35 * time.Second
 	// noticeTime is well over what Kubernetes takes to mark a dead node. One that it has not marked by then is alive.
 	noticeTime = 2 * time.Minute
 )
