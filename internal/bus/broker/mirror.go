@@ -43,11 +43,14 @@ func NewMirrors(local *streams.Client) (*Mirrors, error) {
 
 // Sync makes the mirrors match their origins. It can be repeated.
 func (m *Mirrors) Sync(ctx context.Context) error {
-	if _, _, err := m.open(ctx, transitionsStream); err != nil {
+	origin, mirror, err := m.open(ctx, transitionsStream)
+	if err == nil {
+		err = dropTrimmed(ctx, origin, mirror)
+	}
+	if err != nil {
 		return err
 	}
-	origin, mirror, err := m.open(ctx, bucketStream)
-	if err != nil {
+	if origin, mirror, err = m.open(ctx, bucketStream); err != nil {
 		return err
 	}
 	return dropExpired(ctx, origin, mirror)
@@ -72,6 +75,14 @@ func (m *Mirrors) open(ctx context.Context, name string) (origin, mirror jetstre
 	}
 	mirror, err = m.local.Open(ctx, config)
 	return origin, mirror, err
+}
+
+func dropTrimmed(ctx context.Context, origin, mirror jetstream.Stream) error {
+	copied := mirror.CachedInfo().State
+	if first := min(origin.CachedInfo().State.FirstSeq, copied.LastSeq); first > copied.FirstSeq {
+		return streams.Trim(ctx, mirror, "", first)
+	}
+	return nil
 }
 
 func dropExpired(ctx context.Context, origin, mirror jetstream.Stream) error {

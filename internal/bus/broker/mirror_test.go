@@ -59,6 +59,19 @@ func TestAnExpiredStatusLeavesTheMirror(t *testing.T) {
 	assert.Equal(t, []string{"ml.b"}, w.keys())
 }
 
+func TestTrimmedTransitionsLeaveTheMirror(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.put("muster.transitions.ml.a.failed", "failed")
+	w.awaitMirrors(1, 2)
+	origin, err := w.admin.Stream(t.Context(), transitionsStream)
+	require.NoError(t, err)
+	require.NoError(t, origin.Purge(t.Context(), jetstream.WithPurgeSequence(2)))
+	w.awaitMirrors(1, 1)
+	w.put("muster.transitions.ml.b.up", "up")
+	w.awaitMirrors(1, 2)
+}
+
 func TestTheMirrorFollowsARecreatedBucket(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

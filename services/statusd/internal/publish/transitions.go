@@ -21,8 +21,10 @@ import (
 
 const (
 	transitionSubjects = "muster.transitions."
-	// The stream is bounded by count and not by age, because its last message says how far it has got.
+	// The stream is not bounded by age, because its last message says how far it has got.
 	transitionsKept = 100_000
+	// transitionBytes is kept by trimming. NATS would reserve a limit of its own on the disk, used or not.
+	transitionBytes = 512 << 20
 	retryDelay      = 500 * time.Millisecond
 )
 
@@ -31,6 +33,7 @@ const (
 // passes an entry that is still to be written, so a restart finds it again.
 type transitions struct {
 	client    *streams.Client
+	maxBytes  uint64
 	more      work.Signal
 	unwritten unwritten
 
@@ -40,7 +43,7 @@ type transitions struct {
 }
 
 func newTransitions(client *streams.Client) *transitions {
-	return &transitions{client: client, more: work.NewSignal()}
+	return &transitions{client: client, maxBytes: transitionBytes, more: work.NewSignal()}
 }
 
 func (t *transitions) reset(fleet *fold.Fleet) {
@@ -119,7 +122,7 @@ func (t *transitions) catchUp(ctx context.Context, fleet *projection.Projection)
 	return err
 }
 
-// end returns the stream's last sequence, and the revision there.
+// end returns the stream's last sequence, and the revision there. It trims a stream that has grown too large.
 func (t *transitions) end(ctx context.Context, fleet *projection.Projection, epoch string) (position, revision uint64, err error) {
 	stream, err := t.client.Open(ctx, jetstream.StreamConfig{
 		Name: eventlog.TransitionsStream, Description: "Each change of state and each restart of a Muster cluster, once",
@@ -127,6 +130,11 @@ func (t *transitions) end(ctx context.Context, fleet *projection.Projection, epo
 	})
 	if err != nil {
 		return 0, 0, err
+	}
+	if state := stream.CachedInfo().State; state.Bytes > t.maxBytes {
+		if err := streams.Trim(ctx, stream, "", state.FirstSeq+state.Msgs/4); err != nil {
+			return 0, 0, err
+		}
 	}
 	last, err := streams.Last(ctx, stream, transitionSubjects+">")
 	if err != nil {
