@@ -58,7 +58,7 @@ func (d description) runRows() [][]string {
 	if len(runs) < 2 {
 		return nil
 	}
-	rows := [][]string{{"RUN", "BEGAN", "WHY", "UP AFTER", "UP FOR", "ENDED"}}
+	rows := [][]string{{"RUN", "BEGAN", "WHY", "UP AFTER", "RAN FOR", "ENDED"}}
 	for i, run := range runs {
 		if i > 0 && run.GetNumber() > runs[i-1].GetNumber()+1 {
 			rows = append(rows, []string{"… " + text.Count(d.GetRuns().GetOmitted(), "run") + " left out"})

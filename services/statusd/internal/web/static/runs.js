@@ -14,7 +14,7 @@ export function timeUp({ runs, history = [] }) {
   return life > 0 && `${Math.floor((100 * up) / life)}% of its life: ${span(up)} of ${span(life)}`;
 }
 
-export const runHeadings = ["Run", "Began", "Why", "Up after", "Up for", "Ended", "Message"];
+export const runHeadings = ["Run", "Began", "Why", "Up after", "Ran for", "Ended", "Message"];
 
 /**
  * None for a single run, of which the history says all.
