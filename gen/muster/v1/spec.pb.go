@@ -69,7 +69,8 @@ type ClusterSpec struct {
 	//
 	// When the last pod has arrived, the launcher sets the annotation podmuster.io/start on each, which the kubelet
 	// delivers as a file. A kubelet can miss that, so it is repeated after 1, 2, 4 and 8 s for a pod that is not ready.
-	// A pod with no probes of its own turns ready 2 to 3 s after its `run` begins.
+	// A pod with no probes of its own turns ready 2 to 3 s after its `run` begins. A kubelet that is under 30 s old
+	// can put that off by up to 30 s.
 	StartTogether bool `protobuf:"varint,7,opt,name=start_together,json=startTogether,proto3" json:"start_together,omitempty"`
 	// The groups whose completion ends the cluster as SUCCEEDED. The other pods are then deleted. If unset, every group
 	// must complete.
