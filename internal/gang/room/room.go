@@ -17,8 +17,8 @@ import (
 	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
-// Site is what is known of the nodes.
-type Site struct {
+// Layout is what is known of the nodes.
+type Layout struct {
 	Nodes []Node
 	// Volumes holds those that are bound, by their claims.
 	Volumes map[types.NamespacedName]*corev1.PersistentVolume
@@ -41,9 +41,9 @@ func Claims(pod *corev1.Pod) (claims []types.NamespacedName) {
 	return claims
 }
 
-func (s Site) reachesVolumes(pod *corev1.Pod, node *corev1.Node) bool {
+func (l Layout) reachesVolumes(pod *corev1.Pod, node *corev1.Node) bool {
 	return !slices.ContainsFunc(Claims(pod), func(claim types.NamespacedName) bool {
-		return s.Volumes[claim] != nil && volume.CheckNodeAffinity(s.Volumes[claim], node.Labels) != nil
+		return l.Volumes[claim] != nil && volume.CheckNodeAffinity(l.Volumes[claim], node.Labels) != nil
 	})
 }
 
@@ -71,10 +71,10 @@ func Holds(pod *corev1.Pod) bool {
 
 // Needed returns those of the holders that must go for the most pending pods to be placed. The holders are
 // cluster UIDs, and the earlier ones are the first to be spared.
-func Needed(pending []*corev1.Pod, site Site, holders []string) []string {
-	needed, best := holders, placeable(pending, site, holders)
+func Needed(pending []*corev1.Pod, layout Layout, holders []string) []string {
+	needed, best := holders, placeable(pending, layout, holders)
 	for _, holder := range holders {
-		if fewer := slices.DeleteFunc(slices.Clone(needed), func(uid string) bool { return uid == holder }); placeable(pending, site, fewer) >= best {
+		if fewer := slices.DeleteFunc(slices.Clone(needed), func(uid string) bool { return uid == holder }); placeable(pending, layout, fewer) >= best {
 			needed = fewer
 		}
 	}
@@ -88,12 +88,12 @@ type group struct {
 }
 
 // placeable counts the pending pods that fit, each on the first node that has room once some clusters have gone.
-func placeable(pending []*corev1.Pod, site Site, gone []string) (count int) {
+func placeable(pending []*corev1.Pod, layout Layout, gone []string) (count int) {
 	var groups []*group
 	for _, pod := range pending {
 		at := slices.IndexFunc(groups, func(g *group) bool { return g.pod.Labels[podmeta.LabelGroup] == pod.Labels[podmeta.LabelGroup] })
 		if at < 0 {
-			at, groups = len(groups), append(groups, &group{topology: newTopology(pod, site.Nodes)})
+			at, groups = len(groups), append(groups, &group{topology: newTopology(pod, layout.Nodes)})
 		}
 		groups[at].left++
 	}
@@ -103,8 +103,8 @@ func placeable(pending []*corev1.Pod, site Site, gone []string) (count int) {
 			g.count(pod, on.node)
 		}
 	}
-	spaces := make([]*space, len(site.Nodes))
-	for i, node := range site.Nodes {
+	spaces := make([]*space, len(layout.Nodes))
+	for i, node := range layout.Nodes {
 		spaces[i] = newSpace(node.Node)
 		for _, pod := range node.Pods {
 			if !slices.Contains(gone, podmeta.ClusterUID(pod)) {
@@ -117,7 +117,7 @@ func placeable(pending []*corev1.Pod, site Site, gone []string) (count int) {
 		before = count
 		for _, space := range spaces {
 			for _, g := range groups {
-				for ; g.left > 0 && space.fits(g.pod) && g.allows(space.node) && site.reachesVolumes(g.pod, space.node); g.left-- {
+				for ; g.left > 0 && space.fits(g.pod) && g.allows(space.node) && layout.reachesVolumes(g.pod, space.node); g.left-- {
 					place(g.pod, space)
 					count++
 				}

@@ -72,7 +72,7 @@ func TestWhoMustGo(t *testing.T) {
 		"the holder's anti-affinity":     {one(pod("old", 0)), []Node{node(pod("young", 0, alone))}, []string{"young"}},
 		"devices that are held by claim": {one(pod("old", 0, claims, unschedulable("cannot allocate all claims"))), []Node{node(pod("young", 0, claims))}, []string{"young"}},
 	} {
-		assert.ElementsMatch(t, tc.want, Needed(tc.pending, Site{Nodes: tc.nodes}, []string{"middle", "young"}), name)
+		assert.ElementsMatch(t, tc.want, Needed(tc.pending, Layout{Nodes: tc.nodes}, []string{"middle", "young"}), name)
 	}
 }
 

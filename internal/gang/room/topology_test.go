@@ -93,18 +93,18 @@ func TestWhetherRoomInAZoneIsOfUse(t *testing.T) {
 		"the zones are even":                {pod("old", 4, spreading()), []Node{in("a", placed), in("b", placed)}, true},
 		"but fewer than the pod insists on": {pod("old", 4, spreading(threeZones)), []Node{in("a", placed), in("b", placed)}, false},
 	} {
-		site := Site{Nodes: []Node{in("a", pod("young", 4))}}
+		layout := Layout{Nodes: []Node{in("a", pod("young", 4))}}
 		for _, other := range tc.others {
-			site.Nodes = append(site.Nodes, unsurveyed(other))
+			layout.Nodes = append(layout.Nodes, unsurveyed(other))
 		}
-		assert.Equal(t, tc.needed, len(Needed([]*corev1.Pod{tc.pending}, site, []string{"young"})) > 0, name)
+		assert.Equal(t, tc.needed, len(Needed([]*corev1.Pod{tc.pending}, layout, []string{"young"})) > 0, name)
 	}
 }
 
 func TestSpreadPodsTakeTheZonesInTurn(t *testing.T) {
 	each := pod("old", 1, spreading())
-	site := Site{Nodes: []Node{in("a", pod("young", 4)), in("b", pod("young", 2), pod("", 2))}}
-	assert.Equal(t, 5, placeable([]*corev1.Pod{each, each, each, each, each, each}, site, []string{"young"}))
+	layout := Layout{Nodes: []Node{in("a", pod("young", 4)), in("b", pod("young", 2), pod("", 2))}}
+	assert.Equal(t, 5, placeable([]*corev1.Pod{each, each, each, each, each, each}, layout, []string{"young"}))
 }
 
 func TestAVolumeTiesAPodToItsZone(t *testing.T) {
@@ -113,10 +113,10 @@ func TestAVolumeTiesAPodToItsZone(t *testing.T) {
 	inA := &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
 		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: zone, Operator: corev1.NodeSelectorOpIn, Values: []string{"a"}}}}},
 	}}}}
-	site := Site{Nodes: []Node{in("a", pod("middle", 4)), in("b", pod("young", 4))}}
-	assert.Equal(t, []string{"young"}, Needed([]*corev1.Pod{pending}, site, []string{"middle", "young"}), "an unbound claim suits any node")
-	site.Volumes = map[types.NamespacedName]*corev1.PersistentVolume{{Namespace: "ml", Name: "data"}: inA}
-	assert.Equal(t, []string{"middle"}, Needed([]*corev1.Pod{pending}, site, []string{"middle", "young"}))
+	layout := Layout{Nodes: []Node{in("a", pod("middle", 4)), in("b", pod("young", 4))}}
+	assert.Equal(t, []string{"young"}, Needed([]*corev1.Pod{pending}, layout, []string{"middle", "young"}), "an unbound claim suits any node")
+	layout.Volumes = map[types.NamespacedName]*corev1.PersistentVolume{{Namespace: "ml", Name: "data"}: inA}
+	assert.Equal(t, []string{"middle"}, Needed([]*corev1.Pod{pending}, layout, []string{"middle", "young"}))
 }
 
 func TestWhichRulesNeedMoreThanOneNode(t *testing.T) {

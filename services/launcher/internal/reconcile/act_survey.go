@@ -32,7 +32,7 @@ func (a *actor) surveyRoom(ctx context.Context, older, holders []fold.Placement)
 	}
 	var err error
 	if len(wanting) > 0 {
-		found.site, err = a.readSite(ctx, wanting, a.nodesOf(holders))
+		found.layout, err = a.readLayout(ctx, wanting, a.nodesOf(holders))
 	}
 	if apierrors.IsForbidden(err) {
 		found.held, err = a.podsWhere(ctx, a.namespace, podmeta.LabelClusterUID+"="+a.uid, "")
@@ -56,18 +56,18 @@ func (a *actor) nodesOf(gangs []fold.Placement) (names []string) {
 	return slices.Compact(names)
 }
 
-func (a *actor) readSite(ctx context.Context, pending []*corev1.Pod, names []string) (room.Site, error) {
+func (a *actor) readLayout(ctx context.Context, pending []*corev1.Pod, names []string) (room.Layout, error) {
 	nodes, err := a.readNodes(ctx, names)
 	if err != nil {
-		return room.Site{}, err
+		return room.Layout{}, err
 	}
 	others, err := a.readOtherNodes(ctx, pending, names)
 	if err != nil {
-		return room.Site{}, err
+		return room.Layout{}, err
 	}
 	volumes, err := a.readVolumes(ctx, pending)
 	if err != nil {
-		return room.Site{}, err
+		return room.Layout{}, err
 	}
 	nodes = append(nodes, others...)
 	a.fleet.View(func(fleet *fold.Fleet) {
@@ -75,7 +75,7 @@ func (a *actor) readSite(ctx context.Context, pending []*corev1.Pod, names []str
 			nodes[i].Pods = where(nodes[i].Pods, func(pod *corev1.Pod) bool { return stays(pod, fleet) })
 		}
 	})
-	return room.Site{Nodes: nodes, Volumes: volumes}, nil
+	return room.Layout{Nodes: nodes, Volumes: volumes}, nil
 }
 
 func (a *actor) readNodes(ctx context.Context, names []string) ([]room.Node, error) {

@@ -25,8 +25,8 @@ const (
 type survey struct {
 	// pending holds the pods that want room, by cluster UID.
 	pending map[string][]*corev1.Pod
-	site    room.Site
-	// held has the gang's own pods, in place of the site, if that may not be read.
+	layout  room.Layout
+	// held has the gang's own pods, in place of the layout, if that may not be read.
 	held []*corev1.Pod
 }
 
@@ -69,7 +69,7 @@ func (d *decision) logGiveBack(older []fold.Placement) *action {
 			}
 		}
 		pending := d.survey.pending[to.UID]
-		if !slices.Contains(room.Needed(pending, d.survey.site, holders), own.UID) && !room.SeemsToNeed(pending, d.survey.held) {
+		if !slices.Contains(room.Needed(pending, d.survey.layout, holders), own.UID) && !room.SeemsToNeed(pending, d.survey.held) {
 			continue
 		}
 		name := to.Key.Name

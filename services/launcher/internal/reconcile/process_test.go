@@ -150,12 +150,12 @@ func (p *process) act(next *action) (outcome result) {
 	case takeTurn:
 		outcome.pending = !p.lines.takeTurn("ml", uid)
 	case surveyRoom:
-		outcome.survey = &survey{pending: map[string][]*corev1.Pod{}, site: room.Site{Nodes: w.nodes()}}
+		outcome.survey = &survey{pending: map[string][]*corev1.Pod{}, layout: room.Layout{Nodes: w.nodes()}}
 		for _, older := range next.older {
 			outcome.survey.pending[older.UID] = where(of(w.pods, older.UID), room.Wants)
 		}
-		for i, node := range outcome.survey.site.Nodes {
-			outcome.survey.site.Nodes[i].Pods = where(node.Pods, func(pod *corev1.Pod) bool { return stays(pod, p.fleet) })
+		for i, node := range outcome.survey.layout.Nodes {
+			outcome.survey.layout.Nodes[i].Pods = where(node.Pods, func(pod *corev1.Pod) bool { return stays(pod, p.fleet) })
 		}
 	case claimQuota, measureDemand:
 		if outcome.quotas = w.quotas(); outcome.quotas != nil {
