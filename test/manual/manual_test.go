@@ -16,8 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/podmuster/muster/test/harness"
@@ -46,7 +44,7 @@ func TestTheManualsCommands(t *testing.T) {
 			case "share-gpus.md":
 				kueue.Queue(t, r.Namespace, "team", 4)
 			case "pytorch.md":
-				r.claimCheckpoints()
+				r.ClaimVolume("checkpoints", nil)
 			}
 			for _, next := range stepsOf(t, page) {
 				r.follow(next)
@@ -125,20 +123,4 @@ func (r *reader) follow(next step) {
 		next.prints[i] = r.local.Replace(line)
 	}
 	assert.Regexp(r.T, pattern(next.prints), shell.Stdout.String(), next.command)
-}
-
-func (r *reader) claimCheckpoints() {
-	size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
-	_, err := r.Kube.CoreV1().PersistentVolumes().Create(r.T.Context(), &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: r.Namespace},
-		Spec: corev1.PersistentVolumeSpec{
-			Capacity: size, AccessModes: modes, PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: node.SharedFolder(r.T).HostPath},
-		},
-	}, metav1.CreateOptions{})
-	require.NoError(r.T, err)
-	_, err = r.Kube.CoreV1().PersistentVolumeClaims(r.Namespace).Create(r.T.Context(), &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: "checkpoints"},
-		Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: r.Namespace, AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}},
-	}, metav1.CreateOptions{})
-	require.NoError(r.T, err)
 }

@@ -84,31 +84,10 @@ func TestAGangGivesBackOnlyToOneThatCanUseTheRoom(t *testing.T) {
 
 // volumeOn returns the volumes of a pod that can run on only one node.
 func volumeOn(u *muster.User, worker *node.Worker) string {
-	name, size := u.Namespace+"-"+worker.Name, corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}
-	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	_, err := u.Kube.CoreV1().PersistentVolumes().Create(u.T.Context(), &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec: corev1.PersistentVolumeSpec{
-			Capacity: size, AccessModes: modes, StorageClassName: name,
-			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: node.SharedFolder(u.T).HostPath},
-			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{worker.Name}}},
-			}}}},
-		},
-	}, metav1.CreateOptions{})
-	require.NoError(u.T, err)
-	claims := u.Kube.CoreV1().PersistentVolumeClaims(u.Namespace)
-	_, err = claims.Create(u.T.Context(), &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       corev1.PersistentVolumeClaimSpec{AccessModes: modes, StorageClassName: &name, Resources: corev1.VolumeResourceRequirements{Requests: size}},
-	}, metav1.CreateOptions{})
-	require.NoError(u.T, err)
-	harness.Eventually(u.T, func(collect *assert.CollectT) {
-		claim, err := claims.Get(u.T.Context(), name, metav1.GetOptions{})
-		require.NoError(collect, err)
-		assert.Equal(collect, corev1.ClaimBound, claim.Status.Phase)
-	})
-	return fmt.Sprintf("volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}]", name)
+	u.ClaimVolume(worker.Name, &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{worker.Name}}},
+	}}}})
+	return fmt.Sprintf("volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}]", worker.Name)
 }
 
 func TestAGangGivesBackOnlyToOneThatItsNodeIsCloseEnoughFor(t *testing.T) {
