@@ -1,4 +1,6 @@
 // Launch starts a gang of two pods through the API, and follows it until it is up or has ended.
+//
+//	MUSTER_SERVER=$(muster local url) MUSTER_TOKEN=$(muster local token) go run ./examples/launch
 package main
 
 import (
@@ -26,8 +28,11 @@ func main() {
 	flag.Parse()
 	log.SetFlags(0)
 
-	server := cmp.Or(os.Getenv("MUSTER_SERVER"), "http://127.0.0.1:7420")
-	client := musterv1connect.NewClusterServiceClient(http.DefaultClient, server)
+	server, token := os.Getenv("MUSTER_SERVER"), os.Getenv("MUSTER_TOKEN")
+	if server == "" || token == "" {
+		log.Fatal("set MUSTER_SERVER=$(muster local url) and MUSTER_TOKEN=$(muster local token)")
+	}
+	client := musterv1connect.NewClusterServiceClient(bearer(token), server)
 	ctx := context.Background()
 	cluster, err := launch(ctx, client, *namespace, *name, *image)
 	if err != nil {
@@ -40,6 +45,14 @@ func main() {
 		diagnosis := cluster.GetDiagnosis()
 		log.Fatalf("%s: %s\n%s", diagnosis.GetCause(), diagnosis.GetMessage(), diagnosis.GetHint())
 	}
+}
+
+// bearer is an HTTP client that presents a token.
+type bearer string
+
+func (token bearer) Do(request *http.Request) (*http.Response, error) {
+	request.Header.Set("Authorization", "Bearer "+string(token))
+	return http.DefaultClient.Do(request)
 }
 
 func launch(ctx context.Context, client musterv1connect.ClusterServiceClient, namespace, name, image string) (*musterv1.Cluster, error) {

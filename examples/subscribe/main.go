@@ -1,4 +1,6 @@
 // Subscribe prints each status that Muster publishes on NATS.
+//
+//	NATS_URL=$(muster local nats) go run ./examples/subscribe
 package main
 
 import (
@@ -19,7 +21,11 @@ func main() {
 	namespace := flag.String("n", "*", "namespace; * is all")
 	flag.Parse()
 	log.SetFlags(0)
-	log.Fatal(subscribe(cmp.Or(os.Getenv("NATS_URL"), nats.DefaultURL), "muster.status."+*namespace+".*"))
+	url := os.Getenv("NATS_URL")
+	if url == "" {
+		log.Fatal("set NATS_URL=$(muster local nats)")
+	}
+	log.Fatal(subscribe(url, "muster.status."+*namespace+".*"))
 }
 
 func subscribe(url, subject string) error {
@@ -44,7 +50,8 @@ func subscribe(url, subject string) error {
 	for {
 		message, err := subscription.NextMsgWithContext(context.Background())
 		if err != nil {
-			return err
+			// The connection knows why it closed: a server that has restarted may have a new token.
+			return cmp.Or(conn.LastError(), err)
 		}
 		// A key that is removed from the bucket is republished with no payload.
 		if len(message.Data) == 0 {

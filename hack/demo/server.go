@@ -65,6 +65,6 @@ func (s *server) ready(context.Context) error {
 // command prepares a muster that knows only this server and this cluster, whatever the user's environment says.
 func (s *server) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, musterPath, args...)
-	cmd.Env = append(os.Environ(), "MUSTER_SERVER="+s.url, "KUBECONFIG="+s.kubeconfig)
+	cmd.Env = append(os.Environ(), "MUSTER_SERVER="+s.url, "MUSTER_TOKEN=", "KUBECONFIG="+s.kubeconfig)
 	return cmd
 }

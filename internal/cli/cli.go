@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podmuster/muster/internal/client"
 	"github.com/podmuster/muster/internal/text"
 	"github.com/podmuster/muster/internal/version"
 )
@@ -35,13 +34,11 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 
 // Named returns the command line that was started under a file name.
 func Named(path string) Program {
-	return Program{LocalServer: client.DefaultServer, File: strings.TrimSuffix(filepath.Base(path), ".exe")}
+	return Program{File: strings.TrimSuffix(filepath.Base(path), ".exe")}
 }
 
-// Program is the command line with other defaults.
+// Program is the command line under the name that it was started by.
 type Program struct {
-	// LocalServer is the URL at which to look for `muster serve`.
-	LocalServer string
 	// File is the name of the program's file, which makes it a kubectl plugin or that plugin's completer.
 	File string
 }
@@ -50,7 +47,7 @@ type Program struct {
 func (p Program) Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cobra.Command) int {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
-	shared := &options{Config: client.Config{LocalServer: p.LocalServer}, plugin: p.File == pluginFile || p.File == completerFile}
+	shared := &options{plugin: p.File == pluginFile || p.File == completerFile}
 	if p.File == completerFile {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
@@ -89,7 +86,7 @@ func rootCommand(shared *options, extra []*cobra.Command) *cobra.Command {
 	}
 	root.AddCommand(
 		launchCommand(shared), statusCommand(shared), describeCommand(shared), getCommand(shared), waitCommand(shared), logsCommand(shared),
-		execCommand(shared), downCommand(shared), explainCommand(shared), versionCommand(shared),
+		execCommand(shared), downCommand(shared), explainCommand(shared), localCommand(shared), versionCommand(shared),
 	)
 	for _, cmd := range root.Commands() {
 		addCompletion(cmd, shared)

@@ -21,7 +21,7 @@ import (
 
 // TestMain keeps the tests away from the developer's own server and Kubernetes cluster.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", client.ServerVariable: "none://"} {
+	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", client.ServerVariable: "none://", "MUSTER_TOKEN": ""} {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}

@@ -38,6 +38,8 @@ func addCompletion(cmd *cobra.Command, shared *options) {
 		cmd.ValidArgsFunction = shared.completer(shared.clusterNames, unlimited)
 	case "explain":
 		cmd.ValidArgsFunction = shared.completer(shared.podNames, 1)
+	case "local":
+		// Its ValidArgs are all that it takes.
 	default:
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}

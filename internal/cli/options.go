@@ -35,7 +35,7 @@ type options struct {
 
 func (o *options) register(cmd *cobra.Command) *pflag.FlagSet {
 	flags := cmd.Flags()
-	flags.StringVar(&o.Server, "server", "", "`URL` of the Muster server (default $"+client.ServerVariable+", else a local 'muster serve', else the one installed in Kubernetes)")
+	flags.StringVar(&o.Server, "server", "", "`URL` of the Muster server (default $"+client.ServerVariable+", else your 'muster serve' for the context's Kubernetes, else the one installed there)")
 	flags.StringVarP(&o.namespace, "namespace", "n", "", "Kubernetes namespace (default that of the kubeconfig's context)")
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default $KUBECONFIG, else ~/.kube/config)")
 	flags.StringVar(&o.Context, "context", "", "kubeconfig context (default the current one)")
@@ -48,7 +48,7 @@ func (o *options) calling(cmd *cobra.Command) *cobra.Command {
 	flags := o.register(cmd)
 	flags.StringVar(&o.MusterNamespace, "muster-namespace", "",
 		"`namespace` in which Muster is installed (default $"+client.NamespaceVariable+", else "+tunnel.DefaultNamespace+")")
-	flags.StringVar(&o.Token, "token", "", "Kubernetes token to present to the server, instead of the kubeconfig's credentials")
+	flags.StringVar(&o.Token, "token", "", "token to present to the server (default $MUSTER_TOKEN, else that of your 'muster serve', or the kubeconfig's credentials for an installed one)")
 	flags.StringVar(&o.Authority, "certificate-authority", "", "PEM `file` with the CA of an https --server (default the system's)")
 	return cmd
 }

@@ -11,7 +11,6 @@ import (
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
-	"github.com/podmuster/muster/internal/kube/tunnel"
 	"github.com/podmuster/muster/internal/text"
 )
 
@@ -38,7 +37,7 @@ type Client struct {
 
 // Connect finds the server. The connections close when the context ends.
 func Connect(ctx context.Context, config Config, stderr io.Writer) (*Client, error) {
-	way, err := config.route(ctx, stderr)
+	way, err := config.route(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +90,8 @@ func (c *Client) Target(namespace, name string) string {
 	}
 	// Never the token: this is printed.
 	flags := [][2]string{{"certificate-authority", c.config.Authority}}
-	if c.url == tunnel.URL {
-		flags = [][2]string{{"kubeconfig", c.config.Kubeconfig}, {"context", c.config.Context}, {"muster-namespace", c.config.MusterNamespace}}
+	if c.config.namedServer() == "" {
+		flags = append(flags, [][2]string{{"kubeconfig", c.config.Kubeconfig}, {"context", c.config.Context}, {"muster-namespace", c.config.MusterNamespace}}...)
 	}
 	for _, flag := range flags {
 		if flag[1] != "" {

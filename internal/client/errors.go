@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 
 	"connectrpc.com/connect"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/kube/tunnel"
+	"github.com/podmuster/muster/internal/local"
 )
 
 // ErrReplaced means that a later launch has taken the name of the cluster being followed.
@@ -40,9 +42,9 @@ func (c *Client) explain(err error) error {
 	}
 	words := cmp.Or(failed.Message(), failed.Code().String())
 	switch {
-	case failed.Code() == connect.CodeUnauthenticated && c.config.Token == "" && c.url != tunnel.URL:
-		words += "\nPass a Kubernetes token with --token. The kubeconfig's credentials go only to an installed Muster, and never to --server"
-	case failed.Code() == connect.CodeUnauthenticated, connect.IsWireError(err):
+	case failed.Code() == connect.CodeUnauthenticated:
+		words += c.tokenAdvice()
+	case connect.IsWireError(err):
 	case untrusted(err):
 		words = fmt.Sprintf("%s is not trusted (%s); name its CA with --certificate-authority", c.address, words)
 	case unreachable(err) && c.url == tunnel.URL:
@@ -56,6 +58,18 @@ func (c *Client) explain(err error) error {
 		words = fmt.Sprintf("call the server at %s: %v", c.address, err)
 	}
 	return callError{words, err}
+}
+
+// tokenAdvice is a line for a caller whom the server did not let in, or is empty.
+func (c *Client) tokenAdvice() string {
+	switch {
+	case c.token == "" && c.url != tunnel.URL:
+		return "\nPass the token with " + local.TokenVariable + " or --token. The kubeconfig's credentials go only to an installed Muster, and never to --server"
+	case c.token != "" && c.config.Token == "" && c.token == os.Getenv(local.TokenVariable):
+		return "\nThe token came from " + local.TokenVariable
+	default:
+		return ""
+	}
 }
 
 // unreachable reports whether a request cannot have been sent.

@@ -3,46 +3,34 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"os"
-	"strings"
-	"time"
 
-	"connectrpc.com/connect"
-	"connectrpc.com/grpchealth"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/client-go/transport"
+	"k8s.io/client-go/rest"
 
-	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
 	"github.com/podmuster/muster/internal/daemon/httpserver"
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube/kubeconfig"
 	"github.com/podmuster/muster/internal/kube/tunnel"
-	"github.com/podmuster/muster/internal/text"
+	"github.com/podmuster/muster/internal/local"
 )
 
-// Where a server is looked for when no flag names one.
+// The variables that stand for --server and --muster-namespace.
 const (
 	ServerVariable    = "MUSTER_SERVER"
 	NamespaceVariable = "MUSTER_NAMESPACE"
-	DefaultServer     = "http://127.0.0.1:7420"
 )
 
-const localTimeout = 2 * time.Second
+const howToGetAServer = "Start one with `muster serve`, install one with the Helm chart (see docs/deploy.md), " +
+	"or name yours with --server or --muster-namespace"
 
 // Config holds the command line's flags that choose a server.
 type Config struct {
 	Server, MusterNamespace string
 	Kubeconfig, Context     string
 	Token, Authority        string
-	// LocalServer is the URL at which to look for `muster serve`.
-	LocalServer string
 }
 
 // route is a way to a server.
@@ -51,127 +39,146 @@ type route struct {
 	// address names the server to a person, so it has no password.
 	address   string
 	transport http.RoundTripper
+	// token is the one that the route presents, unless that comes from the kubeconfig.
+	token string
 }
 
 func (r route) client() *http.Client {
 	return &http.Client{Transport: r.transport, CheckRedirect: tunnel.NoRedirects}
 }
 
-// route chooses between a server that the user named, a local one and an installed one.
-func (c Config) route(ctx context.Context, stderr io.Writer) (route, error) {
-	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return route{}, errors.New("--token: a token has no spaces, line breaks or characters outside ASCII")
+func (c Config) namedServer() string { return cmp.Or(c.Server, os.Getenv(ServerVariable)) }
+
+// route leads to the server that the user named, or else to one for the current context's Kubernetes.
+func (c Config) route(ctx context.Context) (route, error) {
+	if err := local.CheckToken(c.Token); err != nil {
+		return route{}, fmt.Errorf("--token: %w", err)
 	}
-	if named := cmp.Or(c.Server, os.Getenv(ServerVariable)); named != "" {
-		return direct(named, c.Token, c.Authority)
+	if err := local.CheckToken(os.Getenv(local.TokenVariable)); err != nil {
+		return route{}, fmt.Errorf("%s: %w", local.TokenVariable, err)
 	}
-	if c.Authority != "" {
-		return route{}, fmt.Errorf("--certificate-authority needs --server or %s", ServerVariable)
+	if c.namedServer() != "" {
+		return c.namedRoute(local.Read())
 	}
+	return c.contextRoute(ctx, local.Read())
+}
+
+// givenToken is --token, or else MUSTER_TOKEN. The variable stays set when the user turns to another server, so
+// it does not count if it holds the token of a local one.
+func (c Config) givenToken(records local.Records) string {
+	exported := os.Getenv(local.TokenVariable)
+	if records.OwnToken(exported) {
+		return c.Token
+	}
+	return cmp.Or(c.Token, exported)
+}
+
+func (c Config) namedRoute(records local.Records) (route, error) {
+	named, err := parseServer(c.namedServer())
+	if err != nil {
+		return route{}, err
+	}
+	token := c.givenToken(records)
+	record, notRunning := records.At(named)
+	isOwn := notRunning == nil
+	switch {
+	case isOwn && named.Scheme == "https":
+		// The certificate is for the name that the user gave, and it keeps the token from any other server.
+		return direct(named, cmp.Or(token, record.APIToken()), c.Authority)
+	case isOwn:
+		find := func(records local.Records) (local.Record, error) { return records.At(named) }
+		return (&ownServer{find: find, token: token, authority: c.Authority}).route(record)
+	case token != "" || !httpserver.IsLoopbackHost(named.Hostname()):
+		return direct(named, token, c.Authority)
+	}
+
+	// A local server's token may still be meant for this port, which SSH may forward to another machine.
+	exported := os.Getenv(local.TokenVariable)
+	if records.HasLeft(named, exported) {
+		return route{}, fmt.Errorf("%w any more\nStart one with `muster serve`, or pass --token to call whatever has the port now", notRunning)
+	}
+	return direct(named, exported, c.Authority)
+}
+
+func (c Config) contextRoute(ctx context.Context, records local.Records) (route, error) {
 	namespace := cmp.Or(c.MusterNamespace, os.Getenv(NamespaceVariable), tunnel.DefaultNamespace)
 	if err := spec.ValidateNamespace(namespace); err != nil {
 		return route{}, fmt.Errorf("--muster-namespace or %s: %w", NamespaceVariable, err)
 	}
-	local, err := direct(c.LocalServer, c.Token, "")
+	config, kubernetes, err := c.kubernetes()
 	if err != nil {
-		return route{}, err
+		return route{}, fmt.Errorf("no Muster server was found (%w)%s\n%s", err, records.Describe(), howToGetAServer)
 	}
-	chosen := c.Kubeconfig != "" || c.Context != ""
-	if !chosen && answers(ctx, c.LocalServer) {
-		return local, nil
+	token := c.givenToken(records)
+
+	// The flag --muster-namespace names an installed Muster, as --server names any other.
+	if c.MusterNamespace == "" {
+		find := func(records local.Records) (local.Record, error) { return records.For(kubernetes) }
+		record, err := find(records)
+		if err == nil {
+			return (&ownServer{find: find, token: token, authority: c.Authority}).route(record)
+		}
+		if !errors.Is(err, local.ErrNotRunning) {
+			return route{}, fmt.Errorf("%w with --server or %s", err, ServerVariable)
+		}
 	}
 
-	installed, err := c.installed(ctx, namespace)
+	if c.Authority != "" {
+		return route{}, fmt.Errorf("--certificate-authority needs --server or %s", ServerVariable)
+	}
+	way, err := installed(ctx, config, namespace, token)
 	switch {
 	case err == nil:
-		return installed, nil
+		return way, nil
 	case ctx.Err() != nil:
 		return route{}, ctx.Err()
 	case errors.Is(err, tunnel.ErrNotServing):
 		return route{}, err
-	case chosen && answers(ctx, c.LocalServer):
-		// After any other error, Muster may well be installed there, and the local server may serve another Kubernetes.
-		if !errors.Is(err, tunnel.ErrNotInstalled) {
-			return route{}, fmt.Errorf("%w\nTo use the local server instead, pass --server %s", err, local.address)
-		}
-		text.Say(stderr, "Using the local server at %s, since none is installed in namespace %s.", local.address, namespace)
-		return local, nil
 	default:
-		return route{}, fmt.Errorf("no Muster server answers at %s, and none was found in Kubernetes (%w)\n"+
-			"Start one with `muster serve`, install one with the Helm chart (see docs/deploy.md), or name yours with --server or --muster-namespace",
-			local.address, err)
+		return route{}, fmt.Errorf("no Muster server was found for this context's Kubernetes (%w)%s\n%s", err, records.Describe(), howToGetAServer)
 	}
 }
 
-func (c Config) installed(ctx context.Context, namespace string) (route, error) {
+// kubernetes reads the current context.
+func (c Config) kubernetes() (*rest.Config, local.Kubernetes, error) {
 	config, err := kubeconfig.REST(c.Kubeconfig, c.Context)
 	if err != nil {
-		return route{}, err
+		return nil, local.Kubernetes{}, err
 	}
+	kubernetes, err := local.KubernetesOf(config)
+	return config, kubernetes, err
+}
+
+func installed(ctx context.Context, config *rest.Config, namespace, token string) (route, error) {
 	address := fmt.Sprintf("namespace %s of %s", namespace, config.Host)
-	through, err := tunnel.Open(ctx, config, namespace, c.Token)
+	through, err := tunnel.Open(ctx, config, namespace, token)
 	if err != nil {
 		return route{}, fmt.Errorf("%s: %w", address, err)
 	}
-	return route{url: tunnel.URL, address: address, transport: through}, nil
+	return route{url: tunnel.URL, address: address, transport: through, token: token}, nil
 }
 
-// answers reports whether Muster, and not some other program, is at a URL. It sends no token.
-func answers(ctx context.Context, server string) bool {
-	probe, err := direct(server, "", "")
+// OwnServer returns the record of the user's own server: the one that is named, or else that of the current context.
+func (c Config) OwnServer() (local.Record, error) {
+	records := local.Read()
+	record, err := c.findOwnServer(records)
 	if err != nil {
-		return false
+		return local.Record{}, fmt.Errorf("%w%s", err, records.Describe())
 	}
-	defer utilnet.CloseIdleConnectionsFor(probe.transport)
-	ctx, cancel := context.WithTimeout(ctx, localTimeout)
-	defer cancel()
-	// A server that is still starting counts.
-	health := grpchealth.NewClient(probe.client(), probe.url, connect.WithReadMaxBytes(1<<10))
-	_, err = health.Check(ctx, &grpchealth.CheckRequest{Service: musterv1connect.ClusterServiceName})
-	return err == nil
+	return record, nil
 }
 
-// direct is the route to a URL. The kubeconfig's credentials never take it: whoever runs that server
-// could use them against Kubernetes.
-func direct(address, token, authority string) (route, error) {
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return route{}, fmt.Errorf("--server and %s take a URL such as %s", ServerVariable, DefaultServer)
-	}
-	base := http.DefaultTransport.(*http.Transport).Clone()
-	if httpserver.IsLoopbackHost(u.Hostname()) {
-		base.Proxy = nil
-	} else if token != "" && u.Scheme != "https" {
-		return route{}, fmt.Errorf("refusing to send --token to %s in the clear; use https://, or leave out --server to go through the kubeconfig", u.Redacted())
-	}
-	if authority != "" {
-		if u.Scheme != "https" {
-			return route{}, errors.New("--certificate-authority needs a server whose URL starts with https://")
-		}
-		roots, err := readAuthority(authority)
+func (c Config) findOwnServer(records local.Records) (local.Record, error) {
+	if c.namedServer() != "" {
+		named, err := parseServer(c.namedServer())
 		if err != nil {
-			return route{}, fmt.Errorf("--certificate-authority: %w", err)
+			return local.Record{}, err
 		}
-		base.TLSClientConfig = &tls.Config{RootCAs: roots}
+		return records.At(named)
 	}
-	r := route{url: u.String(), address: u.Redacted(), transport: base}
-	if token != "" {
-		r.transport = transport.NewBearerAuthRoundTripper(token, base)
-	}
-	return r, nil
-}
-
-func readAuthority(file string) (*x509.CertPool, error) {
-	data, err := os.ReadFile(file)
+	_, kubernetes, err := c.kubernetes()
 	if err != nil {
-		return nil, err
+		return local.Record{}, err
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(data) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", file)
-	}
-	return roots, nil
+	return records.For(kubernetes)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/podmuster/muster/internal/bus/streams"
 	"github.com/podmuster/muster/internal/fold"
+	"github.com/podmuster/muster/internal/local"
 	"github.com/podmuster/muster/internal/store/eventlog"
 	"github.com/podmuster/muster/internal/store/projection"
 	"github.com/podmuster/muster/internal/store/snapshot"
@@ -26,10 +27,15 @@ const foldPatience = 2 * time.Minute
 
 // storeCommand finds the streams: on running NATS servers, or in the folder of a `muster serve` that is stopped.
 func (f *natsFlags) storeCommand(use, short string, run func(*cobra.Command, *streams.Client, string) error) *cobra.Command {
-	f.embeddedAddress, f.options = "127.0.0.1:0", []nats.Option{nats.RetryOnFailedConnect(false)}
+	f.embedded = embeddedFlags{address: anyLoopbackPort, token: local.NewToken()}
+	f.options = []nats.Option{nats.RetryOnFailedConnect(false)}
+	var kubernetes kubeFlags
 	command := &cobra.Command{
 		Use: use, Short: short, Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			if err := f.findOwnNATS(command.Flags(), &kubernetes); err != nil {
+				return err
+			}
 			conn, disconnect, err := f.open(command.Name(), zap.NewNop())
 			if err != nil {
 				return err
@@ -43,7 +49,11 @@ func (f *natsFlags) storeCommand(use, short string, run func(*cobra.Command, *st
 		},
 	}
 	f.register(command.Flags())
-	command.Flags().StringVar(&f.data, "data", "", "the --data of a muster serve that is not running, instead of --nats")
+	servers := command.Flags().Lookup("nats")
+	servers.Usage += " (default: your muster serve for the current context; with a --nats-* flag, " + servers.DefValue + ")"
+	servers.DefValue = ""
+	kubernetes.registerContext(command.Flags())
+	command.Flags().StringVar(&f.embedded.data, "data", "", "the --data of a muster serve that is not running, instead of --nats")
 	command.MarkFlagsMutuallyExclusive("nats", "data")
 	return command
 }
@@ -71,7 +81,7 @@ func Backup() *cobra.Command {
 			command.Printf("Saved %d clusters, at revision %d.\n", fleet.Names(), fleet.Sequence())
 			return nil
 		})
-	backup.Long = `Save the state of every cluster, at one revision. With --nats the services may keep running; with --data,
+	backup.Long = `Save the state of every cluster, at one revision. The services may keep running, except that with --data,
 muster serve must be stopped. The file holds specs and log tails, so only its owner can read it.`
 	backup.Flags().BoolVar(&damaged, "damaged", false, "save what is left of a log that has lost events")
 	return backup

@@ -19,7 +19,7 @@ import (
 	"github.com/podmuster/muster/services/watcher"
 )
 
-// apiAddress is where the command line looks for the API by default.
+// apiAddress is where the API listens by default.
 const apiAddress = "127.0.0.1:7420"
 
 // Context ends at the first SIGINT or SIGTERM. A second one ends the process.
@@ -83,8 +83,10 @@ func Statusd() *cobra.Command {
 	p := process{bind: options.listen}
 	command := p.service(statusd.Name, "Serve the status of Muster's clusters", apiAddress,
 		func(ctx context.Context, env services.Env, listener net.Listener) error {
-			return options.run(ctx, env, listener, &p.kubernetes)
+			return options.runAlone(ctx, env, listener, &p.kubernetes)
 		})
+	command.Long = `Serve the status of Muster's clusters. Without --auth, callers need a token: $MUSTER_TOKEN, or else a new one
+at each start. Your own commands find it when --server names this statusd, and "muster local token" prints it.`
 	options.register(command.Flags())
 	return command
 }

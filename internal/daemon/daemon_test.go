@@ -14,10 +14,12 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/podmuster/muster/internal/gang/spec"
+	"github.com/podmuster/muster/internal/local"
 )
 
 func execute(ctx context.Context, command *cobra.Command, args ...string) error {
@@ -96,4 +98,37 @@ func TestServeHoldsASmallerFleetThanALauncher(t *testing.T) {
 		limit := command.Flags().Lookup("max-fleet-bytes")
 		assert.Equal(t, []string{want, want}, []string{limit.Value.String(), limit.DefValue})
 	}
+}
+
+func TestTheLinkIsNotLeftInAFileThatOthersCanRead(t *testing.T) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "serve.log"))
+	require.NoError(t, err)
+	defer log.Close()
+	require.NoError(t, log.Chmod(0o644))
+	printLink(log, local.Record{URL: "http://127.0.0.1:1", Token: "secret"})
+
+	info, err := log.Stat()
+	require.NoError(t, err)
+	assert.EqualValues(t, 0o600, info.Mode())
+	printed, err := os.ReadFile(log.Name())
+	require.NoError(t, err)
+	assert.Contains(t, string(printed), "http://127.0.0.1:1/#token=secret")
+}
+
+func TestAServersTokenIsCheckedAndNeverRepeated(t *testing.T) {
+	for token, want := range map[string]string{"secret words": "no spaces", strings.Repeat("secret", 400): "at most 2048"} {
+		t.Setenv(local.TokenVariable, token)
+		_, err := new(statusdFlags).newRecord()
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestWithNoHomeAServerRunsOnlyIfItsCallersHaveTokens(t *testing.T) {
+	t.Setenv("HOME", "")
+	t.Setenv("XDG_CONFIG_HOME", "")
+	_, err := announce(local.Record{}, nil, zap.NewNop())
+	assert.ErrorContains(t, err, "set HOME")
+	_, err = announce(local.Record{Lasting: true}, nil, zap.NewNop())
+	assert.NoError(t, err)
 }

@@ -28,9 +28,14 @@ type kubeFlags struct {
 	burst         int
 }
 
-func (f *kubeFlags) register(flags *pflag.FlagSet) {
+// registerContext is for a command that only reads the kubeconfig.
+func (f *kubeFlags) registerContext(flags *pflag.FlagSet) {
 	flags.StringVar(&f.file, "kubeconfig", "", "kubeconfig file (default: as for kubectl)")
 	flags.StringVar(&f.context, "context", "", "kubeconfig context")
+}
+
+func (f *kubeFlags) register(flags *pflag.FlagSet) {
+	f.registerContext(flags)
 	flags.Float32Var(&f.qps, "kube-qps", kube.DefaultQPS, "most requests a second to the API server")
 	flags.IntVar(&f.burst, "kube-burst", kube.DefaultBurst, "most requests in a burst above --kube-qps")
 }

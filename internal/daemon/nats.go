@@ -14,8 +14,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/podmuster/muster/internal/bus/embedded"
 )
 
 type natsFlags struct {
@@ -24,9 +22,9 @@ type natsFlags struct {
 	ca, cert, key                      string
 	replicas                           int
 	maxLogBytes                        resource.QuantityValue
-	// data is the folder of an embedded server, which then takes the place of url.
-	data, embeddedAddress string
-	options               []nats.Option
+	// embedded takes the place of url if it has a folder.
+	embedded embeddedFlags
+	options  []nats.Option
 }
 
 // minLogBytes leaves room for stopping clusters even after a few of the largest launches.
@@ -100,16 +98,15 @@ func (f *natsFlags) security() ([]nats.Option, error) {
 
 // open connects, after starting the embedded server if there is to be one.
 func (f *natsFlags) open(name string, logger *zap.Logger) (_ *nats.Conn, disconnect func(), _ error) {
-	if f.data == "" {
+	if f.embedded.data == "" {
 		conn, err := f.connect(name, logger)
 		return conn, conn.Close, err
 	}
-	server, err := embedded.Start(f.data, f.embeddedAddress, logger.Named("nats"))
+	server, err := f.embedded.start(logger)
 	if err != nil {
 		return nil, nil, err
 	}
-	logger.Info("started NATS", zap.String("url", server.ClientURL()), zap.String("data", f.data))
-	conn, err := f.connect(name, logger, nats.InProcessServer(server))
+	conn, err := f.connect(name, logger, nats.InProcessServer(server), nats.Token(f.embedded.token))
 	if err != nil {
 		server.Stop()
 	}

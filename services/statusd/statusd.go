@@ -27,8 +27,11 @@ type Config struct {
 	services.Env
 	// Listener serves the API and the Monitor's endpoints, and Run closes it. Without Auth, it must be on loopback.
 	Listener net.Listener
-	// Auth is the Kubernetes that authenticates and authorizes callers. If it is nil, anyone may do anything.
+	// Auth is the Kubernetes that authenticates and authorizes callers.
 	Auth *rest.Config
+	// Token is what callers must send if Auth is nil, and it lets them do anything. With neither, whoever
+	// reaches Listener may do anything, so every other user of the machine may.
+	Token string
 	// AuthTTL is how long Kubernetes' answers are reused. 0 means 10 seconds.
 	AuthTTL time.Duration
 	// TLSCert and TLSKey name PEM files that make Listener serve TLS. They are read again when they change.
@@ -52,7 +55,7 @@ func Run(ctx context.Context, config Config) error {
 	env := config.For(Name)
 	server, err := api.NewServer(Name, api.Config{
 		Listener: config.Listener, Tunnel: config.Tunnel, TLSCert: config.TLSCert, TLSKey: config.TLSKey,
-		Auth: config.Auth, AuthTTL: cmp.Or(config.AuthTTL, auth.DefaultTTL),
+		Auth: config.Auth, AuthTTL: cmp.Or(config.AuthTTL, auth.DefaultTTL), Token: config.Token,
 	}, env)
 	if err != nil {
 		return err

@@ -1,7 +1,9 @@
 package auth
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,8 +18,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/podmuster/muster/internal/cli"
+	"github.com/podmuster/muster/internal/local"
 	"github.com/podmuster/muster/test/harness"
-	"github.com/podmuster/muster/test/harness/node"
 )
 
 // screen can be read while a command writes to it.
@@ -38,21 +40,13 @@ func (s *screen) String() string {
 	return s.text.String()
 }
 
-func run(ctx context.Context, local string, output *screen, args ...string) int {
-	return cli.Program{LocalServer: local}.Main(ctx, args, strings.NewReader(""), output, output)
+func run(ctx context.Context, output *screen, args ...string) int {
+	return cli.Main(ctx, args, strings.NewReader(""), output, output)
 }
 
-// muster runs the command line with local in place of its default server.
-func muster(t *testing.T, local string, args ...string) (int, string) {
+func muster(t *testing.T, args ...string) (int, string) {
 	var output screen
-	return run(t.Context(), local, &output, args...), output.String()
-}
-
-// nowhere is an address at which some other program answers.
-func nowhere(t *testing.T) string {
-	other := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(other.Close)
-	return other.URL
+	return run(t.Context(), &output, args...), output.String()
 }
 
 func writeFile(t *testing.T, content string) string {
@@ -74,7 +68,7 @@ func TestWhereATokenMayGo(t *testing.T) {
 	kubeconfig := install(t, httptest.NewTLSServer, nil).kubeconfig(&clientcmdapi.AuthInfo{Token: "the-kubeconfigs"})
 
 	for _, c := range []struct{ flags, sent, said string }{
-		{"--server " + recorder.URL, "[]", "Pass a Kubernetes token with --token"},
+		{"--server " + recorder.URL, "[]", "Pass the token with MUSTER_TOKEN or --token"},
 		{"--server " + recorder.URL + " --token given", "[Bearer given]", "401"},
 		{"--server " + redirector.URL + " --token given", "", "307"},
 		{"--server http://muster.invalid --token given", "", "refusing to send --token"},
@@ -86,39 +80,12 @@ func TestWhereATokenMayGo(t *testing.T) {
 		{"--muster-namespace A", "", "--muster-namespace"},
 	} {
 		before := received.String()
-		code, output := muster(t, nowhere(t), append(strings.Fields(c.flags), "status", "--kubeconfig", kubeconfig)...)
+		code, output := muster(t, append(strings.Fields(c.flags), "status", "--kubeconfig", kubeconfig)...)
 		assert.Equal(t, 1, code, c.flags)
 		assert.Contains(t, output, c.said, c.flags)
 		assert.NotContains(t, output, "given", c.flags)
 		assert.Equal(t, before+c.sent, received.String(), c.flags)
 	}
-}
-
-func TestChoiceOfServer(t *testing.T) {
-	w := newWorld(t)
-	local, installed := w.statusd(forever, withoutAuth), w.statusd(forever)
-	here := install(t, httptest.NewTLSServer, map[string]string{"elsewhere/muster-statusd-0": installed.tunnel})
-	kubeconfig := here.kubeconfig(&clientcmdapi.AuthInfo{Token: w.user().token})
-	status := func(local string, flags ...string) string {
-		_, output := muster(t, local, append(flags, "status", "-n", w.a)...)
-		return output
-	}
-	// Only the installed server turns this user down.
-	const fromLocal, fromInstalled = "No clusters found", "may not list pods"
-
-	assert.Contains(t, status(local.address), fromLocal)
-	assert.Contains(t, status(local.address, "--kubeconfig", kubeconfig, "--muster-namespace", "elsewhere"), fromInstalled)
-	for _, empty := range []string{kubeconfig, node.Kubeconfig(t), node.CertificateKubeconfig(t, "nobody")} {
-		output := status(local.address, "--kubeconfig", empty, "--muster-namespace", w.b)
-		assert.Contains(t, output, "Using the local server")
-		assert.Contains(t, output, fromLocal)
-	}
-	for _, flags := range [][]string{nil, {"--kubeconfig", kubeconfig}} {
-		assert.Contains(t, status(nowhere(t), flags...), "Start one with `muster serve`, install one")
-	}
-
-	broken := here.kubeconfig(&clientcmdapi.AuthInfo{Token: "t"}, func(c *clientcmdapi.Cluster) { c.CertificateAuthorityData = nil })
-	assert.Contains(t, status(local.address, "--kubeconfig", broken), "To use the local server instead")
 }
 
 func TestASilentAPIServerIsGivenUpSoon(t *testing.T) {
@@ -127,29 +94,55 @@ func TestASilentAPIServerIsGivenUpSoon(t *testing.T) {
 	kubeconfig := install(t, httptest.NewTLSServer, nil).kubeconfig(&clientcmdapi.AuthInfo{Token: "t"},
 		func(c *clientcmdapi.Cluster) { c.Server = "https://" + silent.Addr().String() })
 	start := time.Now()
-	code, output := muster(t, nowhere(t), "status", "--kubeconfig", kubeconfig)
+	code, output := muster(t, "status", "--kubeconfig", kubeconfig)
 	assert.Equal(t, 1, code)
 	assert.Contains(t, output, "no answer in 4s")
 	assert.Contains(t, output, "muster serve")
 	assert.Less(t, time.Since(start), 15*time.Second)
 }
 
-// Not parallel, since it sets the environment.
-func TestTheEnvironmentsKubeconfigComesAfterALocalServer(t *testing.T) {
-	here := install(t, httptest.NewTLSServer, map[string]string{"elsewhere/muster-statusd-0": unready})
-	t.Setenv("KUBECONFIG", here.kubeconfig(&clientcmdapi.AuthInfo{Token: "the-kubeconfigs"}))
-	t.Setenv("MUSTER_NAMESPACE", "elsewhere")
-	local := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		assert.Empty(t, r.Header.Get("Authorization"))
-		w.Header().Set("Content-Type", "application/proto")
-		if strings.Contains(r.URL.Path, "Health") {
-			_, _ = w.Write([]byte{1 << 3, 1}) // Field 1 is SERVING.
-		}
-	}))
-	defer local.Close()
+// Not parallel, since it sets the environment. A stand-in takes the place of statusd, to see what it is sent.
+func TestChoiceOfServerAndToken(t *testing.T) {
+	harness.NewHome(t)
+	var received screen
+	recorder := func(name string) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprintf(&received, "%s got %s", name, r.Header.Get("Authorization"))
+			w.WriteHeader(http.StatusUnauthorized)
+		})
+	}
+	status := func(flags ...string) string {
+		before := received.String()
+		_, output := muster(t, append(flags, "status")...)
+		return cmp.Or(strings.TrimPrefix(received.String(), before), output)
+	}
+	statusd := httptest.NewUnstartedServer(recorder("installed"))
+	statusd.EnableHTTP2 = true
+	statusd.StartTLS()
+	defer statusd.Close()
+	here := install(t, httptest.NewTLSServer, map[string]string{"muster-system/muster-statusd-0": statusd.Listener.Addr().String()})
+	path := here.kubeconfig(&clientcmdapi.AuthInfo{Token: "the-kubeconfigs"})
+	t.Setenv("KUBECONFIG", path)
+	assert.Equal(t, "installed got Bearer the-kubeconfigs", status())
 
-	_, output := muster(t, local.URL, "status")
-	assert.Contains(t, output, "No clusters found")
-	_, output = muster(t, nowhere(t), "status")
-	assert.Contains(t, output, "pod muster-statusd-0 is not ready")
+	own := httptest.NewServer(recorder("own"))
+	defer own.Close()
+	withdraw, err := local.Publish(local.Record{URL: own.URL, Token: "chosen", Lasting: true, Kubernetes: local.Kubernetes{Server: here.api.URL}})
+	require.NoError(t, err)
+	defer withdraw()
+	assert.Equal(t, "own got Bearer chosen", status())
+	assert.Equal(t, "own got Bearer chosen", status("--kubeconfig", path))
+	assert.Equal(t, "installed got Bearer the-kubeconfigs", status("--muster-namespace", "muster-system"))
+
+	withdraw()
+	for exported, presented := range map[string]string{"chosen": "the-kubeconfigs", local.NewToken(): "the-kubeconfigs", "from-kubernetes": "from-kubernetes"} {
+		t.Setenv(local.TokenVariable, exported)
+		assert.Equal(t, "installed got Bearer "+presented, status())
+		assert.Equal(t, "installed got Bearer given", status("--token", "given"))
+	}
+
+	t.Setenv("MUSTER_NAMESPACE", "elsewhere")
+	assert.Contains(t, status(), "Start one with `muster serve`, install one")
+	here.become(map[string]string{"elsewhere/muster-statusd-0": unready})
+	assert.Contains(t, status(), "pod muster-statusd-0 is not ready")
 }

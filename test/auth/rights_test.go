@@ -80,10 +80,10 @@ func TestWritersWhoMayNotRead(t *testing.T) {
 
 	// The command line says why it cannot follow.
 	direct := []string{"-n", w.a, "--server", s.address, "--token", blind.token}
-	code, output := muster(t, nowhere(t), append(direct, "launch", "cli", "--image", "registry.invalid/x")...)
+	code, output := muster(t, append(direct, "launch", "cli", "--image", "registry.invalid/x")...)
 	assert.Equal(t, 1, code)
 	assert.Contains(t, output, "the launch goes on, but cannot be followed")
-	code, output = muster(t, nowhere(t), append(direct, "down", "own", "--wait=false")...)
+	code, output = muster(t, append(direct, "down", "own", "--wait=false")...)
 	assert.Equal(t, 0, code, output)
 }
 

@@ -74,7 +74,7 @@ func TestTLS(t *testing.T) {
 		return writeFile(t, string(data))
 	}
 	status := func(flags ...string) string {
-		_, output := muster(t, nowhere(t), append(flags, "status", "-n", w.a, "--server", "https://"+s.address, "--token", w.root.token)...)
+		_, output := muster(t, append(flags, "status", "-n", w.a, "--server", "https://"+s.address, "--token", w.root.token)...)
 		return output
 	}
 	const works, untrusted = "No clusters found", "is not trusted"

@@ -74,15 +74,15 @@ func TestTheTunnelPresentsTheKubeconfigsCredentials(t *testing.T) {
 	} {
 		kubeconfig := here.kubeconfig(c.credentials)
 		flags := []string{"-n", w.a, "--kubeconfig", kubeconfig, "--token=" + c.token}
-		code, output := muster(t, nowhere(t), append(flags, "launch", name, "--image", "registry.invalid/x", "--detach")...)
+		code, output := muster(t, append(flags, "launch", name, "--image", "registry.invalid/x", "--detach")...)
 		require.Equal(t, 0, code, "%s: %s", name, output)
 		assert.Contains(t, output, "muster down "+name+" -n "+w.a+" --kubeconfig "+kubeconfig+"\n")
-		_, output = muster(t, nowhere(t), append(flags, "status", name)...)
+		_, output = muster(t, append(flags, "status", name)...)
 		assert.Contains(t, output, "\nOwner:     "+c.owner+"\n", name)
 	}
 
 	status := func(kubeconfig string) string {
-		_, output := muster(t, nowhere(t), "status", "-n", w.b, "--kubeconfig", kubeconfig, "--token", w.root.token)
+		_, output := muster(t, "status", "-n", w.b, "--kubeconfig", kubeconfig, "--token", w.root.token)
 		return output
 	}
 	unverified := func(c *clientcmdapi.Cluster) { c.CertificateAuthorityData = nil }
@@ -91,7 +91,7 @@ func TestTheTunnelPresentsTheKubeconfigsCredentials(t *testing.T) {
 	plain := install(t, httptest.NewServer, replicas(s.tunnel))
 	assert.Contains(t, status(plain.kubeconfig(certificate)), "refusing to send credentials")
 
-	_, output := muster(t, nowhere(t), "status", "--kubeconfig", here.kubeconfig(&clientcmdapi.AuthInfo{Token: w.root.token, Impersonate: "intern"}))
+	_, output := muster(t, "status", "--kubeconfig", here.kubeconfig(&clientcmdapi.AuthInfo{Token: w.root.token, Impersonate: "intern"}))
 	assert.Contains(t, output, "impersonation is not supported")
 }
 
@@ -99,8 +99,8 @@ func TestTheTunnelPresentsTheKubeconfigsCredentials(t *testing.T) {
 func following(t *testing.T, namespace, kubeconfig string) (await func(string)) {
 	var output screen
 	ctx, cancel := context.WithCancel(t.Context())
-	local, ended := nowhere(t), make(chan int, 1)
-	go func() { ended <- run(ctx, local, &output, "status", "-w", "-n", namespace, "--kubeconfig", kubeconfig) }()
+	ended := make(chan int, 1)
+	go func() { ended <- run(ctx, &output, "status", "-w", "-n", namespace, "--kubeconfig", kubeconfig) }()
 	t.Cleanup(func() {
 		cancel()
 		assert.Equal(t, 130, <-ended, output.String())
@@ -116,7 +116,7 @@ func TestTheTunnelFindsAReplica(t *testing.T) {
 	first, second := w.statusd(forever), w.statusd(forever)
 	here := install(t, httptest.NewTLSServer, replicas(unready, refusing))
 	kubeconfig := here.kubeconfig(&clientcmdapi.AuthInfo{Token: w.root.token})
-	code, output := muster(t, nowhere(t), "status", "--kubeconfig", kubeconfig)
+	code, output := muster(t, "status", "--kubeconfig", kubeconfig)
 	assert.Equal(t, 1, code)
 	assert.Contains(t, output, "pod muster-statusd-0 is not ready\npod muster-statusd-1: connection refused inside the pod")
 

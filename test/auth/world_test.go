@@ -43,7 +43,7 @@ const (
 
 // TestMain keeps the command line away from the developer's own server and Kubernetes cluster.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", "MUSTER_SERVER": "", "MUSTER_NAMESPACE": ""} {
+	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", "MUSTER_SERVER": "", "MUSTER_TOKEN": "", "MUSTER_NAMESPACE": ""} {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}
@@ -134,8 +134,6 @@ func (w *world) statusd(ttl time.Duration, changes ...func(*statusd.Config)) *se
 	}).AwaitReady(w.t)
 	return s
 }
-
-func withoutAuth(config *statusd.Config) { config.Auth, config.Tunnel = nil, nil }
 
 func (s *server) record(next http.RoundTripper) http.RoundTripper {
 	return harness.RoundTripper(func(request *http.Request) (*http.Response, error) {

@@ -106,7 +106,7 @@ type process struct {
 }
 
 func (p *process) client() musterv1connect.ClusterServiceClient {
-	return musterv1connect.NewClusterServiceClient(&http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callsAtOnce, DisableCompression: true}}, p.url)
+	return musterv1connect.NewClusterServiceClient(harness.WithToken(&http.Transport{MaxIdleConnsPerHost: callsAtOnce, DisableCompression: true}), p.url)
 }
 
 func number(text []byte, pattern string) float64 {

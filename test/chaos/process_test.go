@@ -103,7 +103,7 @@ func (p *process) get(ctx context.Context, path string) ([]byte, error) {
 }
 
 // direct ignores any proxy in the environment.
-var direct = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+var direct = harness.WithToken(&http.Transport{MaxIdleConnsPerHost: 64})
 
 var actingMetric = regexp.MustCompile(`(?m)^muster_acting(\{.*\})? 1$`)
 

@@ -52,14 +52,16 @@ func newWorld(t *testing.T) *world { return worldIn(t, t.TempDir()) }
 
 func worldIn(t *testing.T, folder string) *world {
 	t.Helper()
-	server, err := embedded.Start(folder, "127.0.0.1:0", zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel)))
+	server, err := embedded.Start(folder, "127.0.0.1:0", harness.Token, zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel)))
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
-	w := &world{t: t, url: server.ClientURL()}
+	w := &world{t: t, url: natsURL(server.Address())}
 	w.js, err = jetstream.New(w.connect())
 	require.NoError(t, err)
 	return w
 }
+
+func natsURL(address string) string { return "nats://" + harness.Token + "@" + address }
 
 func (w *world) connect() *nats.Conn {
 	conn, err := nats.Connect(w.url, nats.MaxReconnects(-1), nats.ReconnectWait(harness.Tick), nats.ReconnectBufSize(-1))
@@ -70,8 +72,8 @@ func (w *world) connect() *nats.Conn {
 
 // behindProxy returns the world as it is for services that reach NATS through a proxy.
 func (w *world) behindProxy() (*world, *harness.Proxy) {
-	far, proxy := *w, harness.NewProxy(w.t, strings.TrimPrefix(w.url, "nats://"))
-	far.url = "nats://" + proxy.Address
+	far, proxy := *w, harness.NewProxy(w.t, strings.TrimPrefix(w.url, natsURL("")))
+	far.url = natsURL(proxy.Address)
 	return &far, proxy
 }
 

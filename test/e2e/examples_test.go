@@ -36,7 +36,7 @@ func TestCurlExamplesInTheDocs(t *testing.T) {
 	block := regexp.MustCompile("(?s)## curl\n.*?```sh\n(.*?)```").FindSubmatch(page)
 	require.NotNil(t, block)
 	script := string(block[1])
-	for theirs, ours := range map[string]string{"http://127.0.0.1:7420": u.Server.URL(), `"default"`: `"` + u.Namespace + `"`, "busybox:1.37": node.Image("busybox")} {
+	for theirs, ours := range map[string]string{"$(muster ": "$(" + harness.Program(t, "cmd/muster") + " ", `"default"`: `"` + u.Namespace + `"`, "busybox:1.37": node.Image("busybox")} {
 		require.Contains(t, script, theirs)
 		script = strings.ReplaceAll(script, theirs, ours)
 	}

@@ -31,7 +31,7 @@ func cleartextHTTP2(t *testing.T) *http.Client {
 	transport := &http.Transport{Protocols: &http.Protocols{}}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(transport.CloseIdleConnections)
-	return &http.Client{Transport: transport}
+	return harness.WithToken(transport)
 }
 
 // post sends JSON as curl would. The headers come in pairs of name and value.
@@ -44,7 +44,7 @@ func post(u *muster.User, path, body string, headers ...string) (status int, ans
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
-	response, err := http.DefaultClient.Do(request)
+	response, err := harness.WithToken(http.DefaultTransport).Do(request)
 	require.NoError(u.T, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
@@ -66,7 +66,7 @@ func TestEveryProtocol(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := muster.NewUser(t)
-			client := http.DefaultClient
+			client := harness.WithToken(http.DefaultTransport)
 			if name == "grpc" {
 				client = cleartextHTTP2(t)
 			}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,6 +15,8 @@ import (
 func TestWebPageFollowsALaunchToItsFailure(t *testing.T) {
 	u := muster.NewUser(t)
 	page := browser.Open(t)
+	page.Go(strings.TrimSpace(u.Run(0, "local", "link").Stdout.String()))
+	page.Await("#connection", "Live")
 	page.Go(u.Server.URL() + "/#/?namespace=" + u.Namespace)
 	page.Await("#empty", "No cluster matches")
 	page.Await("#connection", "Live")

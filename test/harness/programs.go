@@ -33,6 +33,9 @@ func Main(m *testing.M) {
 	if scratch, err = os.MkdirTemp("", "muster-test-"); err != nil {
 		panic(err)
 	}
+	if err := exportToken(filepath.Join(scratch, "config")); err != nil {
+		panic(err)
+	}
 	// The tests mostly wait, so one for each core would take many minutes. The command line still wins.
 	if err := flag.Set("test.parallel", "12"); err != nil {
 		panic(err)

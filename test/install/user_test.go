@@ -59,9 +59,7 @@ func (u user) muster(t *testing.T, input string, args ...string) (string, error)
 	defer cancel()
 	var output, complaints bytes.Buffer
 	args = append(args, "--kubeconfig", u.kubeconfig, "-n", u.namespace)
-	// Nothing listens there, so a failure cannot end at the developer's own server.
-	program := cli.Program{LocalServer: "http://127.0.0.1:1"}
-	if code := program.Main(ctx, args, strings.NewReader(input), &output, &complaints); code != 0 {
+	if code := cli.Main(ctx, args, strings.NewReader(input), &output, &complaints); code != 0 {
 		return output.String(), fmt.Errorf("muster %s: exit code %d: %s%s", args[0], code, &complaints, &output)
 	}
 	return output.String(), nil

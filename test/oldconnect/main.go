@@ -1,7 +1,7 @@
 // Oldconnect calls Muster through github.com/bufbuild/connect-go. That path and connectrpc.com/connect
 // panic when linked together, so running at all shows that the message package imports neither.
 //
-// It takes the server's URL as its argument, and a launch request as JSON on standard input.
+// It takes the server's URL as its argument, and a launch request as JSON on standard input. The token is in MUSTER_TOKEN.
 package main
 
 import (
@@ -27,10 +27,18 @@ func main() {
 	}
 }
 
+// withToken is an HTTP client that presents the server's token.
+type withToken struct{}
+
+func (withToken) Do(request *http.Request) (*http.Response, error) {
+	request.Header.Set("Authorization", "Bearer "+os.Getenv("MUSTER_TOKEN"))
+	return http.DefaultClient.Do(request)
+}
+
 func run(ctx context.Context, service string) error {
-	launch := connect.NewClient[musterv1.LaunchClusterRequest, musterv1.LaunchClusterResponse](http.DefaultClient, service+"LaunchCluster")
-	terminate := connect.NewClient[musterv1.TerminateClusterRequest, musterv1.TerminateClusterResponse](http.DefaultClient, service+"TerminateCluster")
-	watch := connect.NewClient[musterv1.WatchClustersRequest, musterv1.WatchClustersResponse](http.DefaultClient, service+"WatchClusters")
+	launch := connect.NewClient[musterv1.LaunchClusterRequest, musterv1.LaunchClusterResponse](withToken{}, service+"LaunchCluster")
+	terminate := connect.NewClient[musterv1.TerminateClusterRequest, musterv1.TerminateClusterResponse](withToken{}, service+"TerminateCluster")
+	watch := connect.NewClient[musterv1.WatchClustersRequest, musterv1.WatchClustersResponse](withToken{}, service+"WatchClusters")
 
 	data, err := io.ReadAll(os.Stdin)
 	if err != nil {

@@ -64,7 +64,7 @@ func TestTheClient(t *testing.T) {
 			words, err := json.Marshal(kubectl.Args)
 			require.NoError(t, err)
 			command.Env = append(slices.Concat(kubectl.Env, command.Env), "TEST_KUBECTL="+string(words),
-				"KUBECONFIG="+node.Kubeconfig(t), "TEST_NAMESPACE="+namespace,
+				"KUBECONFIG="+node.Kubeconfig(t), "XDG_CONFIG_HOME="+t.TempDir(), "TEST_NAMESPACE="+namespace,
 				"TEST_MUSTER="+harness.FastProgram(t, "cmd/muster"), "TEST_IMAGE="+node.Image("busybox"),
 				"TEST_ADDRESS="+harness.FreeAddress(t), "TEST_NATS_ADDRESS="+harness.FreeAddress(t),
 				"TEST_CA="+certificate, "TEST_CERTIFICATE="+certificate, "TEST_KEY="+key,

@@ -1,5 +1,6 @@
 """Post each failure to a webhook, as {"text": ...}.
 
+    python notify.py https://chat.example.com/hook    # follows your own `muster serve`
     NATS_URL=nats://subscriber:PASSWORD@HOST:4222 python notify.py https://chat.example.com/hook
 
 A durable consumer remembers what has been posted, so a failure is missed neither while this program is down nor while
@@ -16,7 +17,7 @@ import time
 import urllib.request
 import uuid
 from http.client import HTTPException
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import muster
 
@@ -27,11 +28,19 @@ RETRY_SECONDS = 2
 log = logging.getLogger("notify")
 
 
+def credentials(url: SplitResult) -> dict[str, str]:
+    """In a NATS URL, a user with no password is a token."""
+    user = unquote(url.username or "")
+    if url.password is None:
+        return {"auth_token": user}
+    return {"user": user, "pass": unquote(url.password)}
+
+
 class Nats:
-    def __init__(self, connection: socket.socket, user: str, password: str) -> None:
+    def __init__(self, connection: socket.socket, url: SplitResult) -> None:
         self._connection, self._input = connection, connection.makefile("rb")
         self._inbox = f"_INBOX.{uuid.uuid4().hex}"
-        options = json.dumps({"verbose": False, "headers": True, "user": user, "pass": password})
+        options = json.dumps({"verbose": False, "headers": True, **credentials(url)})
         connection.sendall(f"CONNECT {options}\r\nSUB {self._inbox} 1\r\n".encode())
 
     def request(self, subject: str, body: str) -> tuple[str, bytes]:
@@ -80,15 +89,17 @@ def main() -> None:
     parser.add_argument("webhook")
     parser.add_argument("--consumer", default="notify", help="the name under which NATS remembers what is posted")
     args = parser.parse_args()
-    url = urlsplit(os.environ.get("NATS_URL", "nats://127.0.0.1:4222"))
-    if url.scheme != "nats":
+    named = os.environ.get("NATS_URL", "")
+    if named and urlsplit(named).scheme != "nats":
         parser.error("NATS_URL must start with nats://")
+    own_server = None if named else muster.LocalServer()
     while True:
         try:
+            # A `muster serve` that has restarted may have a new token, so ask each time.
+            url = urlsplit(own_server.nats_url() if own_server else named)
             with socket.create_connection((url.hostname, url.port or 4222), 2 * PULL_SECONDS) as connection:
-                nats = Nats(connection, unquote(url.username or ""), unquote(url.password or ""))
-                relay(nats, args.consumer, args.webhook)
-        except OSError as error:
+                relay(Nats(connection, url), args.consumer, args.webhook)
+        except (OSError, muster.Unavailable) as error:
             log.warning("lost NATS; reconnecting: %s", error)
             time.sleep(RETRY_SECONDS)
 

@@ -53,7 +53,7 @@ def test_a_watch_outlasts_its_token(url: str) -> None:
 
 
 def test_who_is_refused(url: str) -> None:
-    with pytest.raises(muster.CallError, match="Pass a Kubernetes token"):
+    with pytest.raises(muster.CallError, match="Pass the token"):
         next(muster.Client(url, ca=CA).watch())
     with pytest.raises(muster.CallError) as raised:
         muster.Client(url, namespace="kube-system", token=TOKEN, ca=CA).clusters()

@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 import muster
-from harness import PATIENCE, Server, gang
+from harness import PATIENCE, gang
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -34,11 +34,12 @@ def webhook(*answers: int) -> Iterator[tuple[str, "queue.Queue[dict[str, str]]"]
         listening.shutdown()
 
 
-def test_a_sweep_and_the_news_of_its_failure(server: Server, client: muster.Client, tmp_path: Path) -> None:
+def test_a_sweep_and_the_news_of_its_failure(client: muster.Client, tmp_path: Path) -> None:
     file = tmp_path / "train.yaml"
     head = {"apiVersion": "podmuster.io/v1alpha1", "kind": "MusterCluster", "metadata": {"name": "lr"}}
     file.write_text(yaml.dump(head | {"spec": gang('[ "$LR" = 0.1 ] || { echo "ValueError: loss is nan"; exit 1; }')}))
-    env = os.environ | {"MUSTER_SERVER": server.address, "NATS_URL": f"nats://{server.nats_address}"}
+    # Both examples find the server by themselves.
+    env = os.environ | {"NATS_URL": ""}
 
     command = [sys.executable, f"{EXAMPLES}/sweep.py", "-n", env["TEST_NAMESPACE"], str(file), "LR", "0.1", "10"]
     sweep = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=False, timeout=PATIENCE)

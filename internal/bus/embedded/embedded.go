@@ -22,12 +22,18 @@ import (
 	"github.com/podmuster/muster/internal/daemon/httpserver"
 )
 
+// authTimeout is how long a client has to present the token. NATS' own 2 s is too short on a busy machine.
+const authTimeout = 10 * time.Second
+
+// ErrStart means that NATS itself gave up, as it does if its port is taken. It says why only in words.
+var ErrStart = errors.New("start NATS")
+
 // Server is a running NATS server.
 type Server struct {
 	options *server.Options
 	logger  *zap.Logger
 	lock    *flock.Flock
-	url     string
+	address string
 	nats    atomic.Pointer[server.Server]
 
 	stopRecovery context.CancelFunc
@@ -35,8 +41,12 @@ type Server struct {
 }
 
 // Start serves the streams in a folder, which it creates if need be, on a loopback address.
-func Start(folder, address string, logger *zap.Logger) (*Server, error) {
-	tcp, err := httpserver.Resolve("--nats-listen", address, httpserver.Unauthenticated)
+// Every client must present the token, even one in this process.
+func Start(folder, address, token string, logger *zap.Logger) (*Server, error) {
+	if token == "" {
+		return nil, errors.New("NATS needs a token, or every user of this machine could launch pods through it")
+	}
+	tcp, err := httpserver.Resolve("--nats-listen", address, "its one token would cross the network in the clear; use 127.0.0.1")
 	if err != nil {
 		return nil, err
 	}
@@ -49,14 +59,17 @@ func Start(folder, address string, logger *zap.Logger) (*Server, error) {
 	}
 	s := &Server{logger: logger, lock: lock, options: &server.Options{
 		Host: tcp.IP.String(), Port: tcp.Port, NoSigs: true,
+		Authorization: token, AuthTimeout: authTimeout.Seconds(),
 		JetStream: true, StoreDir: folder, SyncAlways: true,
 		// By default NATS refuses a stream whose limit exceeds the free space, which would keep a fullish disk from starting.
 		JetStreamMaxStore: math.MaxInt64 / 2,
 	}}
 	if err := s.start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("start NATS: %w", err), lock.Close())
+		return nil, errors.Join(fmt.Errorf("%w: %w", ErrStart, err), lock.Close())
 	}
-	s.url, s.options.Port = s.nats.Load().ClientURL(), s.nats.Load().Addr().(*net.TCPAddr).Port
+	bound := s.nats.Load().Addr().(*net.TCPAddr)
+	s.address = bound.String()
+	s.options.Port = bound.Port
 	var ctx context.Context
 	ctx, s.stopRecovery = context.WithCancel(context.Background())
 	s.recovery.Go(func() { wait.UntilWithContext(ctx, s.recoverFromFullDisk, time.Second) })
@@ -113,8 +126,8 @@ func (s *Server) recoverFromFullDisk(context.Context) {
 	}
 }
 
-// ClientURL is where other processes connect.
-func (s *Server) ClientURL() string { return s.url }
+// Address is the host and port at which other processes connect.
+func (s *Server) Address() string { return s.address }
 
 // InProcessConn implements nats.InProcessConnProvider.
 func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.Load().InProcessConn() }

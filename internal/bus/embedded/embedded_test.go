@@ -13,10 +13,10 @@ import (
 )
 
 func TestCreatingStreamsIsNoReasonToRestart(t *testing.T) {
-	s, err := Start(t.TempDir(), "127.0.0.1:0", zap.NewNop())
+	s, err := Start(t.TempDir(), "127.0.0.1:0", "secret", zap.NewNop())
 	require.NoError(t, err)
 	defer s.Stop()
-	conn, err := nats.Connect(s.ClientURL())
+	conn, err := nats.Connect(s.Address(), nats.Token("secret"))
 	require.NoError(t, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)

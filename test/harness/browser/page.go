@@ -141,7 +141,13 @@ func (p *Page) Resize(width, height int64) {
 // Hide puts another tab in front.
 func (p *Page) Hide() {
 	p.t.Helper()
-	call(p, target.CreateTarget, target.CreateTargetParams{URL: "about:blank"})
+	p.OpenTab("about:blank")
+}
+
+// OpenTab opens a URL in another tab, which hides this one.
+func (p *Page) OpenTab(url string) {
+	p.t.Helper()
+	call(p, target.CreateTarget, target.CreateTargetParams{URL: url})
 }
 
 // Show undoes Hide.

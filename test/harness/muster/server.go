@@ -25,11 +25,13 @@ type Server struct {
 	Process          *harness.Process
 }
 
-func (s *Server) URL() string     { return "http://" + s.Address }
-func (s *Server) NATSURL() string { return "nats://" + s.NATSAddress }
+func (s *Server) URL() string { return "http://" + s.Address }
+
+// NATSURL holds the token.
+func (s *Server) NATSURL() string { return "nats://" + harness.Token + "@" + s.NATSAddress }
 
 func (s *Server) Client() musterv1connect.ClusterServiceClient {
-	return musterv1connect.NewClusterServiceClient(http.DefaultClient, s.URL())
+	return musterv1connect.NewClusterServiceClient(harness.WithToken(http.DefaultTransport), s.URL())
 }
 
 func NewServer(t *testing.T, kubeconfig, data string) *Server {

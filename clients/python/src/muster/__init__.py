@@ -15,6 +15,7 @@ from muster._errors import (
     WaitTimeout,
     summary,
 )
+from muster._local import LocalServer
 from muster.v1.cluster_pb2 import Cluster, Stage, State
 from muster.v1.diagnosis_pb2 import Cause, Diagnosis
 from muster.v1.spec_pb2 import ClusterSpec
@@ -30,6 +31,7 @@ __all__ = [
     "Diagnosis",
     "Goal",
     "InvalidSpec",
+    "LocalServer",
     "MusterError",
     "NameInUse",
     "NotFound",

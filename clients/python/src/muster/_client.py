@@ -8,10 +8,20 @@ from datetime import timedelta
 from typing import Literal
 
 from muster import _shape
-from muster._errors import CallError, ClusterFailed, InvalidSpec, NotFound, Replaced, Unavailable, WaitTimeout, summary
+from muster._errors import (
+    CallError,
+    ClusterFailed,
+    InvalidSpec,
+    NotFound,
+    Replaced,
+    Unavailable,
+    Unreachable,
+    WaitTimeout,
+    summary,
+)
 from muster._manifest import Source, request_of
 from muster._session import Session, is_new_epoch, log
-from muster._transport import DEFAULT_SERVER, Transport, Unreachable
+from muster._transport import Transport
 from muster.v1 import service_pb2 as api
 from muster.v1.cluster_pb2 import STATE_FAILED, STATE_SUCCEEDED, STATE_TERMINATED, STATE_TERMINATING, STATE_UP, Cluster
 from muster.v1.progress_pb2 import Pod
@@ -37,9 +47,10 @@ class Client:
     that very launch.
 
     Args:
-        server: A URL. By default $MUSTER_SERVER, or else that of a local `muster serve`.
+        server: A URL. By default $MUSTER_SERVER, or else your `muster serve` for the current context's Kubernetes.
         namespace: As `muster -n`: a spec may not name another. Without it, a spec's own counts, and then "default".
-        token: A Kubernetes token, or a function that returns the present one.
+        token: A token, or a function that returns the present one. By default $MUSTER_TOKEN, or else that of your
+            `muster serve`. An installed Muster takes Kubernetes' tokens.
         ca: A PEM file of the authorities to trust.
         patience: For how many seconds a call is retried while the server is unavailable.
     """
@@ -53,7 +64,7 @@ class Client:
         ca: str | os.PathLike[str] | None = None,
         patience: float = 60,
     ) -> None:
-        server = server or os.environ.get("MUSTER_SERVER") or DEFAULT_SERVER
+        server = server or os.environ.get("MUSTER_SERVER")
         self._session = Session(Transport(server, token, ca), patience)
         self._chosen_namespace = namespace
         self._namespace = namespace or "default"

@@ -33,6 +33,10 @@ class Unavailable(CallError):
     """The server gave no verdict. A launch or a stop may have taken effect."""
 
 
+class Unreachable(Unavailable):
+    """The request was not sent."""
+
+
 class NameInUse(CallError):
     """Another launch has the name. `cluster` is empty for a caller who may not read it."""
 

@@ -8,8 +8,8 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
 
-from muster._errors import CallError, NameInUse, Unavailable, printable
-from muster._transport import Response, Transport, Unreachable
+from muster._errors import CallError, NameInUse, Unavailable, Unreachable, printable
+from muster._transport import Response, Transport
 from muster.v1.cluster_pb2 import Cluster
 from muster.v1.service_pb2 import Staleness, WatchClustersRequest
 

@@ -14,7 +14,7 @@ import (
 
 // caller is whoever made a call. Its errors are ready to be returned to them.
 type caller struct {
-	// reviewed is nil if the server does not authenticate, and then anyone may do anything.
+	// reviewed is nil if the server does not ask Kubernetes, and then whoever passed the gate may do anything.
 	reviewed *auth.Caller
 	logger   *zap.Logger
 }
@@ -58,9 +58,11 @@ func (c caller) answer(ctx context.Context, err error) error {
 
 // gate finds out who is calling, before any of the body is read.
 type gate struct {
-	// reviewer is nil if the server does not authenticate.
+	// reviewer is nil if the server does not ask Kubernetes.
 	reviewer *auth.Reviewer
-	logger   *zap.Logger
+	// token is what callers must send if there is no reviewer. With neither, anyone may call.
+	token  string
+	logger *zap.Logger
 }
 
 func (g gate) guard(path string, next http.Handler) (string, http.Handler) {
@@ -78,9 +80,19 @@ func (g gate) guard(path string, next http.Handler) (string, http.Handler) {
 	})
 }
 
+func (g gate) checkToken(r *http.Request) error {
+	if g.token == "" {
+		return nil
+	}
+	if err := auth.CheckOwnToken(r, g.token); err != nil {
+		return connect.NewError(connect.CodeUnauthenticated, err)
+	}
+	return nil
+}
+
 func (g gate) admit(r *http.Request) (caller, error) {
 	if g.reviewer == nil {
-		return caller{}, nil
+		return caller{}, g.checkToken(r)
 	}
 	who := caller{g.reviewer.Caller(r), g.logger}
 	if _, err := who.name(r.Context()); err != nil {

@@ -43,6 +43,7 @@ type Config struct {
 	Listener, Tunnel net.Listener
 	Auth             *rest.Config
 	AuthTTL          time.Duration
+	Token            string
 	TLSCert, TLSKey  string
 }
 
@@ -56,7 +57,7 @@ type Server struct {
 
 // NewServer refuses a configuration that would leave the API open to strangers.
 func NewServer(name string, config Config, env services.Env) (*Server, error) {
-	s := &Server{env: env, authTTL: config.AuthTTL, gate: gate{logger: env.Logger}, listeners: []net.Listener{config.Listener}}
+	s := &Server{env: env, authTTL: config.AuthTTL, gate: gate{token: config.Token, logger: env.Logger}, listeners: []net.Listener{config.Listener}}
 	exposed := httpserver.RequireLoopback(config.Listener.Addr())
 	var err error
 	if config.Auth != nil {

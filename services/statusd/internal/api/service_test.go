@@ -86,7 +86,7 @@ func TestAWatchLeavesOutOtherNamespaces(t *testing.T) {
 func TestALogTailNeedsTheRightToReadLogs(t *testing.T) {
 	status := &musterv1.Cluster{Namespace: "ml", Diagnosis: &musterv1.Diagnosis{LogTail: "output"}}
 	for user, want := range map[string]string{"admin": "output", "reader": ""} {
-		who, err := gate{reviewer(t), zap.NewNop()}.admit(&http.Request{Header: http.Header{"Authorization": {"Bearer " + user}}})
+		who, err := gate{reviewer: reviewer(t), logger: zap.NewNop()}.admit(&http.Request{Header: http.Header{"Authorization": {"Bearer " + user}}})
 		require.NoError(t, err)
 		shown, err := scope("ml").redact(context.WithValue(t.Context(), callerKey{}, who), status)
 		require.NoError(t, err)

@@ -69,10 +69,10 @@ type world struct {
 }
 
 func newWorld(t *testing.T, clusters ...string) *world {
-	server, err := embedded.Start(t.TempDir(), "127.0.0.1:0", zap.NewNop())
+	server, err := embedded.Start(t.TempDir(), "127.0.0.1:0", "secret", zap.NewNop())
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
-	conn, err := nats.Connect(server.ClientURL())
+	conn, err := nats.Connect(server.Address(), nats.Token("secret"))
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	client, err := streams.New(conn, 1)
@@ -91,7 +91,7 @@ func newWorld(t *testing.T, clusters ...string) *world {
 		samples: sampled, fleet: fleet, feed: publisher.Feed, freshness: freshness.New("this server", client, fleet), launcher: intake.Client{Conn: conn}, authTTL: time.Minute,
 		allowances: newAllowances(),
 	}}
-	routes := (&Server{env: services.Env{}.For("test"), gate: gate{reviewer(t), zap.NewNop()}}).routes(w.service)
+	routes := (&Server{env: services.Env{}.For("test"), gate: gate{reviewer: reviewer(t), logger: zap.NewNop()}}).routes(w.service)
 	listener := httptest.NewServer(routes)
 	t.Cleanup(listener.Close)
 	w.url = listener.URL

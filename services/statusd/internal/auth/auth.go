@@ -21,7 +21,7 @@ const (
 	decisionsKept = 65536
 )
 
-// ErrUnauthenticated marks credentials that are missing or that Kubernetes does not accept.
+// ErrUnauthenticated marks credentials that are missing or are not accepted.
 // Any other error of this package means that Kubernetes gave no answer.
 var ErrUnauthenticated = errors.New("not authenticated")
 

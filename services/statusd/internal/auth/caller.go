@@ -55,8 +55,7 @@ func (r *Reviewer) Caller(request *http.Request) *Caller {
 	if request.TLS != nil && len(request.TLS.PeerCertificates) > 0 {
 		caller.credentials = append(caller.credentials, r.certificate(request.TLS.PeerCertificates))
 	}
-	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); strings.EqualFold(scheme, "Bearer") && token != "" {
+	if token := bearerToken(request); token != "" {
 		caller.credentials = append(caller.credentials, r.token(token))
 	}
 	return caller

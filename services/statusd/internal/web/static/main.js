@@ -7,7 +7,7 @@ import { byId } from "./dom.js";
 import { followList, forgetList } from "./list.js";
 import { routedCluster } from "./route.js";
 import { RpcError } from "./rpc.js";
-import { signIn } from "./signin.js";
+import { signIn, takeTokenFromLink } from "./signin.js";
 
 let running = new AbortController();
 
@@ -34,6 +34,11 @@ async function run() {
   }
 }
 
-addEventListener("hashchange", run);
+function navigate() {
+  takeTokenFromLink();
+  run();
+}
+
+addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", run);
-run();
+navigate();
