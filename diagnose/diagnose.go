@@ -38,7 +38,8 @@ type Report struct {
 	// Vague means that the text with the failure's cause is unavailable, so an earlier diagnosis
 	// of the same pod may be more exact.
 	Vague bool
-	// Retrying means that a retry is in flight, so this is no moment to give up over the failure.
+	// Retrying means that a retry is in flight, or that one is due after a long download was cut short.
+	// So this is no moment to give up over the failure.
 	// It lasts as long as a repeated pull does, so it must not hold off the stage's own timeout.
 	Retrying bool
 	// LastFailure is when the latest try failed, if that is known.

@@ -29,6 +29,10 @@ func (in *inspection) ending() *problem {
 		return nil
 	}
 	p.class, p.final = lostClass(in.pod.Spec.RestartPolicy), true
+	if in.loss != nil && in.loss.overOwnLimit {
+		p.class = permanent
+		p.signature = SignatureStorageLimit
+	}
 	return p
 }
 

@@ -21,7 +21,10 @@ const (
 	// recentCrash is a little over the longest back-off between restarts.
 	recentCrash = 6 * time.Minute
 
+	// A shell reports a command that a signal killed as exitBySignal plus the signal's number.
+	exitBySignal   = 128
 	exitKilled     = 137
+	exitBrokenPipe = 141
 	exitTerminated = 143
 
 	downloadHint = " If it downloads anything, check spec.proxy or the launcher's --https-proxy."
@@ -111,6 +114,7 @@ func (c *container) exitProblem(exit *corev1.ContainerStateTerminated) *problem 
 		p.verdict, p.message = c.hookFailed().verdict, c.hookFailed().message
 	case strings.Contains(exit.Message, podmeta.SetupUnfinished) && !strings.Contains(exit.Message, podmeta.StartupExpired):
 		p.verdict = verdict{musterv1.Cause_CAUSE_SETUP_FAILED, blocked, "Read the script's output, and mend `setup`." + downloadHint}
+		p.hint = c.withExitHints(code, p.hint)
 		p.message = fmt.Sprintf("The setup script of %s %s.", c, exited(exit))
 	case probe != "":
 		words, output := c.probeEvidence(probe)
@@ -121,9 +125,7 @@ func (c *container) exitProblem(exit *corev1.ContainerStateTerminated) *problem 
 	default:
 		p.verdict = c.exitVerdict()
 		p.message = fmt.Sprintf("%s %s.", c.subject(), exited(exit))
-		if hint, ok := exitHints[code]; ok {
-			p.hint = hint + " " + p.hint
-		}
+		p.hint = c.withExitHints(code, p.hint)
 	}
 	p.container, p.at = c.spec.Name, exit.FinishedAt.Time
 	return p
@@ -136,7 +138,30 @@ var exitHints = map[int32]string{
 	132:            "132 is an illegal instruction: the program may need a CPU feature that the node lacks.",
 	exitKilled:     "137 is SIGKILL: the node may have run out of memory, or something stopped the container.",
 	139:            "139 is a segmentation fault.",
+	exitBrokenPipe: "141 is SIGPIPE: a command wrote to a pipe whose reader had already ended, as `yes` does in `yes | head -1`.",
 	exitTerminated: "143 is SIGTERM: something asked the container to stop.",
+}
+
+const (
+	strictScriptHint = "`setup` and `run` stop at the first command that fails, in a pipe too; `set +e` opts out."
+	brokenPipeHint   = "In `setup` and `run` that fails the pipe, and stops the script. If the reader is meant to end early, " +
+		"write `{ yes || true; } | head -1`, or put `set +o pipefail` before it."
+)
+
+// withExitHints puts what an exit code says before a hint.
+func (c *container) withExitHints(code int32, hint string) string {
+	var hints []string
+	if meaning, known := exitHints[code]; known {
+		hints = append(hints, meaning)
+	}
+	commandFailed := code > 0 && code <= exitBySignal
+	switch {
+	case c.scripted && code == exitBrokenPipe:
+		hints = append(hints, brokenPipeHint)
+	case c.scripted && commandFailed:
+		hints = append(hints, strictScriptHint)
+	}
+	return strings.Join(append(hints, hint), " ")
 }
 
 func (c *container) exitVerdict() verdict {

@@ -11,8 +11,16 @@ import (
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 )
 
-// pullTakesHold is how long a new pull must last to count as progress. Most failures are quicker.
-const pullTakesHold = 3 * time.Second
+const (
+	// pullTakesHold is how long a new pull must last to count as progress. Most failures are quicker.
+	pullTakesHold = 3 * time.Second
+	// longPull is the shortest life that a registry may give a token.
+	longPull = time.Minute
+	// maxLongPulls is how many long pulls may fail before the next is no longer waited for.
+	maxLongPulls = 5
+)
+
+var failedDownload = regexp.MustCompile(`(?i)` + downloading)
 
 // pullReasons maps the waiting reasons of a failed pull to their verdicts when the text says no more.
 var pullReasons = map[string]verdict{
@@ -135,8 +143,11 @@ func (in *inspection) imageProblem(c *container) *problem {
 	p.message = explained(fmt.Sprintf("%s cannot pull image %q", subject, image), words)
 
 	// One such failure is a guess: a mirror may have missed, or the kubelet may not yet have the credentials.
-	if p.class == permanent && isMissingOrDenied(p.cause) && refusedPulls(failures) < 2 {
+	if p.isRefusalOfImage() && refusedPulls(failures) < 2 {
 		p.class = blocked
+	}
+	if p.class == transient && c.downloadedForLong(failures) {
+		p.retrying = true
 	}
 
 	// This Event fires for healthy pods too, so it only ever adds to a hint.
@@ -147,13 +158,29 @@ func (in *inspection) imageProblem(c *container) *problem {
 	return p
 }
 
-func isMissingOrDenied(cause musterv1.Cause) bool {
-	return cause == musterv1.Cause_CAUSE_IMAGE_NOT_FOUND || cause == musterv1.Cause_CAUSE_IMAGE_AUTH || cause == musterv1.Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED
+// isRefusalOfImage reports whether the registry says that the image is missing, or that the node may not have it.
+func (v verdict) isRefusalOfImage() bool {
+	switch v.cause {
+	case musterv1.Cause_CAUSE_IMAGE_NOT_FOUND, musterv1.Cause_CAUSE_IMAGE_AUTH, musterv1.Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED:
+		return v.class == permanent
+	default:
+		return false
+	}
+}
+
+// downloadedForLong reports whether the last pull failed only after a long download, and so deserves another try.
+// Two such pulls would use up the whole wait for a transient problem, although most of that time was work.
+func (c *container) downloadedForLong(failures timeline) bool {
+	pull, failure := c.events.with("Pulling").newest(), failures.newest()
+	if pull.reason == "" || failures.occurrences() >= maxLongPulls {
+		return false
+	}
+	return failure.last.Sub(pull.last) >= longPull && failedDownload.MatchString(failure.message)
 }
 
 func refusedPulls(failures timeline) int {
 	return failures.where(func(e event) bool {
-		return isMissingOrDenied(judgePull(pullWrapper.ReplaceAllString(e.message, ""), pullFailed).cause)
+		return judgePull(pullWrapper.ReplaceAllString(e.message, ""), pullFailed).isRefusalOfImage()
 	}).occurrences()
 }
 

@@ -31,6 +31,19 @@ func TestPulls(t *testing.T) {
 	})
 }
 
+func TestATokenThatExpiresDuringAPull(t *testing.T) {
+	expired := func(pullSeconds int, times int32) *scene {
+		return placed().pullBackOff().pulling(5+pullSeconds).pullFailed(tokenExpired, 5).repeated(times, 1500)
+	}
+	run(t, []example{
+		{"after a long download, the next pull gets its turn", expired(400, 2), "PULLING IMAGE_AUTH TRANSIENT retrying"},
+		{"but not for ever", expired(400, 5), "PULLING IMAGE_AUTH TRANSIENT"},
+		{"a layer that is refused at once is no progress", expired(2, 2), "PULLING IMAGE_AUTH TRANSIENT"},
+		{"nor is a long wait for an answer", placed().pullBackOff().pulling(400).pullFailed(unavailable, 5), "PULLING IMAGE_REGISTRY_ERROR TRANSIENT"},
+		{"it is not the first of two refusals", placed().pullBackOff().pullFailed(tokenExpired, 30).pullFailed(noAccess, 5), "PULLING IMAGE_NOT_FOUND_OR_DENIED BLOCKED"},
+	})
+}
+
 func TestRetryTimes(t *testing.T) {
 	r := placed().pullBackOff().pullFailed(refused, 20).pulling(1).report(t)
 	assert.Equal(t, ago(20).Time, r.LastFailure)

@@ -14,6 +14,11 @@ import (
 
 const wrongFormatHint = "The program is built for another CPU, or is a script with no #! line. Build the image for the node's platform, or choose nodes by kubernetes.io/arch."
 
+const peerMemoryHint = "CUDA gives this error both for a bug and for a broken GPU or link, so Muster does not blame the node. " +
+	"If it recurs on other nodes, look for a bad index or a rank that exited early; if only on this one, have its kernel log checked for an Xid."
+
+var peerMemoryError = mustPhrases(`invalid access of peer gpu memory|cuda_?error_?contained`)
+
 // WithLog returns a copy of d with the end of a container's output as its log tail, with what
 // FindError makes of an exit, and with a sharper hint if the output suggests one.
 // Empty output leaves the termination message in place.
@@ -53,6 +58,11 @@ func attachOutput(pod *corev1.Pod, d *musterv1.Diagnosis, output string) {
 	}
 	d.LogTail, d.ErrorLine, d.Signature = found.Tail, found.Line, found.Signature
 	d.Hint = withoutSignatureHint(d.GetHint())
+	d.Hint = withoutUnsignedHints(d.GetHint())
+	if found.said != "" || found.Signature != "" {
+		// The program has crashed, so nobody wonders why the script stopped.
+		d.Hint = strings.Replace(d.GetHint(), strictScriptHint+" ", "", 1)
+	}
 
 	var sharper string
 	switch {
@@ -60,6 +70,11 @@ func attachOutput(pod *corev1.Pod, d *musterv1.Diagnosis, output string) {
 		sharper, d.Hint = found.Hint, withoutNetworkHint(d.GetHint())
 	case strings.Contains(strings.ToLower(found.Tail), "exec format error"):
 		sharper = wrongFormatHint
+	case peerMemoryError.MatchString(strings.ToLower(found.Line)):
+		sharper = peerMemoryHint
+	case LacksPeer(d):
+		sharper = lacksPeerHint
+		d.Hint = withoutNetworkHint(d.GetHint())
 	case !networkFailure.MatchString(cmp.Or(found.said, found.Tail)):
 		d.Hint = withoutNetworkHint(d.GetHint())
 	case !strings.Contains(d.GetHint(), networkFailed):
@@ -69,6 +84,9 @@ func attachOutput(pod *corev1.Pod, d *musterv1.Diagnosis, output string) {
 		d.Hint = bounded(sharper + " " + downloadHints.Replace(d.GetHint()))
 	}
 }
+
+// withoutUnsignedHints does for the errors that have no signature what withoutSignatureHint does for the rest.
+var withoutUnsignedHints = strings.NewReplacer(peerMemoryHint+" ", "", lacksPeerHint+" ", "").Replace
 
 var downloadHints = strings.NewReplacer(downloadHint, "", otherDownloadHint, "")
 

@@ -19,6 +19,8 @@ type loss struct {
 	began time.Time
 	// afterEnd means that the pod is known to have ended first.
 	afterEnd bool
+	// overOwnLimit means that the pod brought it on itself, and so would any replacement.
+	overOwnLimit bool
 }
 
 func lossOf(cause musterv1.Cause, statement, hint string) loss {
@@ -32,8 +34,6 @@ var (
 		"A drain or an autoscaler removed the pod from its node. A PodDisruptionBudget holds such evictions off.")
 	squeezed = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted by the kubelet",
 		"The node ran short of a resource. Request as much memory and ephemeral storage as the pod uses, or free some on the node.")
-	overStorage = lossOf(musterv1.Cause_CAUSE_EVICTED, "The pod was evicted by the kubelet",
-		"The pod wrote more than it may. Raise its ephemeral-storage limit or the emptyDir's sizeLimit, or write to a persistent volume.")
 	preempted = lossOf(musterv1.Cause_CAUSE_PREEMPTED, "The pod was preempted",
 		"A pod of higher priority needed the room. Launch again, with a higher priorityClassName if you may, or set spec.recovery to restart by itself.")
 	nodeLost = lossOf(musterv1.Cause_CAUSE_NODE_LOST, "The pod lost its node",
@@ -43,6 +43,15 @@ var (
 	rejected = lossOf(musterv1.Cause_CAUSE_NODE_REJECTED, "The node refused the pod",
 		"The node lacks something that the pod needs. Check its resources, labels and device plugins, and leave nodeName unset so that the scheduler chooses.")
 )
+
+var overStorage = loss{
+	verdict: verdict{
+		cause: musterv1.Cause_CAUSE_EVICTED,
+		hint:  "The pod wrote more than it may. Raise its ephemeral-storage limit or the emptyDir's sizeLimit, or write to a persistent volume.",
+	},
+	message:      "The pod was evicted by the kubelet",
+	overOwnLimit: true,
+}
 
 var (
 	drained   = evicted.by("through the Eviction API, as by a drain")
@@ -69,6 +78,9 @@ func Vanished(pod, node string, policy corev1.RestartPolicy) *musterv1.Diagnosis
 	return p.diagnosis(pod, node)
 }
 
+// OverOwnLimit reports whether a pod was evicted for writing more than its own spec allows.
+func OverOwnLimit(d *musterv1.Diagnosis) bool { return d.GetSignature() == SignatureStorageLimit }
+
 // lostClass is transient where Muster replaces the pod.
 func lostClass(policy corev1.RestartPolicy) musterv1.Class {
 	if policy == corev1.RestartPolicyNever {
@@ -90,6 +102,9 @@ func (l loss) saying(began time.Time, words ...string) *loss {
 
 func (in *inspection) findLoss() *loss {
 	if l := in.kubeletLoss(); l != nil {
+		return l
+	}
+	if l := in.storageEviction(); l != nil {
 		return l
 	}
 	l := in.disruption()
@@ -151,6 +166,25 @@ func (in *inspection) kubeletLoss() *loss {
 	return nil
 }
 
+// storageEviction finds an eviction over the pod's own limit while it is under way. The kubelet sets no
+// condition for one, and writes its reason to the status only after the last container has stopped.
+func (in *inspection) storageEviction() *loss {
+	announced := in.events.with("Evicted").newest()
+	if !ownStorage.MatchString(announced.message) {
+		return nil
+	}
+	lastStop := in.events.with("Killing").starting("Stopping container").newest()
+	isStopping := !lastStop.last.Before(announced.first)
+	// A kubelet that restarts in the middle of an eviction forgets it.
+	startedSince := in.anyContainer(func(c *container) bool {
+		return c.running() && c.status.State.Running.StartedAt.After(announced.last)
+	})
+	if !isStopping || startedSince {
+		return nil
+	}
+	return overStorage.saying(announced.first, announced.message)
+}
+
 func eviction(words string) loss {
 	if ownStorage.MatchString(words) {
 		return overStorage
@@ -171,7 +205,7 @@ func (in *inspection) disruption() *loss {
 	}
 	// Before Kubernetes 1.26, and while the kubelet holds its reason back, there are only Events.
 	switch e := in.events.with("Preempted", "Preempting", "Evicted", "TaintManagerEviction").newest(); {
-	case e.reason == "Evicted" && in.pod.DeletionTimestamp != nil:
+	case e.reason == "Evicted" && in.pod.DeletionTimestamp != nil && !ownStorage.MatchString(e.message):
 		return evicted.saying(e.first, e.message)
 	case e.reason == "Evicted":
 		return eviction(e.message).saying(e.first, e.message)

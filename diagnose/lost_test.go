@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podmuster/muster/diagnose"
 )
 
 func TestWhoRemovedThePod(t *testing.T) {
@@ -35,4 +37,28 @@ func TestWhoRemovedThePod(t *testing.T) {
 		assert.Contains(t, message, want)
 		assert.NotContains(t, message, "secret")
 	}
+}
+
+func TestAnEvictionOverThePodsOwnLimit(t *testing.T) {
+	for _, words := range []string{
+		`Usage of EmptyDir volume "scratch" exceeds the limit "1Gi". `,
+		`Container main exceeded its local ephemeral storage limit "1Gi". `,
+		`Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. `,
+	} {
+		announced := func() *scene { return placed().always().ready(60).up().podEvent("Evicted", words, 5) }
+		for name, s := range map[string]*scene{
+			"in the status":   placed().always().exited(137, "Error", 1).phase(corev1.PodFailed, "Evicted", words),
+			"while it stops":  announced().event("Killing", "Stopping container main", 5),
+			"already deleted": announced().deleted(1, 30),
+		} {
+			r := s.report(t)
+			assert.Equal(t, "SETUP EVICTED PERMANENT ended", outcome(r), name)
+			assert.True(t, diagnose.OverOwnLimit(diagnose.WithLog(r.Diagnosis, peerClosed)), name)
+		}
+		assert.Equal(t, "ready", outcome(announced().report(t)), "nothing has been stopped")
+		assert.Equal(t, "ready", outcome(announced().event("Killing", "Stopping container main", 5).ready(2).report(t)), "the kubelet has forgotten it")
+	}
+
+	squeezed := placed().always().phase(corev1.PodFailed, "Evicted", "The node was low on resource: ephemeral-storage.").report(t)
+	assert.False(t, diagnose.OverOwnLimit(squeezed.Diagnosis))
 }

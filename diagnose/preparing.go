@@ -24,6 +24,13 @@ var diskFull = when(`no space left on device|disk quota exceeded`, musterv1.Caus
 
 const cacheSync = `failed to sync \w+ cache|object \S+ not registered`
 
+// storageRefusal has the words of gRPC and HTTP, and then those of AWS, Google Cloud, Azure, NFS and SMB.
+// Many drivers give the code Internal for everything, so the code alone is not enough.
+const storageRefusal = `code = (Unauthenticated|PermissionDenied)|\b(error|status|code|statuscode|response)[:= ]+40[13]\b|\b403 forbidden|access ?denied|` +
+	`not authorized to perform|UnauthorizedOperation|InvalidAccessKeyId|SignatureDoesNotMatch|\d: Forbidden: |` +
+	`does not have \S+ access|permission '[^']+' denied|` +
+	`Authorization(PermissionMismatch|Failure|Failed)|AuthenticationFailed|mount error\(13\)`
+
 var volumeRules = []rule{
 	diskFull,
 	when(cacheSync, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
@@ -34,10 +41,18 @@ var volumeRules = []rule{
 		"Add the key to the Secret or ConfigMap, or correct the volume's items."),
 	when(`hostpath type check failed`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, blocked,
 		"Create the path on the node, or correct the hostPath volume's path and type."),
-	when(`multi-attach`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+	when(`multi-attach|waiting for detach`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
 		"The volume is attached to another node, and is freed when the pods there have stopped. Pods on several nodes need a ReadWriteMany volume."),
-	when(`code = (Unauthenticated|PermissionDenied)|\b(error|status|code):? 40[13]\b|access ?denied`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
-		"The storage refuses the pod's or the node's identity. Grant it access; a new grant can take some minutes to work."),
+	// The next two look like refusals, so they come first. Google's APIs throttle with a 403, and a new
+	// node's identity service may not be up when the first pod asks it for a token.
+	when(`rate ?limit ?exceeded|request ?limit ?exceeded|quota exceeded for quota metric`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+		"The cloud limits the rate of the storage driver's calls, and the driver will try again."),
+	when(`code = Unauthenticated.*(deadline exceeded|timed out|timeout|connection refused|context canceled)`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
+		"The storage driver got no token in time. That is normal on a new node; otherwise check the workload identity of the pod's ServiceAccount."),
+	when(storageRefusal, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, blocked,
+		"The storage refuses the pod's or the node's identity. Grant it access, and launch again once the grant works, which can take some minutes."),
+	when(`no ?such ?bucket|bucket (\S+ )?(does not|doesn't) exist|\bContainerNotFound\b`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, blocked,
+		"Create the bucket, or correct its name in the PersistentVolume or in the pod's template."),
 	when(`not found in the list of registered csi drivers`, musterv1.Cause_CAUSE_VOLUME_MOUNT_FAILED, transient,
 		"The CSI driver is not running on this node. That is normal on a new node; otherwise check the driver's DaemonSet."),
 }
@@ -55,8 +70,6 @@ var sandboxRules = []rule{
 		"The node has no free pod addresses. Remove pods from it, or enlarge its address range or subnet."),
 	when(`network|\bcni\b`, musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
 		"Check that the network (CNI) plugin's pod on this node is healthy, and read its logs."),
-	when(`dynamic resources`, musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
-		"Check the pod's ResourceClaims, and their driver on this node."),
 }
 
 var sandboxFailed = verdict{musterv1.Cause_CAUSE_SANDBOX_FAILED, transient,
@@ -189,7 +202,8 @@ func (in *inspection) stillFails(volume string, e, newest event) bool {
 			return false
 		}
 		// This one is said once, however long it lasts.
-		return strings.Contains(e.message, "Multi-Attach") || in.recent(newest)
+		attachedElsewhere := strings.Contains(e.message, "Multi-Attach") || strings.Contains(e.message, "Waiting for detach")
+		return attachedElsewhere || in.recent(newest)
 	}
 	if volume == "" && in.events.with("SuccessfulAttachVolume").newest().last.After(e.last) {
 		return false
@@ -205,6 +219,9 @@ func (in *inspection) stillFails(volume string, e, newest event) bool {
 }
 
 func sandboxProblem(e event) *problem {
+	if e.reason == "FailedPrepareDynamicResources" {
+		return deviceProblem(e)
+	}
 	p := &problem{
 		verdict: judge(e.message, sandboxRules, sandboxFailed),
 		message: explained("The pod's sandbox cannot be set up", e.message),

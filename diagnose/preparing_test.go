@@ -29,6 +29,7 @@ func preparingExamples() []example {
 		{"a refresh fails during a pull", mount(noSecret, 5).pulling(60), "PULLING"},
 		{"a refresh fails in a running pod", mount(noSecret, 5).ready(60).up(), "ready"},
 		{"Multi-Attach is said once", placed().podEvent("FailedAttachVolume", multiAttach, 1200), "PREPARING VOLUME_MOUNT_FAILED TRANSIENT"},
+		{"so is its newer wording", placed().podEvent("FailedAttachVolume", `Waiting for detach for volume "data"`, 1200), "PREPARING VOLUME_MOUNT_FAILED TRANSIENT"},
 		{"attached since", placed().podEvent("FailedAttachVolume", multiAttach, 60).podEvent("SuccessfulAttachVolume", `AttachVolume.Attach succeeded for volume "data" `, 2), "PULLING"},
 		{"attached since the summary", mount("Unable to attach or mount volumes", 60).podEvent("SuccessfulAttachVolume", `AttachVolume.Attach succeeded for volume "data" `, 2), "PULLING"},
 		{"no address", sandbox(noAddress), "PREPARING SANDBOX_FAILED TRANSIENT"},
@@ -45,6 +46,37 @@ func preparingExamples() []example {
 }
 
 func TestPreparing(t *testing.T) { run(t, preparingExamples()) }
+
+// The messages are written in the form of each driver's errors, and model-labelled.
+func TestARefusedMountNeedsSomeoneToAct(t *testing.T) {
+	for words, class := range map[string]string{
+		"Internal desc = Failed to create S3 client: 2: Forbidden: User: trainer is not authorized to perform: s3:ListBucket": "BLOCKED",
+		"PermissionDenied desc = Caller does not have storage.objects.list access to the bucket":                              "BLOCKED",
+		"Internal desc = Mount failed: ERROR CODE: AuthorizationPermissionMismatch":                                           "BLOCKED",
+		"Internal desc = mount.nfs4: access denied by server while mounting 127.0.0.1:/":                                      "BLOCKED",
+		`NotFound desc = failed to get GCS bucket "data": storage: bucket doesn't exist`:                                      "BLOCKED",
+		"Unauthenticated desc = failed to prepare storage service: context deadline exceeded":                                 "TRANSIENT",
+		"Internal desc = googleapi: Error 403: Rate Limit Exceeded, rateLimitExceeded":                                        "TRANSIENT",
+		`Unknown desc = serviceaccounts "a" is forbidden: no relationship found between node 'node-1' and this object`:        "TRANSIENT",
+	} {
+		s := placed().podEvent("FailedMount", `MountVolume.SetUp failed for volume "data" : rpc error: code = `+words, 5)
+		assert.Equal(t, "PREPARING VOLUME_MOUNT_FAILED "+class, outcome(s.report(t)), words)
+	}
+}
+
+func TestDevicesThatAreNotReadyAreWaitedFor(t *testing.T) {
+	for words, class := range map[string]string{
+		"claim ml/network-0: error asserting ComputeDomain Ready: current node not ready in ComputeDomain": "WAITING",
+		"NodePrepareResources: rpc error: code = DeadlineExceeded desc = context deadline exceeded":        "WAITING",
+		"DRA driver gpu.example.com is not registered":                                                     "WAITING",
+		"the ResourceClaim's namespace is different than the ComputeDomain's namespace":                    "BLOCKED",
+		"error applying config: unknown field":                                                             "TRANSIENT",
+	} {
+		r := placed().podEvent("FailedPrepareDynamicResources", "Failed to prepare dynamic resources: "+words, 5).report(t)
+		assert.Equal(t, "PREPARING SANDBOX_FAILED "+class, outcome(r), words)
+		assert.NotContains(t, r.Diagnosis.GetHint(), "CNI")
+	}
+}
 
 func TestSummaryOfMountsYieldsToTheCause(t *testing.T) {
 	r := placed().podEvent("FailedAttachVolume", multiAttach, 300).

@@ -67,6 +67,8 @@ type problem struct {
 	message   string
 	container string
 	exitCode  *int32
+	// signature is set only if Kubernetes' own words decide it. The rest come from the output.
+	signature string
 	// output is what the container itself wrote, which not every reader may see.
 	output string
 	// at is when the latest try failed.
@@ -106,6 +108,7 @@ func (p *problem) diagnosis(pod, node string) *musterv1.Diagnosis {
 		Node:      text.Head(node, maxName),
 		Container: text.Head(p.container, maxName),
 		ExitCode:  p.exitCode,
+		Signature: p.signature,
 		Message:   bounded(p.message),
 		Hint:      bounded(p.hint),
 	}

@@ -129,9 +129,9 @@ func TestTheDeeperReasonIsNamed(t *testing.T) {
 		"a driver's error behind its timeout": {
 			placed().volume("data", corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{}}).podEvent("FailedMount", mount+"NotFound desc = no such bucket", 90).
 				podEvent("FailedMount", mount+"DeadlineExceeded desc = context deadline exceeded", 5),
-			"VOLUME_MOUNT_FAILED TRANSIENT", "NotFound: no such bucket", "in the pod's template",
+			"VOLUME_MOUNT_FAILED BLOCKED", "NotFound: no such bucket", "in the pod's template",
 		},
-		"a driver is refused":      {placed().podEvent("FailedMount", mount+"Internal desc = Error 403: no access", 5), "VOLUME_MOUNT_FAILED TRANSIENT", "403", "identity"},
+		"a driver is refused":      {placed().podEvent("FailedMount", mount+"Internal desc = Error 403: no access", 5), "VOLUME_MOUNT_FAILED BLOCKED", "403", "identity"},
 		"no template for a device": {claiming(`resource claim template "h100": resourceclaimtemplate.resource.k8s.io "h100" not found`), "CONFIG_INVALID BLOCKED", "h100", "ResourceClaimTemplate"},
 		"a claim that has been made since": {
 			claiming("timeout").with(func(s *scene) { s.pod.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: "gpu"}} }), "", "", "",

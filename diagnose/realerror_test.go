@@ -89,6 +89,8 @@ func TestSignatures(t *testing.T) {
 		"": {
 			"RuntimeError: CUDA error: an illegal memory access was encountered",
 			"RuntimeError: CUDA error: unspecified launch failure",
+			"RuntimeError: CUDA error: Invalid access of peer GPU memory over nvlink or a hardware error",
+			"jaxlib.xla_extension.XlaRuntimeError: INTERNAL: CUDA_ERROR_CONTAINED",
 			"RuntimeError: CUDA error: device-side assert triggered",
 			"KeyError: 'uncorrectable ECC error encountered'",
 			"OSError: Tunnel connection failed: 403 Forbidden",

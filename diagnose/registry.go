@@ -15,6 +15,14 @@ const (
 	checkNameThenSignIn = "Check the image's name. If it is right, the image is private: add imagePullSecrets that may read it."
 )
 
+const (
+	// downloading matches the words with which containerd, CRI-O and Docker wrap an error that came after the manifest.
+	downloading = `(failed to copy|failed to extract|reading blob|writing blob|storing blob|fetching blob|error pulling image configuration)`
+
+	unpaid      = `payment required|(status( code)?|statuscode|registry|http):? 402\b|billing.related error|requires billing`
+	payRegistry = "The registry's account is unpaid, or over its plan's quota. Its owner must settle that; until then, pull from another registry."
+)
+
 var pullFailed = verdict{musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, transient,
 	"Run `crictl pull` with this image on the node to see the whole error, and read the container runtime's log."}
 
@@ -25,6 +33,11 @@ var (
 	badSignature = when(`source image rejected|signature validation failed`,
 		musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, blocked,
 		"The node's signature policy refuses the image. Sign it, or change the policy.")
+	// registryRefusal has the answers, without a rule of their own, that would be the same at the next try.
+	registryRefusal = when(`\b(400 bad request|405 method not allowed|406 not acceptable|410 gone|412 precondition failed|451 unavailable for legal reasons)|`+
+		`(status( code)?|statuscode|registry|http):? (400|405|406|410|412|451)\b`,
+		musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, blocked,
+		"The registry refuses to serve this image. Check its policies, such as one that requires a scan or a signature, and that it is still in service.")
 )
 
 // pullRules cover containerd, CRI-O and Docker. Order matters, because one failure's text wraps
@@ -55,7 +68,7 @@ var pullRules = []rule{
 	when(`no such host|server misbehaving|failure in name resolution|lookup \S+( on \S+)?: `,
 		musterv1.Cause_CAUSE_IMAGE_NETWORK, blocked,
 		"The node cannot resolve the registry's name. Check its spelling, and the node's DNS."+runtimeProxy),
-	when(`unexpected eof|(failed to copy|failed to extract|reading blob|writing blob|storing blob).*(connection reset|deadline exceeded|read tcp|stream error|: eof)`,
+	when(`unexpected eof|`+downloading+`.*(connection reset|deadline exceeded|read tcp|stream error|: eof)`,
 		musterv1.Cause_CAUSE_IMAGE_NETWORK, transient,
 		"The download was cut off, and the kubelet will try again. If it recurs, check the firewalls between the node and the registry."+runtimeProxy),
 	when(`connection (refused|reset|timed out)|network is unreachable|no route to host|i/o timeout|tls handshake timeout|deadline exceeded|client\.timeout exceeded|timeout awaiting response|while waiting for connection|dial tcp|: eof\b`,
@@ -68,6 +81,13 @@ var pullRules = []rule{
 	when(`no longer supported|schema ?1|unsupported (manifest )?media ?type`,
 		musterv1.Cause_CAUSE_IMAGE_PULL_FAILED, permanent,
 		"The runtime cannot read this image's format. Build and push it again with a current tool."),
+	when(unpaid, musterv1.Cause_CAUSE_IMAGE_AUTH, permanent, payRegistry),
+	// The registry has served the manifest, so the image exists and the credentials were good when the pull began.
+	when(downloading+`.*(insufficient_scope|invalid_token|authorization failed|authentication required|unauthorized|forbidden|denied|expired|\b40[013]\b)`,
+		musterv1.Cause_CAUSE_IMAGE_AUTH, transient,
+		"The registry let the pull begin and then refused a layer, as it does when a token expires during a long pull. The kubelet will try again with a new one. "+
+			"If every pull ends so, check that the node may read the storage behind the registry."),
+	registryRefusal,
 	// These can end in "not found" although the registry has the image.
 	when(`failed to extract layer|extraction snapshot|failed commit on ref|content digest|lease \S+ ?(does not exist|not found)|failed to copy.*not found|error getting credentials`,
 		pullFailed.cause, pullFailed.class,
@@ -99,8 +119,9 @@ func judgePull(words string, otherwise verdict) verdict {
 		}
 	}
 	if mirrorRequest.MatchString(words) {
+		mayBeOnlyTheMirror := v.isRefusalOfImage() || v == registryRefusal.verdict
 		v.hint = "This is the answer of the node's registry mirror; the container runtime does not say how the registry itself failed. Check the mirror, in the runtime's hosts.toml. " + v.hint
-		if v.class == permanent && isMissingOrDenied(v.cause) {
+		if mayBeOnlyTheMirror {
 			v.class = transient
 		}
 	}

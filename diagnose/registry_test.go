@@ -23,6 +23,11 @@ const (
 	refused     = requesting + "dial tcp 192.0.2.1:443: connect: connection refused"
 	unavailable = resolving + "unexpected status from HEAD request to https://registry.invalid/v2/team/app/manifests/1: 503 Service Unavailable"
 	missing     = resolving + image + ": not found"
+
+	openingLayer = containerd + "failed to copy: httpReadSeeker: failed open: "
+	layerStatus  = openingLayer + "unexpected status code https://registry.invalid/v2/team/app/blobs/sha256:ab12: "
+	tokenExpired = openingLayer + "server message: insufficient_scope: authorization failed"
+	noAccess     = resolving + "pull access denied, repository does not exist or may require authorization: server message: insufficient_scope: authorization failed"
 )
 
 // pullTexts are written in the form of each runtime's errors, and model-labelled.
@@ -73,6 +78,19 @@ var pullTexts = []struct{ words, want string }{
 	{containerd + "no match for platform in manifest: not found", "IMAGE_WRONG_PLATFORM PERMANENT"},
 	{`choosing image instance: no image found in image index for architecture "arm64", variant "v8", OS "linux"`, "IMAGE_WRONG_PLATFORM PERMANENT"},
 	{"no matching manifest for linux/arm64/v8 in the manifest list entries", "IMAGE_WRONG_PLATFORM PERMANENT"},
+
+	{noAccess, "IMAGE_NOT_FOUND_OR_DENIED PERMANENT"},
+	{tokenExpired, "IMAGE_AUTH TRANSIENT"},
+	{openingLayer + "server message: invalid_token: authorization failed", "IMAGE_AUTH TRANSIENT"},
+	{layerStatus + "403 Forbidden", "IMAGE_AUTH TRANSIENT"},
+	{"copying system image from manifest list: reading blob sha256:ab12: fetching blob: unauthorized: authentication required", "IMAGE_AUTH TRANSIENT"},
+	{layerStatus + "429 Too Many Requests", "IMAGE_RATE_LIMITED TRANSIENT"},
+
+	{layerStatus + "402 Payment Required", "IMAGE_AUTH PERMANENT"},
+	{reading + "received unexpected HTTP status: 402 Payment Required", "IMAGE_AUTH PERMANENT"},
+	{"error pulling image configuration: denied: Encountered a billing-related error.", "IMAGE_AUTH PERMANENT"},
+	{resolving + "unexpected status from HEAD request to https://registry.invalid/v2/team/app/manifests/1: 412 Precondition Failed", "IMAGE_PULL_FAILED BLOCKED"},
+	{layerStatus + "410 Gone", "IMAGE_PULL_FAILED BLOCKED"},
 
 	{"short name mode is enforcing, but image name app:1 returns ambiguous list", "IMAGE_INVALID_NAME PERMANENT"},
 	{containerd + "failed to extract layer sha256:ab12: write /data/lib.so: no space left on device: unknown", "NODE_DISK_FULL BLOCKED"},

@@ -31,6 +31,7 @@ var resolutionHints = []rule{
 		"The launcher uses plain HTTP only on loopback. Give the registry TLS, or add it to the launcher's --skip-resolving."),
 	instead(``, musterv1.Cause_CAUSE_IMAGE_TLS,
 		"Point the launcher's SSL_CERT_FILE at a bundle with the CA of the registry, or of a proxy that inspects TLS. Check the certificate's names and dates."+leaveToNode),
+	instead(unpaid, musterv1.Cause_CAUSE_IMAGE_AUTH, payRegistry),
 	instead(``, musterv1.Cause_CAUSE_IMAGE_AUTH,
 		"Add imagePullSecrets with current credentials for this registry, in the pod's namespace. The launcher cannot use the node's identity."+leaveToNode),
 	instead(``, musterv1.Cause_CAUSE_IMAGE_NOT_FOUND_OR_DENIED, checkNameThenSignIn+leaveToNode),

@@ -13,6 +13,9 @@ const (
 	SignatureNetworkFabric = "network-fabric"
 	// SignaturePeerLost is the echo of another pod's trouble.
 	SignaturePeerLost = "peer-lost"
+	// SignatureStorageLimit marks an eviction for writing more than the pod's own spec allows. That is the
+	// pod's error and no loss. It is the one signature that comes from the kubelet, not from the output.
+	SignatureStorageLimit = "storage-limit"
 )
 
 // signature is a known kind of error in a program's output.
@@ -33,11 +36,11 @@ func sign(name, hint string, patterns ...string) *signature {
 // signatures is tried in order, so a kind comes before any whose words it shares. docs/causes.md has it as a table.
 // Give each new pattern a line in TestSignatures.
 var signatures = []*signature{
-	// A program's own bug can cause an illegal access, a failed launch or an unknown error, so none of them is here.
+	// A program's own bug can cause an illegal access, on its own GPU or a peer's, a failed launch or an unknown error,
+	// so none of them is here.
 	sign(SignatureGPUFault, "A GPU or its link has failed, which is no fault of the program. Have the node checked: its kernel log has the Xid. recovery.restartsOnLoss restarts the gang away from it.",
 		`uncorrectable (ecc|nvlink) error (encountered|detected)|cuda_error_(ecc|nvlink)_uncorrectable|(cuda|hip)error(ecc|nvlink)(un|not)correctable`,
 		`fallen off the bus|gpu is lost|nvml_?error_gpu_?is_?lost|gpu requires reset|unable to determine the device handle for gpu.*unknown error`,
-		`invalid access of peer gpu memory over nvlink or a hardware error|cuda_error_contained`,
 		`\bxid\b( \([^)]*\))?:? (48|64|74|79|95|119|120|140)\b|double.bit ecc error`),
 	sign("gpu-out-of-memory", "The GPU ran out of memory. Lower the batch size or the sequence length, shard the model or checkpoint its activations, or ask for a larger GPU.",
 		`\b(cuda|hip|xpu) out of memory`,

@@ -133,8 +133,10 @@ func (r *Record) outcomeOf(slot *storev1.Slot, now int64) outcome {
 	// Each replacement is a retry, and this one has failed too. Any other wait ends only by a deadline.
 	due := r.problemDue(diagnosis, slot.Sightings)
 	t.overdue = t.podEnded && due != 0 && now >= due
-	// Its replacement would only run out of time again.
-	t.lasting = t.podEnded && t.cause == musterv1.Cause_CAUSE_DEADLINE_EXCEEDED && r.rules() >= recoveryRules
+	if t.podEnded && t.cause == musterv1.Cause_CAUSE_DEADLINE_EXCEEDED && r.rules() >= recoveryRules {
+		// Its replacement would only run out of time again.
+		t.lasting = true
+	}
 	return policy(t)
 }
 

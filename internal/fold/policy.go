@@ -42,6 +42,8 @@ type trouble struct {
 	hasFallback     bool
 	// isLoss is set if the infrastructure failed, and mayRestart if recovery has a restart left for this problem.
 	isLoss, mayRestart bool
+	// overOwnLimit is set if the pod was evicted for writing more than its own spec allows.
+	overOwnLimit bool
 }
 
 // policy is the failure policy: the first case that matches decides. docs/spec.md has it as a table.
@@ -70,6 +72,8 @@ func (t trouble) isOwnFault() bool {
 	switch t.cause {
 	case musterv1.Cause_CAUSE_OOM_KILLED, musterv1.Cause_CAUSE_PROBE_FAILED:
 		return true
+	case musterv1.Cause_CAUSE_EVICTED:
+		return t.overOwnLimit
 	case musterv1.Cause_CAUSE_STAGE_TIMEOUT, musterv1.Cause_CAUSE_DEADLINE_EXCEEDED:
 		return RunsCode(t.stage)
 	default:
@@ -87,6 +91,9 @@ func problemLimit(timeouts *musterv1.Timeouts, diagnosis *musterv1.Diagnosis) ti
 	case diagnosis.GetClass() == musterv1.Class_CLASS_TRANSIENT:
 		return timeouts.GetTransient().AsDuration()
 	case diagnosis.GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED:
+		return timeouts.GetSchedule().AsDuration()
+	case diagnose.AwaitsDevices(diagnosis):
+		// The pod has its node, so no stage's clock bounds this wait.
 		return timeouts.GetSchedule().AsDuration()
 	default:
 		return 0

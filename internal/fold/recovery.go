@@ -21,6 +21,9 @@ const (
 
 // IsLoss reports whether a problem is the infrastructure's doing, and not an error of the gang's own.
 func IsLoss(diagnosis *musterv1.Diagnosis) bool {
+	if diagnose.OverOwnLimit(diagnosis) {
+		return false
+	}
 	switch diagnosis.GetCause() {
 	case musterv1.Cause_CAUSE_NODE_LOST, musterv1.Cause_CAUSE_PREEMPTED, musterv1.Cause_CAUSE_EVICTED,
 		musterv1.Cause_CAUSE_POD_DELETED, musterv1.Cause_CAUSE_NODE_REJECTED:

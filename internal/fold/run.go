@@ -3,6 +3,7 @@ package fold
 import (
 	"cmp"
 
+	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/store/storev1"
 )
@@ -46,6 +47,9 @@ func (r *Record) troubleOf(diagnosis *musterv1.Diagnosis, stage musterv1.Stage) 
 		cause: r.rules().cause(diagnosis), class: diagnosis.GetClass(), stage: stage,
 		wasUp: r.wasUp(), runWasUp: r.runWasUp(), hasFallback: len(r.stored.Fallbacks) > 0,
 		isLoss: IsLoss(diagnosis), mayRestart: r.restartsLeft(diagnosis) > 0,
+		overOwnLimit: diagnose.OverOwnLimit(diagnosis),
+		// A replacement would only write too much again.
+		lasting: diagnose.OverOwnLimit(diagnosis),
 	}
 }
 

@@ -58,10 +58,11 @@ func (j *Judge) crashLoops(l *look) (problems []problem) {
 		loop := j.loops[at]
 		d := asCrashLoop(loop.last.Diagnosis)
 		loop.clock.Observe(&musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING, Diagnosis: d}, l.now)
+		slot := j.allowingForPeers(l, loop.last.Pod, loop.clock.Slot())
 		// Some owners replace a pod at once, so a retry excuses only a failure that came in time.
-		o, inTime := owners[place{kind: at.kind, owner: at.owner}], loop.seen.Before(loop.clock.Slot().ProblemWait.Until)
+		o, inTime := owners[place{kind: at.kind, owner: at.owner}], loop.seen.Before(slot.ProblemWait.Until)
 		retrying := inTime && (o == nil || len(l.replacements(o, loop.last.Pod)) > 0)
-		_, over := j.overdue(loop.clock, diagnose.Report{LastFailure: loop.seen, Retrying: retrying}, l.now)
+		_, over := j.overdue(slot, diagnose.Report{LastFailure: loop.seen, Retrying: retrying}, l.now)
 		problems = append(problems, problem{d, loop.last.Pod, over})
 	}
 	return problems

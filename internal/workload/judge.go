@@ -124,8 +124,8 @@ func (j *Judge) Look(s Snapshot, now time.Time) Verdict {
 }
 
 // overdue returns the wait that has run out, if one has.
-func (j *Judge) overdue(clock *fold.Clock, report diagnose.Report, now time.Time) (fold.Wait, bool) {
-	wait, _ := observe.Overdue(clock.Slot(), report, now)
+func (j *Judge) overdue(slot fold.Slot, report diagnose.Report, now time.Time) (fold.Wait, bool) {
+	wait, _ := observe.Overdue(slot, report, now)
 	return wait, wait.Over(now) && !now.Before(j.trusted)
 }
 
@@ -149,7 +149,7 @@ func (j *Judge) podProblems(l *look) (problems []problem) {
 			clocks[pod.UID] = clock
 			state := observe.State(clock.Slot().State, report, pod.Spec.NodeName)
 			p := problem{state.GetDiagnosis(), pod, clock.Observe(state, l.now)}
-			if wait, over := j.overdue(clock, report, l.now); over && !p.hopeless {
+			if wait, over := j.overdue(j.allowingForPeers(l, pod, clock.Slot()), report, l.now); over && !p.hopeless {
 				if p.hopeless = true; !report.Vague {
 					p.diagnosis = diagnose.Timeout(pod, l.Events[pod.UID], l.now, wait.Limit)
 					p.diagnosis.Hint = launchAdvice.ReplaceAllString(p.diagnosis.GetHint(), "")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/text"
@@ -109,27 +110,37 @@ func TestWhenAWaitEnds(t *testing.T) {
 	full := func(others ...any) Snapshot {
 		return shows(job("spec: {parallelism: 3}"), append(others, warning("root", 500, "FailedCreate", noRoom), cpuQuota("2", "2"))...)
 	}
+	// The worker pulls for 400 s, and the launcher's crashes come at the kubelet's pace.
+	mpi := func(crash int, worker *corev1.Pod) Snapshot {
+		launcher := restarting("root", 0)
+		launcher.Labels = map[string]string{"training.kubeflow.org/job-role": "launcher"}
+		launcher.Status.ContainerStatuses[0].State.Terminated.FinishedAt = at(crash)
+		return shows(widget(""), launcher, worker)
+	}
+	slowWorker, worker := waiting("root", 1, "ContainerCreating"), up("root", 400)
 	for name, c := range map[string]struct {
 		// story has what Kubernetes shows from each second on.
 		story
 		outage, end int
 		want        string
 	}{
-		"steady":                      {story{0: shows(j), 5: shows(j, up("root", 5))}, 0, 10, "ready over"},
-		"a crash loop":                {story{0: shows(j, crashed("root", 0)), 11: shows(j, crashed("root", 11)), 33: shows(j, crashed("root", 33))}, 0, 33, "problem CONTAINER_FAILED over"},
-		"ready between crashes":       {story{0: shows(j, crashed("root", 0)), 11: shows(j, up("root", 11)), 18: shows(j, crashed("root", 11))}, 0, 60, "problem CONTAINER_FAILED over"},
-		"replaced at once":            {story{0: shows(j, crashed("root", 0)), 1: shows(j, waiting("root", 1, "ContainerCreating")), 40: shows(j, crashed("root", 1), waiting("root", 40, "ContainerCreating"))}, 0, 40, "problem CONTAINER_FAILED over"},
-		"a slow retry that works":     {story{0: shows(j, crashed("root", 0)), 11: shows(j, waiting("root", 11, "ContainerCreating")), 100: shows(j, up("root", 100))}, 0, 111, "ready over"},
-		"evidence that is deleted":    {story{0: shows(j, crashed("root", 0)), 2: shows(job(`status: {phase: Failed}`))}, 0, 2, "failed CONTAINER_FAILED over"},
-		"a restarted container's Job": {story{0: shows(j, restarting("root", 0)), 2: shows(job(`status: {phase: Failed}`))}, 0, 2, "failed CONTAINER_FAILED over"},
-		"a refusal that comes anew":   {story{0: denied(-9), 7: denied(7)}, 0, 7, "problem ADMISSION_DENIED over"},
-		"a refusal that was mended":   {story{0: denied(-9), 40: shows(j, up("root", 40))}, 0, 45, "ready over"},
-		"a refusal with no retry":     {story{0: denied(-9)}, 0, 60, "problem ADMISSION_DENIED over"},
-		"an outage":                   {story{0: denied(-9)}, 50, 80, "problem ADMISSION_DENIED over"},
-		"a full quota":                {story{0: full()}, 0, 600, "problem QUOTA_EXCEEDED over"},
-		"a quota that lets one in":    {story{0: full(), 100: full(up("root", 100))}, 0, 700, "problem QUOTA_EXCEEDED over"},
-		"a stage with no end":         {story{0: shows(j, waiting("root", 0, "ContainerCreating"))}, 0, 1800, "problem STAGE_TIMEOUT over"},
-		"suspended":                   {story{0: shows(job("spec: {suspend: true}"))}, 0, 2000, "problem SCHEDULING_GATED"},
+		"steady":                         {story{0: shows(j), 5: shows(j, up("root", 5))}, 0, 10, "ready over"},
+		"a crash loop":                   {story{0: shows(j, crashed("root", 0)), 11: shows(j, crashed("root", 11)), 33: shows(j, crashed("root", 33))}, 0, 33, "problem CONTAINER_FAILED over"},
+		"ready between crashes":          {story{0: shows(j, crashed("root", 0)), 11: shows(j, up("root", 11)), 18: shows(j, crashed("root", 11))}, 0, 60, "problem CONTAINER_FAILED over"},
+		"replaced at once":               {story{0: shows(j, crashed("root", 0)), 1: shows(j, waiting("root", 1, "ContainerCreating")), 40: shows(j, crashed("root", 1), waiting("root", 40, "ContainerCreating"))}, 0, 40, "problem CONTAINER_FAILED over"},
+		"a slow retry that works":        {story{0: shows(j, crashed("root", 0)), 11: shows(j, waiting("root", 11, "ContainerCreating")), 100: shows(j, up("root", 100))}, 0, 111, "ready over"},
+		"evidence that is deleted":       {story{0: shows(j, crashed("root", 0)), 2: shows(job(`status: {phase: Failed}`))}, 0, 2, "failed CONTAINER_FAILED over"},
+		"a restarted container's Job":    {story{0: shows(j, restarting("root", 0)), 2: shows(job(`status: {phase: Failed}`))}, 0, 2, "failed CONTAINER_FAILED over"},
+		"a refusal that comes anew":      {story{0: denied(-9), 7: denied(7)}, 0, 7, "problem ADMISSION_DENIED over"},
+		"a refusal that was mended":      {story{0: denied(-9), 40: shows(j, up("root", 40))}, 0, 45, "ready over"},
+		"a refusal with no retry":        {story{0: denied(-9)}, 0, 60, "problem ADMISSION_DENIED over"},
+		"an outage":                      {story{0: denied(-9)}, 50, 80, "problem ADMISSION_DENIED over"},
+		"a full quota":                   {story{0: full()}, 0, 600, "problem QUOTA_EXCEEDED over"},
+		"a quota that lets one in":       {story{0: full(), 100: full(up("root", 100))}, 0, 700, "problem QUOTA_EXCEEDED over"},
+		"an MPI launcher's workers come": {story{0: mpi(0, slowWorker), 310: mpi(310, slowWorker), 400: mpi(310, worker), 610: shows(widget(""), up("root", 610), worker)}, 0, 615, "ready over"},
+		"and it goes on crashing":        {story{0: mpi(0, slowWorker), 400: mpi(310, worker), 610: mpi(610, worker), 910: mpi(910, worker)}, 0, 910, "problem CONTAINER_FAILED over"},
+		"a stage with no end":            {story{0: shows(j, waiting("root", 0, "ContainerCreating"))}, 0, 1800, "problem STAGE_TIMEOUT over"},
+		"suspended":                      {story{0: shows(job("spec: {suspend: true}"))}, 0, 2000, "problem SCHEDULING_GATED"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			judge, second := NewJudge(spec.DefaultTimeouts()), -1

@@ -58,7 +58,7 @@ func (j *Judge) ownerProblems(l *look) (problems []problem) {
 			timed.Class = musterv1.Class_CLASS_BLOCKED
 		}
 		hopeless := clock.Observe(&musterv1.PodState{Stage: musterv1.Stage_STAGE_CREATING, Diagnosis: timed}, l.now)
-		_, over := j.overdue(clock.Clock, diagnose.Report{LastFailure: clock.repeated}, l.now)
+		_, over := j.overdue(clock.Slot(), diagnose.Report{LastFailure: clock.repeated}, l.now)
 		problems = append(problems, problem{diagnosis: found.diagnosis, hopeless: hopeless || over})
 	}
 	j.owners = clocks

@@ -41,6 +41,8 @@ type batch struct {
 	// answered and lostNodes keep what live reads have found.
 	answered  *bool
 	lostNodes map[string]bool
+	// arrival is nil until a pod's wait depends on it.
+	arrival *arrival
 	// published counts the pods that it has logged.
 	published int
 }
@@ -123,6 +125,7 @@ func (b *batch) examine(slot fold.Slot, seen evidence, now time.Time) finding {
 	f := classify(slot, seen, now)
 	b.explainQueue(&f, now)
 	b.addNode(&f, now)
+	b.allowForPeers(&f, now)
 	return f
 }
 

@@ -34,7 +34,7 @@ const (
 	Class_CLASS_BLOCKED Class = 2
 	// Clears by itself. Muster waits for the `transient` timeout.
 	Class_CLASS_TRANSIENT Class = 3
-	// Waiting for room. Muster waits for the `schedule` timeout.
+	// Waiting for room, or for devices that are not ready. Muster waits for the `schedule` timeout.
 	Class_CLASS_WAITING Class = 4
 	// No error and no end. Muster waits for the stage's timeout.
 	Class_CLASS_STALLED Class = 5
@@ -150,17 +150,19 @@ const (
 	Cause_CAUSE_NODE_REJECTED Cause = 300
 	// The node is out of disk space. Class: blocked.
 	Cause_CAUSE_NODE_DISK_FULL Cause = 301
-	// The pod's sandbox or network could not be set up. Class: transient.
+	// The pod's sandbox or network could not be set up, or its devices prepared. Class: transient; waiting for devices
+	// that are not ready yet, such as a ComputeDomain; blocked for a ComputeDomain of another namespace.
 	Cause_CAUSE_SANDBOX_FAILED Cause = 302
-	// A volume could not be attached or mounted. Class: transient; blocked for a missing Secret, ConfigMap, key or host
-	// path.
+	// A volume could not be attached or mounted. Class: transient; blocked for a missing Secret, ConfigMap, key, host
+	// path or bucket, and for storage that refuses access.
 	Cause_CAUSE_VOLUME_MOUNT_FAILED Cause = 303
 	// The registry is unreachable: DNS, a refused connection, a timeout or the proxy. Class: blocked; transient if a
 	// download was cut off.
 	Cause_CAUSE_IMAGE_NETWORK Cause = 400
 	// The registry's certificate or protocol is not accepted. Class: blocked.
 	Cause_CAUSE_IMAGE_TLS Cause = 401
-	// The registry refused the credentials, or wants some. Class: permanent.
+	// The registry refused the credentials, or wants some, or wants payment. Class: permanent; transient if it refused a
+	// layer after the pull had begun.
 	Cause_CAUSE_IMAGE_AUTH Cause = 402
 	// The registry has no such image or tag. Class: permanent.
 	Cause_CAUSE_IMAGE_NOT_FOUND Cause = 403
@@ -176,8 +178,8 @@ const (
 	Cause_CAUSE_IMAGE_WRONG_PLATFORM Cause = 408
 	// The pull policy is Never, and the node lacks the image. Class: permanent.
 	Cause_CAUSE_IMAGE_NEVER_PULL Cause = 409
-	// The pull failed in some other way. Class: transient; blocked for a refused signature; permanent for an obsolete
-	// format.
+	// The pull failed in some other way. Class: transient; blocked for a refused signature, or a registry's refusal
+	// such as 410 or 412; permanent for an obsolete format.
 	Cause_CAUSE_IMAGE_PULL_FAILED Cause = 410
 	// The container's configuration cannot be built, as when a Secret or a key is missing. Class: blocked for something
 	// missing; permanent for a user that breaks runAsNonRoot; transient for the rest.
@@ -200,7 +202,8 @@ const (
 	Cause_CAUSE_PROBE_FAILED Cause = 506
 	// No pod printed anything for as long as timeouts.silence. Class: stalled.
 	Cause_CAUSE_SILENT Cause = 507
-	// The pod was evicted by the kubelet or by a drain. Kueue evicts too. Class: as for a lost pod.
+	// The pod was evicted by the kubelet or by a drain. Kueue evicts too. Class: as for a lost pod; permanent for
+	// one that exceeded its own storage limit, which is an error and no loss.
 	Cause_CAUSE_EVICTED Cause = 600
 	// The pod made way for one of higher priority. Or Kueue gave the gang's quota to other work. Class: as for a lost
 	// pod.
@@ -365,6 +368,7 @@ type Diagnosis struct {
 	// How many gangs are ahead of this one in a quota's line. Above 50 it may be out of date.
 	Ahead int32 `protobuf:"varint,11,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	// A stable name for a known kind of error in the container's output, such as gpu-fault; empty for any other.
+	// It is storage-limit for a pod that was evicted over its own limit.
 	Signature string `protobuf:"bytes,12,opt,name=signature,proto3" json:"signature,omitempty"`
 	// The one line of the container's output to read first. Left out wherever log_tail is, which holds it with its
 	// context. At most 512 bytes; empty if none stands out.
