@@ -142,7 +142,7 @@ spec:
               properties:
                 observedGeneration: {description: The last generation that was launched or turned down., type: integer, format: int64}
                 clusterUID: {description: The cluster's uid in the API., type: string}
-                epoch: {description: The log that the revision counts in., type: string}
+                epoch: {description: "The log that the revision counts in, and so the Muster that owns this resource.", type: string}
                 revision: {description: Two views with one revision are identical., type: string}
                 state: {description: Such as STATE_UP., type: string}
                 stage: {description: The stage of the slowest pod., type: string}

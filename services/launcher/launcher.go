@@ -50,7 +50,8 @@ type Config struct {
 	// At a limit, released ones expire before Retention has passed. 0 means the default.
 	MaxNamespaceBytes, MaxFleetBytes int64
 	// AdmissionPolicy names a ValidatingAdmissionPolicy and its binding, without which no MusterCluster
-	// resource is launched. If it is empty, whoever may write a resource may launch it.
+	// resource is launched. If it is empty, whoever may write a resource may launch it, and so the
+	// launcher takes no new resource on a Kubernetes where Muster is installed.
 	AdmissionPolicy string
 	// Site holds the proxy, the defaults for pods, and the resolution of images.
 	Site Site

@@ -24,7 +24,11 @@ const (
 	policy     = "../../deploy/chart/templates/policy.yaml"
 )
 
-var plain = document("", "", "")
+var (
+	plain = document("", "", "")
+	// unplaced has pods that never run.
+	unplaced = strings.Replace(plain, "terminationGracePeriodSeconds", "schedulerName: nobody, terminationGracePeriodSeconds", 1)
+)
 
 func (u *user) applyFile(name string) {
 	data, err := os.ReadFile(name)
@@ -34,13 +38,19 @@ func (u *user) applyFile(name string) {
 
 func TestResources(t *testing.T) {
 	node.Own(t, "kubectl")
-	m := startMuster(t)
+	m := startMuster(t, chartPolicy)
 
 	t.Run("the definition may come later", func(t *testing.T) {
 		u := m.user(t)
 		u.launchByRPC(plain)
 		u.applyFile(definition)
 		u.await("STATE_UP", "")
+	})
+	ownerless := m.user(t)
+	t.Run("two serves launch a resource once", func(t *testing.T) {
+		m.stopLauncher()
+		defer m.startLauncher()
+		twoServesLaunchOnce(&user{m, t, ownerless.namespace})
 	})
 	t.Run("nothing launches without the policy", func(t *testing.T) {
 		u := m.user(t)
@@ -65,8 +75,8 @@ func TestResources(t *testing.T) {
 	for name, test := range map[string]func(*user){
 		"apply, relabel and delete": applyRelabelDelete, "edit after the end": editAfterTheEnd,
 		"mirror": mirror, "gang restart": gangRestart, "quota": quota, "invalid spec": invalidSpec, "forced removal": forcedRemoval,
-		"stopped after its success": stoppedAfterSuccess,
-		"fallback with a null":      fallback("null", "create"), "fallback with a directive": fallback("{$patch: delete}", "apply"),
+		"stopped after its success": stoppedAfterSuccess, "delete after a replace": deleteAfterReplace,
+		"fallback with a null": fallback("null", "create"), "fallback with a directive": fallback("{$patch: delete}", "apply"),
 	} {
 		together.Go(func() { t.Run(name, func(t *testing.T) { test(m.user(t)) }) })
 	}
@@ -96,6 +106,9 @@ func TestResources(t *testing.T) {
 	})
 	t.Run("health while no launcher runs", func(t *testing.T) { healthWithoutLauncher(m.user(t), m.user(t), m.user(t)) })
 	t.Run("staleness shows and clears", func(t *testing.T) { staleness(m.user(t), m.user(t)) })
+	t.Run("a serve beside the installed Muster", func(t *testing.T) { aServeBesideTheInstalledMuster(t, m) })
+	// The tests in between pass the minute that an owner gets.
+	t.Run("a resource goes without its owner", func(t *testing.T) { goesWithoutItsOwner(&user{m, t, ownerless.namespace}) })
 	t.Run("expiry shows", func(t *testing.T) { expiry(m.user(t)) })
 }
 
@@ -275,7 +288,7 @@ func quota(u *user) {
 
 	u.await("STATE_FAILED", "CAUSE_QUOTA_EXCEEDED")
 	u.awaitEvents("Init", "QuotaExceeded", "QuotaExceeded")
-	assert.LessOrEqual(t, u.count(http.MethodPut, u.namespace+"/musterclusters/c/status"), 3, "accepted, refused and failed")
+	assert.LessOrEqual(t, u.count(http.MethodPut, u.namespace+"/musterclusters/c/status"), 4, "claimed, accepted, refused and failed")
 	assert.LessOrEqual(t, u.count(http.MethodPost, u.namespace+"/pods"), 2, "a dry run at the start, and one before giving up")
 }
 

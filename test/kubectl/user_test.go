@@ -44,17 +44,24 @@ type muster struct {
 	// These return once it has stopped.
 	stopLauncher, stopWatcher func()
 	retention                 time.Duration
+	policy                    string
 
 	mu sync.Mutex
 	// writes holds the method and path of each write that the launcher has sent.
 	writes []string
 }
 
-func startMuster(t *testing.T) *muster {
+// The launcher's admission policy, as the chart sets it and as `muster serve` leaves it.
+const (
+	chartPolicy = "muster-authors"
+	noPolicy    = ""
+)
+
+func startMuster(t *testing.T, policy string) *muster {
 	broker := harness.NewProxy(t, inprocess.NATS(t))
 	conn, err := nats.Connect(broker.Address, nats.MaxReconnects(-1), nats.ReconnectWait(harness.Tick), nats.ReconnectBufSize(-1))
 	require.NoError(t, err)
-	m := &muster{t: t, conn: conn, broker: broker}
+	m := &muster{t: t, conn: conn, broker: broker, policy: policy}
 	t.Cleanup(m.conn.Close)
 	listener := harness.Listen(t)
 	m.rpc = musterv1connect.NewClusterServiceClient(http.DefaultClient, "http://"+listener.Addr().String())
@@ -92,7 +99,7 @@ func (m *muster) startLauncher() {
 		})
 	})
 	m.stopLauncher = m.run(launcher.Name, func(ctx context.Context, env services.Env) error {
-		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: kubernetes, AdmissionPolicy: "muster-authors", Retention: m.retention})
+		return launcher.Run(ctx, launcher.Config{Env: env, Kubernetes: kubernetes, AdmissionPolicy: m.policy, Retention: m.retention})
 	})
 }
 

@@ -44,7 +44,8 @@ type Requests interface {
 type Config struct {
 	Client     *kube.Client
 	Namespaces []string
-	// Policy names the admission policy that input needs, or is empty.
+	// Policy names the admission policy that input needs. If it is empty, new resources are taken only
+	// where no Muster is installed.
 	Policy string
 	Logger *zap.Logger
 }
@@ -59,6 +60,9 @@ type Controller struct {
 	resources atomic.Pointer[kube.Cache[object]]
 	// outlook is nil until the first look.
 	outlook atomic.Pointer[outlook]
+
+	// explainOnce keeps the log from saying for each resource why it is not taken.
+	explainOnce sync.Once
 
 	mu       sync.Mutex
 	expected map[fold.Key]*expectations

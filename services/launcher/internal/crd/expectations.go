@@ -13,7 +13,7 @@ type expectations struct {
 	written object
 	// changes are the statuses with an Event that the resource has yet to show.
 	changes []*musterv1.Cluster
-	// dismissed is the UID of the cluster whose mirror someone deleted.
+	// dismissed is the UID of the cluster whose mirror, or other resource, someone deleted.
 	dismissed string
 }
 
@@ -54,7 +54,7 @@ func (c *Controller) resourceRemoved(o object, _ bool) {
 		if e.written != nil && e.written.GetUID() == o.GetUID() {
 			e.written = nil
 		}
-		if shown, err := statusIn(o); err == nil && isMirror(o) {
+		if shown, err := statusIn(o); err == nil && shown.ClusterUID != "" {
 			e.dismissed = shown.ClusterUID
 		}
 	})

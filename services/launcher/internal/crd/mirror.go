@@ -25,7 +25,7 @@ func (r *reconciler) createMirror(ctx context.Context) error {
 		return nil
 	}
 	err := r.write(ctx, func(ctx context.Context) (object, error) {
-		return r.api().Create(ctx, newMirror(r.latest), metav1.CreateOptions{})
+		return r.api().Create(ctx, newMirror(r.latest, r.epoch), metav1.CreateOptions{})
 	})
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
@@ -37,13 +37,10 @@ func (r *reconciler) createMirror(ctx context.Context) error {
 }
 
 func (r *reconciler) updateMirror(ctx context.Context) error {
-	if r.latest == nil && !r.foreign {
+	if r.latest == nil {
 		return kube.Do(ctx, func(ctx context.Context) error {
 			return r.api().Delete(ctx, r.key.Name, *metav1.NewRVDeletionPrecondition(r.resource.GetResourceVersion()))
 		})
-	}
-	if !r.isNewer() {
-		return nil
 	}
 	if labels := mirrorLabels(r.latest); r.shown.ClusterUID != r.latest.GetUid() && !maps.Equal(labels, r.resource.GetLabels()) {
 		if err := r.update(ctx, func(o object) { o.SetLabels(labels) }); err != nil {

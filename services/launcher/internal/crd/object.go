@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,6 +21,8 @@ import (
 const (
 	// mirrorLabel marks a resource that only shows a cluster.
 	mirrorLabel = podmeta.Prefix + "mirror"
+	// epochAnnotation says whose a mirror is until it has a status, which cannot be part of its creation.
+	epochAnnotation = podmeta.Prefix + "epoch"
 	// finalizer keeps a resource until its pods are gone.
 	finalizer = podmeta.Prefix + "release"
 )
@@ -35,6 +38,24 @@ func hasSpec(o object) bool { return o.Object["spec"] != nil }
 // launchedBy reports whether a cluster, which may be nil, is the resource's own.
 func launchedBy(o object, cluster *musterv1.Cluster) bool {
 	return o != nil && cluster.GetResource().GetUid() == string(o.GetUID())
+}
+
+// inherits reports whether a resource stands for a cluster, which may be nil, that took the name of its own
+// through the API, as `muster launch --replace` does.
+func inherits(o object, shown status, cluster *musterv1.Cluster) bool {
+	launchedByAPI := cluster != nil && cluster.GetResource() == nil
+	if !launchedByAPI || !hasSpec(o) {
+		return false
+	}
+	if shown.ClusterUID == cluster.GetUid() {
+		return true
+	}
+	if !meta.IsStatusConditionTrue(shown.Conditions, accepted) {
+		return false
+	}
+	// A deletion must not stop a cluster that was launched after it.
+	deleted := o.GetDeletionTimestamp()
+	return deleted == nil || cluster.GetCreateTime().AsTime().Before(deleted.Time)
 }
 
 // launchRequest reads a resource as `muster launch -f` reads a file.
@@ -70,12 +91,13 @@ func mirrorLabels(cluster *musterv1.Cluster) map[string]string {
 	return labels
 }
 
-func newMirror(cluster *musterv1.Cluster) object {
+func newMirror(cluster *musterv1.Cluster, epoch string) object {
 	o := &unstructured.Unstructured{}
 	o.SetAPIVersion(podmeta.ResourceAPIVersion)
 	o.SetKind(podmeta.ResourceKind)
 	o.SetNamespace(cluster.GetNamespace())
 	o.SetName(cluster.GetName())
 	o.SetLabels(mirrorLabels(cluster))
+	o.SetAnnotations(map[string]string{epochAnnotation: epoch})
 	return o
 }

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -36,8 +35,8 @@ type reconciler struct {
 	sequence                  uint64
 	// completed is the UID of latest if that has SUCCEEDED, even if it was then stopped.
 	completed string
-	// foreign is set if the resource shows a cluster of another log: another Muster's, or one that was lost.
-	foreign bool
+	// owner says whose the resource is.
+	owner owner
 	// expired is set if the resource shows a cluster that the log has forgotten.
 	expired bool
 }
@@ -68,13 +67,16 @@ func (r *reconciler) reconcile(ctx context.Context, resources *kube.Cache[object
 func (r *reconciler) readFleet() {
 	r.fleet.View(func(fleet *fold.Fleet) {
 		r.epoch, r.sequence, r.latest = fleet.Epoch(), fleet.Sequence(), nil
-		r.foreign = r.shown.Epoch != "" && r.shown.Epoch != r.epoch && fleet.ByUID(r.shown.ClusterUID) == nil
-		r.expired = r.shown.ClusterUID != "" && !r.foreign && r.sequence > r.shown.revision(r.epoch) && fleet.ByUID(r.shown.ClusterUID) == nil
+		knowsShown := fleet.ByUID(r.shown.ClusterUID) != nil
+		r.expired = r.shown.ClusterUID != "" && !knowsShown && r.sequence > r.shown.revision(r.epoch)
 		if record := fleet.Latest(r.key); record != nil {
 			r.latest, r.live, r.releasing, r.released = record.Status(), record.Live(), record.Releasing(), record.Released()
 			if record.Succeeded() {
 				r.completed = record.UID()
 			}
+		}
+		if r.resource != nil {
+			r.owner = ownerOf(r.resource, r.shown, r.epoch, knowsShown, r.latest)
 		}
 	})
 }
@@ -83,17 +85,20 @@ func (r *reconciler) sync(ctx context.Context) error {
 	if err := r.stopIfAbandoned(ctx); err != nil {
 		return err
 	}
-	switch {
-	case r.resource == nil:
+	if r.resource == nil {
 		return r.createMirror(ctx)
-	case r.resource.GetDeletionTimestamp() != nil:
+	}
+	if r.resource.GetDeletionTimestamp() != nil {
 		return r.finalize(ctx)
-	case isMirror(r.resource) && !hasSpec(r.resource):
+	}
+	if ours, err := r.mayWrite(ctx); !ours || err != nil {
+		return err
+	}
+	if isMirror(r.resource) && !hasSpec(r.resource) {
 		return r.updateMirror(ctx)
 	}
 	next, err := r.reconcileSpec(ctx)
-	// After its own cluster, a resource shows any that takes the name, as every other view does.
-	if launchedBy(r.resource, r.latest) || r.isNewer() && meta.IsStatusConditionTrue(next.Conditions, accepted) {
+	if r.holdsLatest() {
 		next = next.withCluster(r.latest, r.epoch)
 	} else if r.expired {
 		next = next.withExpiry()
@@ -101,9 +106,12 @@ func (r *reconciler) sync(ctx context.Context) error {
 	return errors.Join(err, r.updateStatus(ctx, next))
 }
 
-// isNewer reports whether the name's last cluster is, or came after, the one that the resource shows.
-func (r *reconciler) isNewer() bool {
-	return r.latest != nil && (!r.foreign || r.shown.CreateTime.Before(stored(r.latest.GetCreateTime())))
+// holdsLatest reports whether the resource stands for the name's last cluster: it shows that, and its deletion stops that.
+func (r *reconciler) holdsLatest() bool {
+	if launchedBy(r.resource, r.latest) {
+		return true
+	}
+	return r.resource != nil && r.owner == thisMuster && inherits(r.resource, r.shown, r.latest)
 }
 
 func (r *reconciler) api() dynamic.ResourceInterface {
@@ -139,11 +147,7 @@ func (r *reconciler) update(ctx context.Context, change func(object)) error {
 
 // updateStatus writes a status if it differs, after the Events that lead up to it.
 func (r *reconciler) updateStatus(ctx context.Context, next status) error {
-	if !r.foreign || next.Epoch == r.epoch {
-		next = next.withOutlook(r.outlook.Load(), r.key.Namespace)
-	} else if equality.Semantic.DeepEqual(next, r.shown) {
-		return nil // Another Muster may be writing it.
-	}
+	next = next.withOutlook(r.outlook.Load(), r.key.Namespace)
 	next = next.withHealth(r.completed != "" && r.completed == next.ClusterUID)
 	// Another launcher, further on in the log, may have written last.
 	if equality.Semantic.DeepEqual(next, r.shown) || next.revision(r.epoch) < r.shown.revision(r.epoch) {

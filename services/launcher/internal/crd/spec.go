@@ -11,12 +11,10 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/bus/intake"
 	"github.com/podmuster/muster/internal/fold"
-	"github.com/podmuster/muster/internal/kube"
 	"github.com/podmuster/muster/internal/text"
 )
 
@@ -65,6 +63,9 @@ func (r *reconciler) launch(ctx context.Context) (verdict, error) {
 	} else if obstacle != (verdict{}) {
 		return obstacle, nil
 	}
+	if err := r.claim(ctx); err != nil {
+		return verdict{}, err
+	}
 	if !slices.Contains(r.resource.GetFinalizers(), finalizer) {
 		if err := r.update(ctx, func(o object) { o.SetFinalizers(append(o.GetFinalizers(), finalizer)) }); err != nil {
 			return verdict{}, err
@@ -94,7 +95,7 @@ func (r *reconciler) nameObstacle() (_ verdict, stop bool) {
 		return verdict{}, false
 	case r.releasing:
 		return wait, false
-	case !launchedBy(r.resource, r.latest):
+	case !r.holdsLatest():
 		return nameTaken, false
 	case r.live:
 		// The definition refuses such a change, but only once the status says that the cluster is live.
@@ -136,38 +137,4 @@ func (r *reconciler) relabel(ctx context.Context) error {
 	err = r.fleet.Commit(ctx, relabel)
 	r.readFleet()
 	return err
-}
-
-// stopIfAbandoned stops a cluster whose resource is being deleted, or is gone.
-func (r *reconciler) stopIfAbandoned(ctx context.Context) error {
-	own := launchedBy(r.resource, r.latest)
-	if r.latest.GetResource() == nil || own && r.resource.GetDeletionTimestamp() == nil || stopped(r.latest) {
-		return nil
-	}
-	if !own {
-		// The cache may only be behind.
-		actual, err := kube.Call(ctx, func(ctx context.Context) (object, error) { return r.api().Get(ctx, r.key.Name, metav1.GetOptions{}) })
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-		if launchedBy(actual, r.latest) {
-			r.resource = actual
-			r.shown, err = statusIn(actual)
-			return err
-		}
-	}
-	return r.terminate(ctx)
-}
-
-// finalize lets a resource go once its pods have.
-func (r *reconciler) finalize(ctx context.Context) error {
-	if launchedBy(r.resource, r.latest) && !r.released {
-		return r.updateStatus(ctx, r.shown.withCluster(r.latest, r.epoch))
-	}
-	if !slices.Contains(r.resource.GetFinalizers(), finalizer) {
-		return nil
-	}
-	return r.update(ctx, func(o object) {
-		o.SetFinalizers(slices.DeleteFunc(o.GetFinalizers(), func(name string) bool { return name == finalizer }))
-	})
 }

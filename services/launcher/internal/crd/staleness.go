@@ -131,8 +131,17 @@ func (c *Controller) markStale(ctx context.Context, epoch, key string) (err erro
 		return err
 	}
 	next := r.shown.withOutlook(c.outlook.Load(), namespace)
-	if epoch != "" && epoch != r.shown.Epoch || meta.IsStatusConditionTrue(r.shown.Conditions, stale) || !meta.IsStatusConditionTrue(next.Conditions, stale) {
+	becomesStale := !meta.IsStatusConditionTrue(r.shown.Conditions, stale) && meta.IsStatusConditionTrue(next.Conditions, stale)
+	if !becomesStale {
 		return nil
+	}
+	ours := epoch == r.shown.Epoch
+	if epoch == "" {
+		// Without its log a launcher cannot tell which resources are its own. The one that takes new ones has most.
+		ours, err = c.takesResources(ctx)
+	}
+	if !ours || err != nil {
+		return err
 	}
 	return r.writeStatus(ctx, next.withHealth(false))
 }
