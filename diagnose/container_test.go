@@ -32,6 +32,9 @@ const heldBack = "Readiness probe failed: " + podmeta.SetupUnfinished + "\n"
 
 func containerExamples() []example {
 	const probeKill = "Container main failed liveness probe, will be restarted"
+	probed := func() *scene {
+		return placed().always().with(withLiveness).event("Killing", probeKill, 135).exited(137, "Error", 130).restarted(3)
+	}
 	config := func(words string) *scene { return placed().waiting("CreateContainerConfigError", words) }
 	create := func(words string) *scene { return placed().waiting("CreateContainerError", words) }
 	crashed := func(restarts int32) *scene { return placed().always().exited(1, "Error", 30).restarted(restarts) }
@@ -66,6 +69,8 @@ func containerExamples() []example {
 		{"all containers restart", placed().ready(9).container("b").exited(137, "RestartingAllContainers", 1), "SETUP"},
 
 		{"liveness kill", placed().always().with(withLiveness).event("Killing", probeKill, 35).exited(137, "Error", 5).restarted(1), "SETUP PROBE_FAILED BLOCKED"},
+		{"running again, with the next kill to come", probed().running(60), "SETUP PROBE_FAILED BLOCKED retrying"},
+		{"running for longer than the last time", probed().running(120), "SETUP"},
 		{"liveness kill with exit 0", placed().policy(corev1.RestartPolicyOnFailure).with(withLiveness).event("Killing", probeKill, 5).exited(0, "Completed", 5), "SETUP PROBE_FAILED BLOCKED"},
 		{"liveness kill without its Event", placed().always().with(withLiveness).event("Unhealthy", "Liveness probe failed: timeout", 35).repeated(3, 55).exited(137, "Error", 5), "SETUP PROBE_FAILED BLOCKED"},
 		{"a crash after an old liveness kill", crashed(2).with(withLiveness).event("Killing", probeKill, 900), "SETUP CONTAINER_FAILED BLOCKED"},

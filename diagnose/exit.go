@@ -54,6 +54,10 @@ func (in *inspection) crashProblem(c *container) *problem {
 		if c.status.Ready && !looping {
 			proof = firstRecoveryTime
 		}
+		if !c.status.Ready && c.fatalProbe(exit) != "" && !exit.StartedAt.IsZero() {
+			// The probe will take as long to stop this instance as it took for the last.
+			proof += exit.FinishedAt.Sub(exit.StartedAt.Time)
+		}
 		if vanished(exit) || !in.before(state.Running.StartedAt.Add(proof)) {
 			return nil
 		}

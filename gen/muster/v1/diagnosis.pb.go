@@ -104,7 +104,8 @@ func (Class) EnumDescriptor() ([]byte, []int) {
 // Never, and otherwise transient.
 //
 // A failed pull clears when a new pull has succeeded or has lasted 3 s. A crash clears when the container has run for
-// 10 s or has finished; after its first restart, being ready after 3 s is enough. A volume's or sandbox's failure
+// 10 s or has finished; after its first restart, being ready after 3 s is enough. One that a probe stopped must be
+// ready, or outlive its last instance by 10 s. A volume's or sandbox's failure
 // clears when a pull or a container has begun, or its Event has not recurred for 14 minutes.
 type Cause int32
 
