@@ -21,6 +21,5 @@ func addPeerWait(template *corev1.PodTemplateSpec) string {
 			Path: startFile, FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + podmeta.AnnotationStart + "']"},
 		}},
 	}})
-	// It loops in process 1 itself, since a child that is just being forked can miss a stop.
-	return `until [ -s ` + startDir + "/" + startFile + ` ]; do [ -z "$muster_stopping" ] || exit 143; ` + shortSleep + " || sleep 1; done\n"
+	return `until [ -s ` + startDir + "/" + startFile + ` ]; do ` + shortSleep + " || sleep 1; done\n"
 }

@@ -31,7 +31,7 @@ func onTheHost(folder string, args ...string) *exec.Cmd {
 		args[i] = strings.NewReplacer("$$", "$", markerDir, folder).Replace(args[i])
 	}
 	command := exec.Command(args[0], args[1:]...)
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // The wrapper signals its whole group.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // The wrapper stops the orphans of its group.
 	return command
 }
 

@@ -2,7 +2,9 @@ package blueprint
 
 import (
 	"cmp"
+	_ "embed"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,31 +26,32 @@ const (
 	startupMarker = markerDir + "/startup-passed"
 )
 
-// supervisor is process 1, which the kernel sends only the signals that it handles. It passes a stop on
-// to every process. A script's shell has a trap too, so that it outlasts a command that is saving its work.
-// A child that was forked just after the stop has missed it, and has nothing to save.
-const supervisor = `trap 'trap "" TERM; muster_stopping=1; kill -TERM 0' TERM INT QUIT
-muster_stopping=
-supervise() {
-  [ -z "$muster_stopping" ] || return 143
-  { "$@" <&3 3<&- & } 3<&0
-  muster_child=$!
-  [ -z "$muster_stopping" ] || kill -KILL $muster_child
-  while wait $muster_child; muster_status=$?; kill -0 $muster_child 2>/dev/null; do :; done
-  [ -z "$muster_stopping" ] || return 143
-  return $muster_status
+//go:embed supervisor.sh
+var supervisorSource string
+
+// supervisor begins every wrapper. It goes into each pod, so it leaves out what only a reader needs.
+var supervisor = withoutComments(supervisorSource)
+
+func withoutComments(source string) string {
+	var code strings.Builder
+	for line := range strings.Lines(source) {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") {
+			code.WriteString(line + "\n")
+		}
+	}
+	return code.String()
 }
-script() { supervise /bin/sh -c "trap 'exit 143' TERM; $2" "$1"; }
-`
 
 // addScripts makes the first container run the group's scripts. The wrapper gets them as its first two
 // arguments, and the container's own command after those.
 func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, launch Launch) {
 	together := launch.Spec.GetStartTogether()
+	container := &template.Spec.Containers[0]
 	if group.GetSetup() == "" && group.GetRun() == "" && !together {
+		superviseShell(container)
 		return
 	}
-	container := &template.Spec.Containers[0]
 	template.Annotations[podmeta.AnnotationScripts] = container.Name
 	wrapper := supervisor
 	var budget int64
@@ -80,22 +83,42 @@ func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, launch 
 		wrapper += `script run "$2"`
 	case len(container.Command) == 0:
 		wrapper += `supervise sleep 2147483647`
-	case budget > 0:
+	case budget > 0, runsShell(container):
 		command = slices.Concat(container.Command, container.Args)
 		wrapper += `shift 2; supervise "$@"`
 	default:
 		command = slices.Concat(container.Command, container.Args)
-		wrapper += `shift 2; [ -z "$muster_stopping" ] || exit 143; exec "$@"`
+		wrapper += `shift 2; become "$@"`
 	}
 	container.Command = []string{shell, "-c", literal(wrapper), "muster", literal(group.GetSetup()), literal(group.GetRun())}
 	container.Args = command
 }
 
+// runsShell reports whether a container's command is a shell that runs a script. As process 1, that would never hear of
+// a stop, nor pass it on.
+func runsShell(container *corev1.Container) bool {
+	if len(container.Command) == 0 || container.Stdin || container.TTY {
+		return false
+	}
+	return slices.Contains([]string{"sh", "bash", "dash", "ash"}, path.Base(container.Command[0]))
+}
+
+// superviseShell gives a container without scripts the supervisor, if its command is a shell. The supervisor runs in
+// that same shell, so the image needs no other.
+func superviseShell(container *corev1.Container) {
+	if !runsShell(container) {
+		return
+	}
+	command := slices.Concat(container.Command, container.Args)
+	container.Command = []string{command[0], "-c", literal(supervisor + `supervise "$@"`), "muster"}
+	container.Args = command
+}
+
 // mount gives the first container a volume.
-func mount(template *corev1.PodTemplateSpec, name, path string, source corev1.VolumeSource) {
+func mount(template *corev1.PodTemplateSpec, name, mountPath string, source corev1.VolumeSource) {
 	container := &template.Spec.Containers[0]
 	template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
-	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path})
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: mountPath})
 }
 
 func setupSteps(terminationLog string) string {
