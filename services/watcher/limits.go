@@ -27,20 +27,22 @@ type limits struct {
 	*watcher
 	// due holds cluster UIDs.
 	due work.Queue
-	// heard holds each cluster's *output, by UID.
-	heard sync.Map
+	// silences holds each cluster's *silenceWatch, by UID.
+	silences sync.Map
 }
 
 var allLimits = []musterv1.Limit{musterv1.Limit_LIMIT_RUN, musterv1.Limit_LIMIT_DEGRADED, musterv1.Limit_LIMIT_SILENCE}
 
 func (l *limits) consider(record *fold.Record) {
-	if record.Status().GetAbandoned() != nil || slices.ContainsFunc(allLimits, func(limit musterv1.Limit) bool { return record.Limit(limit).Limit > 0 }) {
+	// A gang that is no longer up must be detached from.
+	_, listening := l.silences.Load(record.UID())
+	if listening || record.Status().GetAbandoned() != nil || slices.ContainsFunc(allLimits, func(limit musterv1.Limit) bool { return record.Limit(limit).Limit > 0 }) {
 		l.due.Add(record.UID())
 	}
 }
 
 func (l *limits) run(ctx context.Context) error {
-	l.due.RunFairly(ctx, limitsAtOnce, l.fleet.NamespaceOf, l.logger, l.lease.Guard(l.check, func(uid string) { l.heard.Delete(uid) }))
+	l.due.RunFairly(ctx, limitsAtOnce, l.fleet.NamespaceOf, l.logger, l.lease.Guard(l.check, l.forgetOutput))
 	return nil
 }
 
@@ -50,7 +52,7 @@ func (l *limits) check(ctx context.Context, uid string) error {
 	}
 	record, sequence := l.fleet.Record(uid)
 	if record == nil {
-		l.heard.Delete(uid)
+		l.forgetOutput(uid)
 		return nil
 	}
 	b := &batch{watcher: l.watcher, status: record.Status(), run: record.Run().Number, basedOn: sequence}
@@ -94,6 +96,14 @@ func (l *limits) checkDegraded(ctx context.Context, b *batch, record *fold.Recor
 
 // checkAbandoned logs the nodes that have reported since pods were abandoned on them, or no longer exist.
 func (l *limits) checkAbandoned(ctx context.Context, b *batch, record *fold.Record) error {
+	// A later launch under the name lists the pods now, and the fold takes no more events about this one.
+	var replaced bool
+	l.fleet.View(func(fleet *fold.Fleet) {
+		replaced = fleet.Latest(fold.KeyOf(b.status)) != fleet.ByUID(record.UID())
+	})
+	if replaced {
+		return nil
+	}
 	reachable := &musterv1.Reachable{}
 	for name, since := range record.AbandonedOn() {
 		l.due.AddAfter(record.UID(), abandonedPoll)

@@ -2,6 +2,8 @@ package watcher
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,7 +17,8 @@ import (
 )
 
 const (
-	reachableGroup = "reachable"
+	reachableGroup   = "reachable"
+	unreachableGroup = "unreachable"
 	// removedKept outlasts the pods of a removed node, which Kubernetes deletes within about a minute.
 	removedKept = 10 * time.Minute
 )
@@ -38,7 +41,7 @@ func newNodes(w *watcher) (n *nodes, err error) {
 		Resource: "nodes", Trim: trimNode,
 		Group: func(node *corev1.Node) string {
 			if isUnreachable(node) {
-				return ""
+				return unreachableGroup
 			}
 			return reachableGroup
 		},
@@ -73,8 +76,9 @@ func readiness(node *corev1.Node) corev1.NodeCondition {
 func isUnreachable(node *corev1.Node) bool { return readiness(node).Status == corev1.ConditionUnknown }
 
 func trimNode(node *corev1.Node) {
+	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return !slices.Contains(zoneLabels, key) })
 	*node = corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion},
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
 		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{readiness(node)}},
 	}
 }
@@ -122,12 +126,12 @@ func (n *nodes) silentSince(name string) (since time.Time, silent bool) {
 	return time.Time{}, false
 }
 
-// clockStart is when a node's silence begins to count. It is zero while no node is reachable, since the fault is
-// then more likely the control plane's.
-func clockStart(silentSince time.Time, reachable []*corev1.Node) time.Time {
-	var contact time.Time
-	for _, node := range reachable {
-		contact = work.Sooner(contact, readiness(node).LastTransitionTime.Time)
+// clockStart is when the silence of a node, which is unreachable or has been removed, begins to count.
+func (n *nodes) clockStart(name string, silentSince time.Time) time.Time {
+	reachable := n.cache.Group(reachableGroup)
+	contact := contactTime(reachable)
+	if node, exists := n.cache.Get("", name); exists && !contact.IsZero() {
+		contact = zoneContactTime(zoneOf(node), contact, reachable, n.cache.Group(unreachableGroup))
 	}
 	if contact.IsZero() || contact.After(silentSince) {
 		return contact

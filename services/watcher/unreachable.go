@@ -33,7 +33,7 @@ func (b *batch) addNode(f *finding, now time.Time) {
 		f.markUnreachable(known.GetUnreachableTime().AsTime())
 		b.requeue(f.slot, now.Add(cacheLag))
 	case silent:
-		f.markUnreachable(clockStart(since, b.nodes.cache.Group(reachableGroup)))
+		f.markUnreachable(b.nodes.clockStart(f.state.Node, since))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -36,7 +37,7 @@ const clustersAtOnce = 32
 // Config configures a watcher.
 type Config struct {
 	services.Env
-	// Kubernetes needs the rights to read pods, their logs and Events. With those to list and watch
+	// Kubernetes needs the rights to read pods, their logs and Events, and for timeouts.silence to attach to pods. With those to list and watch
 	// Kueue's Workloads, a status says why a gang waits in its queue. With those to get, list and watch
 	// nodes, it finds a lost node sooner, and can tell one from an outage of them all.
 	Kubernetes *rest.Config
@@ -45,17 +46,18 @@ type Config struct {
 }
 
 type watcher struct {
-	client  kubernetes.Interface
-	fleet   *projection.Projection
-	logger  *zap.Logger
-	pods    *kube.Cache[*corev1.Pod]
-	events  *kube.Cache[*corev1.Event]
-	queue   *podQueue
-	sampler *sampler
-	kueue   *kueue
-	nodes   *nodes
-	limits  *limits
-	lease   *lease.Lease
+	kubernetes *rest.Config
+	client     kubernetes.Interface
+	fleet      *projection.Projection
+	logger     *zap.Logger
+	pods       *kube.Cache[*corev1.Pod]
+	events     *kube.Cache[*corev1.Event]
+	queue      *podQueue
+	sampler    *sampler
+	kueue      *kueue
+	nodes      *nodes
+	limits     *limits
+	lease      *lease.Lease
 	// started is when the present term began.
 	started atomic.Pointer[time.Time]
 	// firstSeen holds the start of each short wait; see batch.waited.
@@ -64,6 +66,8 @@ type watcher struct {
 	lastExits sync.Map
 	// suspects holds the names of nodes that have lately failed to answer.
 	suspects sync.Map
+	// attachWarning paces the complaints about containers that cannot be attached to.
+	attachWarning rate.Sometimes
 }
 
 // Run runs a watcher until the context ends.
@@ -77,7 +81,10 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	w := &watcher{client: client, logger: env.Logger, queue: newPodQueue()}
+	w := &watcher{
+		kubernetes: config.Kubernetes, client: client, logger: env.Logger, queue: newPodQueue(),
+		attachWarning: rate.Sometimes{Interval: time.Minute},
+	}
 	defer w.queue.close()
 	w.sampler = newSampler(w, env.NATS)
 	defer w.sampler.queue.ShutDown()

@@ -28,10 +28,12 @@ func TestSilenceAndOverrun(t *testing.T) {
 	u := muster.NewUser(t)
 	talker := u.Launch("talker", "timeouts: {silence: 10s, run: 25s}, recovery: {restartsOnError: 1}",
 		muster.Group{Name: "quiet"}, muster.Group{Run: "while :; do echo the same line; sleep 0.5; done"})
+	bar := u.Launch("bar", "timeouts: {silence: 10s, run: 25s}", muster.Group{Run: `while :; do printf '\r42%%' >&2; sleep 0.5; done`})
 	hung := u.Launch("hung", "timeouts: {silence: 3s}, recovery: {restartsOnError: 1}", muster.Group{Name: "quiet"}, muster.Group{Run: "echo step 7; sleep 999"})
 
 	assert.Equal(t, "step 7", hung.AwaitFailure(musterv1.Cause_CAUSE_SILENT).GetLogTail())
 	assert.EqualValues(t, 1, u.Get("hung").GetRestarts())
+	bar.AwaitFailure(musterv1.Cause_CAUSE_DEADLINE_EXCEEDED)
 	talker.AwaitFailure(musterv1.Cause_CAUSE_DEADLINE_EXCEEDED)
 	assert.Zero(t, u.Get("talker").GetRestarts())
 }

@@ -1,6 +1,7 @@
 {{- define "muster.watcher.rules" -}}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+- {apiGroups: [""], resources: [pods/attach], verbs: [get, create]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
 {{- end -}}

@@ -1,4 +1,4 @@
-// Package podexec runs a command in a container.
+// Package podexec runs a command in a container, or listens to the container itself.
 package podexec
 
 import (
@@ -37,24 +37,7 @@ func (c Command) Run(ctx context.Context, config *rest.Config, client kubernetes
 	if c.Terminal != nil {
 		streams.Tty, streams.TerminalSizeQueue, streams.Stderr = true, c.Terminal, nil
 	}
-	address := c.address(client, streams)
-
-	// WebSocket and then SPDY, as kubectl does. It falls back only before the command has started.
-	websocket, err := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.URL().String())
-	if err != nil {
-		return 0, err
-	}
-	spdy, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, address.URL())
-	if err != nil {
-		return 0, err
-	}
-	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-	})
-	if err != nil {
-		return 0, err
-	}
-	err = executor.StreamWithContext(ctx, streams)
+	err := stream(ctx, config, c.address(client, streams), streams)
 	if exit, ok := errors.AsType[exec.ExitError](err); ok {
 		return exit.ExitStatus(), nil
 	}
@@ -65,6 +48,25 @@ func (c Command) Run(ctx context.Context, config *rest.Config, client kubernetes
 		}}
 	}
 	return 0, err
+}
+
+// stream tries WebSocket and then SPDY, as kubectl does. It falls back only before anything has started.
+func stream(ctx context.Context, config *rest.Config, address *rest.Request, streams remotecommand.StreamOptions) error {
+	websocket, err := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.URL().String())
+	if err != nil {
+		return err
+	}
+	spdy, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, address.URL())
+	if err != nil {
+		return err
+	}
+	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	})
+	if err != nil {
+		return err
+	}
+	return executor.StreamWithContext(ctx, streams)
 }
 
 func (c Command) address(client kubernetes.Interface, streams remotecommand.StreamOptions) *rest.Request {
