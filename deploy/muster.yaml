@@ -426,11 +426,12 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, serviceaccounts], verbs: [get]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
 ---
 # Source: muster/templates/launcher.yaml
@@ -501,6 +502,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/attach], verbs: [get, create]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
 ---

@@ -93,7 +93,7 @@ func (o Owner) Complained(c Complaint) *musterv1.Diagnosis {
 		message: explained(o.String()+" cannot create its pods", strings.TrimPrefix(c.Message, "Error creating: ")),
 	}
 	switch {
-	case p.verdict == quotaFull && requestExceedsLimit(c.Message):
+	case p.verdict == quotaFull && requestExceedsLimit(c.Message, 1):
 		p.verdict = quotaTooSmall
 	case p.verdict == quotaFull:
 		p.hint = ownersQuotaHint

@@ -16,9 +16,9 @@ import (
 
 var (
 	quotaFull = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, waiting,
-		"Stop other work in the namespace, or have the quota raised. Muster starts the gang when all of it fits, within spec.timeouts.schedule."}
+		"Stop other work in the namespace, or have the quota raised. Muster starts the gang when all of it fits."}
 	quotaLine = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, waiting,
-		"Gangs get quota in the order of their launch, and spec.timeouts.schedule runs only while the line stands still. To start sooner, stop other work or have the quota raised."}
+		"Gangs get quota in the order of their launch, after any that is restarting. To start sooner, stop other work or have the quota raised."}
 	quotaTooSmall = verdict{musterv1.Cause_CAUSE_QUOTA_EXCEEDED, permanent,
 		"This would not fit even in an empty namespace. Ask for fewer pods or resources, or have the quota raised."}
 )
@@ -67,14 +67,15 @@ func QuotaInLine(name string, pods int, short []Shortfall, ahead int, first stri
 
 var quotaFigures = regexp.MustCompile(`requested: (\S+), used: \S+, limited: (\S+)`)
 
-// requestExceedsLimit reads the API server's "exceeded quota" message.
-func requestExceedsLimit(words string) bool {
+// requestExceedsLimit reads the API server's "exceeded quota" message about one of some pods that are alike.
+func requestExceedsLimit(words string, pods int32) bool {
 	match := quotaFigures.FindStringSubmatch(words)
 	if match == nil {
 		return false
 	}
 	limits := quantities(match[2])
 	for name, requested := range quantities(match[1]) {
+		requested.Mul(int64(pods))
 		if limit, ok := limits[name]; ok && requested.Cmp(limit) > 0 {
 			return true
 		}

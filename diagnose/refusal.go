@@ -50,7 +50,10 @@ var refusalRules = []rule{
 
 // Refusal diagnoses an error that client-go returned for a request about a pod or a Service,
 // whether or not the API server answered. It returns nil for nil.
-func Refusal(err error) *musterv1.Diagnosis {
+func Refusal(err error) *musterv1.Diagnosis { return RefusalOfGroup(err, 1) }
+
+// RefusalOfGroup is [Refusal] for one of some pods that are alike, and of which all are needed.
+func RefusalOfGroup(err error, pods int32) *musterv1.Diagnosis {
 	if err == nil {
 		return nil
 	}
@@ -63,7 +66,7 @@ func Refusal(err error) *musterv1.Diagnosis {
 		}
 		p.verdict = judge(words, refusalRules, judgeStatus(err, answer.Status().Code))
 	}
-	if p.verdict == quotaFull && requestExceedsLimit(words) {
+	if p.verdict == quotaFull && requestExceedsLimit(words, pods) {
 		p.verdict = quotaTooSmall
 	}
 

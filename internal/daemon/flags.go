@@ -77,6 +77,7 @@ type launcherFlags struct {
 	admissionPolicy            string
 	defaultQueue               string
 	timeouts                   *musterv1.Timeouts
+	schedule                   *pflag.Flag
 	namespaceBytes, fleetBytes resource.QuantityValue
 	retention                  *durationpb.Duration
 }
@@ -91,6 +92,8 @@ func (f *launcherFlags) register(flags *pflag.FlagSet) {
 	for field, value := range spec.EachTimeout(f.timeouts) {
 		flags.Var(durationValue{value, 0}, "timeout-"+string(field.Name()), fmt.Sprintf("default for spec.timeouts.%s; 0s is no limit", field.JSONName()))
 	}
+	f.schedule = flags.Lookup("timeout-schedule")
+	f.schedule.Usage += ". Unless it is given, a wait for other work to finish has no limit"
 	f.namespaceBytes.Quantity = *resource.NewQuantity(launcher.DefaultMaxNamespaceBytes, resource.BinarySI)
 	f.fleetBytes.Quantity = *resource.NewQuantity(launcher.DefaultMaxFleetBytes, resource.BinarySI)
 	flags.Var(&f.namespaceBytes, "max-namespace-bytes", "refuse launches while one namespace's clusters take this much memory")
@@ -105,6 +108,9 @@ func (f *launcherFlags) run(ctx context.Context, env services.Env, kubernetes *r
 	site, err := f.site.config()
 	if err != nil {
 		return err
+	}
+	if !f.schedule.Changed {
+		f.timeouts.Schedule = nil
 	}
 	return launcher.Run(ctx, launcher.Config{
 		Env: env, Kubernetes: kubernetes, Namespaces: f.watcher.namespaces, Site: site,

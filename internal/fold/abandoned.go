@@ -68,3 +68,21 @@ func (r *Record) AbandonedOn() map[string]time.Time {
 	}
 	return nodes
 }
+
+// AbandonedBefore returns the pods that the last launch under a cluster's name had abandoned, unless the cluster lists or has
+// listed some itself. They may still be running, and the name now shows only this cluster.
+func (f *Fleet) AbandonedBefore(uid string) (pods []*musterv1.AbandonedPod) {
+	record := f.byUID[uid]
+	if record == nil || len(record.stored.Abandoned) > 0 || record.stored.ReachableSequence != 0 {
+		return nil
+	}
+	name, _ := f.names.Get(&lineage{key: KeyOf(record.Status())})
+	if name.latest() != record || len(name.launches) == 1 {
+		return nil
+	}
+	previous := name.launches[len(name.launches)-2]
+	for _, known := range previous.stored.Abandoned {
+		pods = append(pods, known.Pod)
+	}
+	return pods
+}

@@ -14,14 +14,16 @@ type Clock struct{ record Record }
 func NewClock(timeouts *musterv1.Timeouts, now time.Time) *Clock {
 	return &Clock{Record{stored: &storev1.Record{
 		Status: &musterv1.Cluster{}, Rules: FoldVersion, Timeouts: timeouts,
-		Slots: [][]byte{pack(&storev1.Slot{StepStart: now.UnixNano()})},
+		// No launcher looks at the nodes for it.
+		ScheduleChosen: new(true),
+		Slots:          [][]byte{pack(&storev1.Slot{StepStart: now.UnixNano()})},
 	}}}
 }
 
 // Observe records the pod's state, and reports whether that would fail a launch at once.
 func (c *Clock) Observe(state *musterv1.PodState, now time.Time) (hopeless bool) {
 	slot := c.record.slot(0)
-	advance(slot, state, now.UnixNano())
+	advance(slot, state, ProblemCleared(slot.State, state), now.UnixNano())
 	c.record.stored.Slots[0] = pack(slot)
 	return c.record.outcomeOf(slot, now.UnixNano()) == fail
 }

@@ -39,7 +39,8 @@ func (r *Record) created(at moment, created *musterv1.Created, change *Change) b
 	return true
 }
 
-func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
+func (r *Record) refused(at moment, refused *musterv1.Refused) bool {
+	refusal := refused.GetDiagnosis()
 	stopping := r.stored.Stopping && !r.Released()
 	if !r.Live() && !stopping || at.missed(r.stored.CreationSequence) || refusal == nil && r.stored.Refusal == nil {
 		return false
@@ -49,7 +50,12 @@ func (r *Record) refused(at moment, refusal *musterv1.Diagnosis) bool {
 	if r.rules() >= placingRules && LineMoved(r.stored.Refusal, refusal) {
 		r.stored.RefusalSightings = nil
 	}
+	// A wait that had no limit is not held against the gang when it gets one.
+	if r.stored.RefusalWaitsForOthers {
+		r.stored.RefusalSightings = nil
+	}
 	r.stored.Refusal = refusal
+	r.stored.RefusalWaitsForOthers = refused.GetWaitsForOthers()
 	if refusal == nil {
 		r.stored.RefusalSightings = nil
 		return true

@@ -99,6 +99,9 @@ func (r *Record) nodeDue(slot *storev1.Slot) int64 {
 func (r *Record) timed() bool { return r.Active() && !r.runWasUp() }
 
 func (r *Record) refusalDue() int64 {
+	if r.stored.RefusalWaitsForOthers {
+		return 0
+	}
 	return r.problemDue(r.stored.Refusal, r.stored.RefusalSightings)
 }
 
@@ -128,6 +131,13 @@ func (r *Record) stageDue(slot *storev1.Slot) int64 {
 		return 0
 	}
 	due := slot.StepStart + int64(limit)
+	if waitsForNode(slot.State) {
+		if r.waitsForNodesWithoutLimit() {
+			return 0
+		}
+		// The time in which waiting made sense does not count.
+		due = max(due, r.stored.OutlookTime+int64(limit))
+	}
 	scaleUp := r.stored.ScaleUpTime
 	if own := slot.State.GetScaleUpTime(); own != nil {
 		scaleUp = max(scaleUp, own.AsTime().UnixNano())

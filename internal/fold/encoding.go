@@ -69,6 +69,9 @@ func Decode(data []byte) (*Fleet, error) {
 		if each.Rules == 0 {
 			record.upgradeFormat1()
 		}
+		if each.ScheduleChosen == nil {
+			record.inferScheduleChosen()
+		}
 		whole := isWhole(each.Timeline)
 		for rank, slot := range record.slots() {
 			if whole = whole && slot != nil && isWhole(slot.Timeline); whole {

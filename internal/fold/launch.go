@@ -170,6 +170,7 @@ func newRecord(at moment, event *musterv1.Event) *Record {
 		Slots:            slots,
 		CreationSequence: at.sequence,
 		Profiles:         launch.GetProfiles(),
+		ScheduleChosen:   new(isScheduleChosen(launch)),
 		Rules:            max(event.GetFoldVersion(), uint32(oldestRules)),
 		RunReason:        musterv1.RunReason_RUN_REASON_LAUNCH,
 	}

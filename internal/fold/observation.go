@@ -39,7 +39,9 @@ func (r *Record) observed(at moment, observed *musterv1.Observed, change *Change
 			}
 			upFor := uptime(slot, at.time)
 			r.noteScaleUp(slot.State, state)
-			advance(slot, state, at.time)
+			advance(slot, state, pod.GetProblemCleared(), at.time)
+			// The launcher lets go of a pod once its ending is logged.
+			change.Work = change.Work || state.GetCompleted()
 			switch result := r.outcomeOf(slot, at.time); {
 			case result == keepWaiting:
 			case result == replacePod:
@@ -101,13 +103,16 @@ func (r *Record) outranksFailure(state *musterv1.PodState) bool {
 }
 
 // advance records a state, and starts or resets the slot's clocks.
-func advance(slot *storev1.Slot, state *musterv1.PodState, now int64) {
+func advance(slot *storev1.Slot, state *musterv1.PodState, problemCleared bool, now int64) {
 	if before := stageOf(slot.State); before != stageOf(state) || slot.State.GetStep() != state.GetStep() {
 		if before == musterv1.Stage_STAGE_INITIALIZING {
 			slot.InitSpent += max(now-slot.StepStart, 0)
 		}
 		slot.StepStart = now
 		slot.Timeline = entered(slot.Timeline, stageOf(state), now)
+	}
+	if problemCleared {
+		slot.StepStart = now
 	}
 	if state.GetProgress() > slot.BestProgress || state.GetUp() {
 		slot.BestProgress = max(slot.BestProgress, state.GetProgress())

@@ -74,10 +74,14 @@ func (r *Record) Nodes() (nodes []string) {
 	return slices.Compact(nodes)
 }
 
-// AwaitsNodes reports whether a cluster is live, and has a pod with no node.
+// AwaitsNodes reports whether a cluster is live, and has a pod with no node. One that has stepped back to let others
+// try does not count.
 func (f *Fleet) AwaitsNodes(uid string) bool {
 	record := f.byUID[uid]
-	return record != nil && record.Live() && (record.betweenRuns() || record.tally.placed < record.Status().Desired)
+	if record == nil || !record.Live() || record.pausesBeforeRetry() {
+		return false
+	}
+	return record.betweenRuns() || record.tally.placed < record.Status().Desired
 }
 
 // notePlacement starts or stops the clock of a partial placement, and reports whether it started.

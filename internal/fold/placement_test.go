@@ -107,6 +107,7 @@ func TestTheWaitForQuotaRunsWhileTheLineStandsStill(t *testing.T) {
 
 func TestAScaleUpForOnePodCountsForTheGang(t *testing.T) {
 	s := newStory().partlyPlaced("train", 0)
+	s.assess(v1.Outlook_OUTLOOK_NO_ROOM)
 	promised := &v1.PodState{Stage: v1.Stage_STAGE_SCHEDULING, Diagnosis: noRoom, ScaleUpTime: timestamppb.New(dawn.Add(time.Minute))}
 	due := func(state *v1.PodState) time.Duration {
 		s.see(0, state)

@@ -18,8 +18,8 @@ const (
 	fallBack
 	restart
 	fail
-	// No problem of the gang's own leads to these.
 	giveBack
+	// No problem of the gang's own leads to these.
 	succeed
 	stop
 )
@@ -44,6 +44,8 @@ type trouble struct {
 	isLoss, mayRestart bool
 	// overOwnLimit is set if the pod was evicted for writing more than its own spec allows.
 	overOwnLimit bool
+	// missedPeers is set if a pod gave up on peers that are still waiting for nodes, as the gang may without limit.
+	missedPeers bool
 }
 
 // policy is the failure policy: the first case that matches decides. docs/spec.md has it as a table.
@@ -56,6 +58,8 @@ func policy(t trouble) outcome {
 		return rollBack
 	case !hopeless:
 		return keepWaiting
+	case t.missedPeers:
+		return giveBack
 	case t.isLoss && t.mayRestart:
 		return restart
 	case t.hasFallback && !t.runWasUp && !t.isOwnFault() && (!t.isLoss || !t.wasUp):
@@ -103,8 +107,7 @@ func problemLimit(timeouts *musterv1.Timeouts, diagnosis *musterv1.Diagnosis) ti
 // stageLimit is how long a pod may stay in its stage. It is zero if there is no limit.
 func stageLimit(timeouts *musterv1.Timeouts, state *musterv1.PodState) time.Duration {
 	switch stage := stageOf(state); {
-	case stage == musterv1.Stage_STAGE_SCHEDULING && state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_SCHEDULING_GATED &&
-		state.GetDiagnosis().GetCause() != musterv1.Cause_CAUSE_QUEUE_UNAVAILABLE:
+	case waitsForNode(state):
 		return timeouts.GetSchedule().AsDuration()
 	case stage == musterv1.Stage_STAGE_PREPARING && state.GetDiagnosis() == nil && state.GetStep() != diagnose.StepOwnership:
 		// This stage only borrows `transient`. An error's class has its own say.
@@ -118,4 +121,12 @@ func stageLimit(timeouts *musterv1.Timeouts, state *musterv1.PodState) time.Dura
 	default:
 		return 0
 	}
+}
+
+// ProblemCleared reports whether a pod is rid of a problem that had a timeout of its own. The time that went on that
+// problem is not held against the pod's stage.
+func ProblemCleared(before, after *musterv1.PodState) bool {
+	class := before.GetDiagnosis().GetClass()
+	hadTimeout := class == musterv1.Class_CLASS_BLOCKED || class == musterv1.Class_CLASS_TRANSIENT
+	return hadTimeout && after.GetDiagnosis() == nil
 }

@@ -111,6 +111,7 @@ func (r *Record) slots() iter.Seq2[int32, *storev1.Slot] {
 func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Record) (Change, bool) {
 	change := Change{Record: r, Before: r.Status()}
 	wasActive, applied := r.Active(), false
+	neededOutlook := r.needsOutlook()
 	current := event.GetAttempt() == r.stored.Run
 	switch kind := event.GetKind().(type) {
 	case *musterv1.Event_Terminate:
@@ -123,7 +124,7 @@ func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Reco
 		applied = current && r.created(at, kind.Created, &change)
 	case *musterv1.Event_Refused:
 		// It may come late, from a launcher that no longer acts. Only a new try can clear it.
-		applied, change.Work = current && r.refused(at, kind.Refused.GetDiagnosis()), true
+		applied, change.Work = current && r.refused(at, kind.Refused), true
 	case *musterv1.Event_Rollback:
 		applied, change.Work = current && r.rollback(at), true
 	case *musterv1.Event_Resolved:
@@ -131,7 +132,15 @@ func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Reco
 	case *musterv1.Event_Failover:
 		applied = current && r.beginNextRun(at)
 	case *musterv1.Event_GiveBack:
-		applied = current && r.giveBack(at, others[kind.GiveBack.GetTo()], kind.GiveBack.GetDiagnosis())
+		if to := kind.GiveBack.GetTo(); to != "" {
+			applied = current && r.giveBack(at, others[to], kind.GiveBack.GetDiagnosis())
+		} else {
+			applied = current && r.retryPlacement(at, kind.GiveBack.GetDiagnosis())
+		}
+	case *musterv1.Event_Assessed:
+		applied = current && r.assessed(at, kind.Assessed.GetOutlook(), &change)
+	case *musterv1.Event_Enqueue:
+		applied, change.Work = current && r.enqueue(at, kind.Enqueue.GetQueue()), true
 	case *musterv1.Event_Abandon:
 		applied = !at.missed(r.stored.ReachableSequence) && r.abandon(at, kind.Abandon.GetPods())
 	case *musterv1.Event_Reachable:
@@ -147,6 +156,9 @@ func (r *Record) apply(at moment, event *musterv1.Event, others map[string]*Reco
 	r.keepOutputs(event.GetOutputs())
 	r.publish(at)
 	change.Work = r.notePlacement(at.time) || change.Work || wasActive != r.Active()
+	if r.needsOutlook() && !neededOutlook {
+		change.Work = true
+	}
 	return change, true
 }
 

@@ -81,7 +81,7 @@ func TestRestartsBackOffUntilARunHasBeenStable(t *testing.T) {
 	delay := func(upFor time.Duration) time.Duration {
 		s.up().after(upFor).see(0, ended(evicted, s.now))
 		defer s.again()
-		return s.record().Plan(0).RestartTime.Sub(s.now)
+		return s.record().Plan(0).NextRunTime.Sub(s.now)
 	}
 	for _, seconds := range []int{0, 5, 10, 20, 40, 80, 160, 300, 300} {
 		assert.Equal(t, time.Duration(seconds)*time.Second, delay(time.Minute))

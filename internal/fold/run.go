@@ -49,7 +49,8 @@ func (r *Record) troubleOf(diagnosis *musterv1.Diagnosis, stage musterv1.Stage) 
 		isLoss: IsLoss(diagnosis), mayRestart: r.restartsLeft(diagnosis) > 0,
 		overOwnLimit: diagnose.OverOwnLimit(diagnosis),
 		// A replacement would only write too much again.
-		lasting: diagnose.OverOwnLimit(diagnosis),
+		lasting:     diagnose.OverOwnLimit(diagnosis),
+		missedPeers: diagnose.Echo(diagnosis) > 0 && r.mayRetryPlacement(),
 	}
 }
 
@@ -67,6 +68,9 @@ func (r *Record) endRun(at moment, result outcome, diagnosis *musterv1.Diagnosis
 		endAttempt(r.revise(at), at.time, stage, stored.RunEnd)
 	case giveBack:
 		stored.NextReason = musterv1.RunReason_RUN_REASON_GIVE_BACK
+		if IsExit(diagnosis.GetCause()) {
+			diagnosis = diagnose.MissedPeers(diagnosis)
+		}
 		stored.RunEnd, stored.Refusal, stored.CreationSequence = diagnosis, nil, at.sequence
 	case restart:
 		stored.NextReason = musterv1.RunReason_RUN_REASON_RESTART
@@ -98,6 +102,7 @@ func (r *Record) beginNextRun(at moment) bool {
 	stored.RunReason, stored.NextReason = stored.NextReason, musterv1.RunReason_RUN_REASON_UNSPECIFIED
 	stored.Started, stored.RunEnd, stored.HaltTime, stored.CreationSequence = false, nil, 0, at.sequence
 	stored.PeersReady, stored.GaveBackTo, stored.ScaleUpTime = false, "", 0
+	stored.Outlook, stored.OutlookTime = musterv1.Outlook_OUTLOOK_UNSPECIFIED, 0
 	for rank, slot := range r.slots() {
 		stored.Slots[rank] = pack(&storev1.Slot{Replaceable: slot.Replaceable, Decisive: slot.Decisive, Sequence: at.sequence})
 	}

@@ -87,7 +87,7 @@ func (r *Record) leadingDiagnosis() (*musterv1.Diagnosis, musterv1.Stage) {
 	if slot.State.GetDiagnosis() != nil {
 		due = sooner(r.slotDue(slot), r.nodeDue(slot))
 	}
-	return withGiveUpTime(diagnosisOf(slot), due), stageOf(slot.State)
+	return r.withOutlook(withGiveUpTime(diagnosisOf(slot), due), slot.State), stageOf(slot.State)
 }
 
 // differs skips the fields that only change along with these.

@@ -12,6 +12,8 @@ import (
 // tally sums up the slots, so that an event never has to read them all.
 type tally struct {
 	recorded, current, initialized, ready, completed, troubled, placed, scalingUp int32
+	// waitingForNode counts the pods that are with the scheduler.
+	waitingForNode int32
 	// decisive counts the slots of the groups in endsWith, and decided those of them that have completed.
 	decisive, decided int32
 	// stages counts the slots in each stage of stageOrder; those that are up count as unspecified.
@@ -48,6 +50,7 @@ func (r *Record) count(rank int32, slot *storev1.Slot, sign int32) {
 	add(&t.decided, slot.Decisive && state.GetCompleted())
 	add(&t.placed, state.GetNode() != "")
 	add(&t.scalingUp, state.GetScaleUpTime() != nil)
+	add(&t.waitingForNode, waitsForNode(state))
 	t.stages[position(stageOf(state))] += sign
 
 	diagnosis := diagnosisOf(slot)

@@ -3,6 +3,8 @@ package fold
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/store/storev1"
 )
@@ -43,4 +45,12 @@ func unpackSpans(t *storev1.Timeline) {
 		t.Stages, t.Durations = append(t.Stages, musterv1.Stage(span%8)), append(t.Durations, int64(span/8))
 		t.Format1Spans = nil
 	}
+}
+
+// inferScheduleChosen fills in what older snapshots lack, as a fold of their launch event would.
+func (r *Record) inferScheduleChosen() {
+	launch := &musterv1.Launch{Spec: &musterv1.ClusterSpec{}, Timeouts: r.stored.Timeouts}
+	// The fold encoded the spec itself, and a record that has dropped its spec no longer waits.
+	_ = proto.Unmarshal(r.stored.Spec, launch.Spec)
+	r.stored.ScheduleChosen = new(isScheduleChosen(launch))
 }

@@ -29,10 +29,14 @@ func (r *Record) Slot(rank int32) (Slot, bool) {
 		return Slot{}, false
 	}
 	diagnosis := slot.State.GetDiagnosis()
+	stageWait := waitUntil(r.stageDue(slot), stageLimit(r.stored.Timeouts, slot.State))
+	if waitsForNode(slot.State) && r.awaitsOutlook() {
+		stageWait = Wait{}
+	}
 	return Slot{
 		Rank: rank, Generation: slot.Generation, Name: slot.Name, UID: slot.Uid, State: slot.State, ResourceVersion: slot.ResourceVersion,
 		Replaceable: slot.Replaceable, ReplaceTime: time.Unix(0, slot.ReplaceTime),
-		StageWait:   waitUntil(r.stageDue(slot), stageLimit(r.stored.Timeouts, slot.State)),
+		StageWait:   stageWait,
 		ProblemWait: waitUntil(r.problemDue(diagnosis, slot.Sightings), problemLimit(r.stored.Timeouts, diagnosis)),
 		NodeWait:    waitUntil(r.nodeDue(slot), r.stored.Timeouts.GetNodeLost().AsDuration()),
 	}, true
@@ -61,8 +65,19 @@ type Plan struct {
 	Refusal     *musterv1.Diagnosis
 	RefusalWait Wait
 	Placement   Placement
-	// RestartTime is the end of the last restart's back-off.
-	RestartTime time.Time
+	// NextRunTime is the end of the back-off or the pause before the next run.
+	NextRunTime time.Time
+	// KeepsRoom is as for a Record.
+	KeepsRoom bool
+	// MayWaitForOthers is set if a wait for others to finish has no limit, and RefusalWaitsForOthers if the refusal is one.
+	MayWaitForOthers, RefusalWaitsForOthers bool
+	// NeedsOutlook is set while the gang's wait for nodes depends on its Outlook.
+	NeedsOutlook bool
+	// WaitsForNodesSince is when the first of the pods that are with the scheduler got there.
+	WaitsForNodesSince time.Time
+	Outlook            musterv1.Outlook
+	// RetryWait ends when a gang that is partly placed gives its pods back and tries again.
+	RetryWait Wait
 	// LostNodes and FaultyNodes are those that a restart avoids.
 	LostNodes, FaultyNodes []string
 	// Abandoned holds the UIDs of pods that their nodes are not waited for.
@@ -88,7 +103,9 @@ func (r *Record) Plan(sequence uint64) *Plan {
 		Live: r.Live(), Active: r.Active(), Releasing: r.Releasing(), Released: r.Released(),
 		ReleaseTime: time.Unix(0, stored.ReleaseTime), Relabelled: stored.RelabelSequence != 0,
 		Refusal: stored.Refusal, RefusalWait: waitUntil(r.refusalDue(), problemLimit(stored.Timeouts, stored.Refusal)),
-		Placement: r.Placement(), RestartTime: time.Unix(0, stored.Recovery.GetRestartTime()), Abandoned: abandoned,
+		Placement: r.Placement(), NextRunTime: r.nextRunTime(), Abandoned: abandoned, KeepsRoom: r.KeepsRoom(),
+		MayWaitForOthers: r.mayWaitForOthers(), RefusalWaitsForOthers: stored.Refusal != nil && stored.RefusalWaitsForOthers,
+		NeedsOutlook: r.needsOutlook(), WaitsForNodesSince: r.waitsForNodesSince(), Outlook: stored.Outlook, RetryWait: waitUntil(r.retryDue(), DefaultSchedule),
 		LostNodes: stored.Recovery.GetLostNodes(), FaultyNodes: stored.Recovery.GetFaultyNodes(),
 	}
 }

@@ -38,7 +38,8 @@ type Config struct {
 	Kubernetes *rest.Config
 	// Namespaces limits the service to these, so that it needs no rights in others. Empty means all.
 	Namespaces []string
-	// Timeouts are the operator's defaults for specs that leave them unset. It may be nil.
+	// Timeouts are the operator's defaults for specs that leave them unset. It may be nil. A Schedule that is set also
+	// bounds a wait for other work to finish.
 	Timeouts *musterv1.Timeouts
 	// DefaultQueue is the Kueue LocalQueue for specs that name none, unless they set nodeName or Kueue's own
 	// labels. It may be empty.
@@ -109,7 +110,7 @@ func Run(ctx context.Context, config Config) error {
 	handler := &requests.Handler{
 		Fleet: fleet, Client: client, Site: settings, Logger: env.Logger,
 		MaxNamespaceBytes: cmp.Or(config.MaxNamespaceBytes, DefaultMaxNamespaceBytes), MaxFleetBytes: cmp.Or(config.MaxFleetBytes, DefaultMaxFleetBytes),
-		Namespaces: config.Namespaces, Timeouts: spec.Timeouts(config.Timeouts, spec.DefaultTimeouts()), DefaultQueue: config.DefaultQueue,
+		Namespaces: config.Namespaces, Timeouts: config.Timeouts, DefaultQueue: config.DefaultQueue,
 	}
 	// A standby takes requests too, and the caches need not be ready: a launch during an outage is
 	// accepted, and its status says why it waits.

@@ -206,6 +206,7 @@ func (b *batch) publish(ctx context.Context, news []finding) error {
 		observed := &musterv1.Observed{}
 		for size := 0; len(news) > 0 && size < maxEventBytes; news = news[1:] {
 			pod := &musterv1.PodObservation{Rank: news[0].slot.Rank, Uid: news[0].slot.UID, State: news[0].state}
+			pod.ProblemCleared = fold.ProblemCleared(news[0].slot.State, news[0].state)
 			if seen := news[0].pod; seen != nil {
 				pod.ResourceVersion = seen.ResourceVersion
 			}

@@ -8,8 +8,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podmuster/muster/internal/workdir"
 	"github.com/podmuster/muster/test/harness"
 	"github.com/podmuster/muster/test/harness/muster"
 	"github.com/podmuster/muster/test/harness/node"
@@ -125,4 +127,16 @@ func TestAFolderForAnImageWithoutTar(t *testing.T) {
 	writeIn(t, folder, "train.py", "")
 	launch := u.Run(1, "launch", "bare", "--image", node.Image("noshell"), "--workdir", folder, "--logs")
 	assert.Regexp(t, `(?s)FAILED.*muster-workdir.*Hint: .*tar and gzip`, launch.Stderr.String())
+}
+
+func TestAWorkdirKeepsAPodGuaranteedAndWithinAQuota(t *testing.T) {
+	u, folder := muster.NewUser(t), t.TempDir()
+	writeIn(t, folder, "train.py", "")
+	setQuota(u, corev1.ResourceLimitsMemory, "64Mi")
+	archive, err := workdir.Pack(t.Context(), folder)
+	require.NoError(t, err)
+	request := u.Request("exact", "", muster.Group{Container: "resources: {limits: {cpu: 100m, memory: 64Mi}}"})
+	request.Spec.Workdir = archive
+	u.Submit(request).Await(muster.Up)
+	assert.Equal(t, corev1.PodQOSGuaranteed, u.Pod("exact-worker-0").Status.QOSClass)
 }

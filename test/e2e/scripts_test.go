@@ -30,7 +30,7 @@ func TestWhatRunsAfterSetup(t *testing.T) {
 		muster.Group{
 			Name:      "shells",
 			Setup:     "cd /tmp; export LEFT=over; set -eu; trap 'echo setup ends' EXIT; exit 0",
-			Run:       `false; echo "in $PWD with ${LEFT:-nothing} and $# arguments"`,
+			Run:       `echo "in $PWD with ${LEFT:-nothing} and $# arguments$UNSET"`,
 			Container: "workingDir: /etc, command: [echo, overridden]",
 		},
 		muster.Group{
@@ -72,6 +72,24 @@ func TestProgramUnderRunGetsToSaveItsWork(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(log), "saved\n")
 	assert.NotContains(t, string(log), "next step")
+}
+
+func TestACrashInAPipeIsNoSuccess(t *testing.T) {
+	u := muster.NewUser(t)
+	c := u.Launch("piped", "", muster.Group{Run: "sh -c 'exit 3' | tee /tmp/log\necho done"})
+	assert.EqualValues(t, 3, c.AwaitFailure(musterv1.Cause_CAUSE_CONTAINER_FAILED).GetExitCode())
+}
+
+func TestAProgramSavesThroughItsHelpers(t *testing.T) {
+	u := muster.NewUser(t)
+	shared := u.NewFolder()
+	const trainer = `sleep 1d >/dev/null & loader=$!; trap "sleep 1; kill $loader && echo saved; exit" TERM; echo begun; wait`
+	c := u.Launch("save", "", shared.In(muster.Group{
+		Run: "sh -c '" + trainer + "' | tee /shared/log\necho next step >>/shared/log", Pod: "terminationGracePeriodSeconds: 3600",
+	}))
+	u.AwaitLog("save-worker-0", "main", "begun")
+	c.Terminate()
+	assert.Equal(t, []string{"begun", "saved"}, shared.Words("log"))
 }
 
 func TestSetupUnderTheRestrictedProfile(t *testing.T) {

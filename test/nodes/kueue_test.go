@@ -70,7 +70,7 @@ func TestKueue(t *testing.T) {
 			"a queue is stopped":               aQueueIsStopped,
 			"a workload is deactivated":        aWorkloadIsDeactivated,
 			"labels by hand":                   labelsByHandAreReleased,
-			"Kueue's default queue":            kueuesDefaultQueueIsReleased,
+			"Kueue's default queue":            kueuesDefaultQueueTakesTheGangWhole,
 			"a pod slips past the webhook":     aPodSlipsPastTheWebhook,
 		} {
 			t.Run(name, func(t *testing.T) {
@@ -270,11 +270,17 @@ func labelsByHandAreReleased(u *muster.User) {
 	awaitEmptyQueue(u)
 }
 
-func kueuesDefaultQueueIsReleased(u *muster.User) {
+func kueuesDefaultQueueTakesTheGangWhole(u *muster.User) {
 	kueue.LocalQueue(u.T, u.Namespace, "default", u.Namespace+"-team")
-	c := u.Launch("plain", "", muster.Group{Replicas: 3, GPUs: 2})
-	assert.Contains(u.T, awaitMessage(c, "insufficient unused quota").GetMessage(), `queue "default"`)
-	c.Terminate()
+	first := u.Launch("first", "", muster.Group{GPUs: 2})
+	assert.Equal(u.T, "default", first.Await(muster.Up).GetQueue())
+	second := u.Launch("second", "", pair)
+	assert.Contains(u.T, awaitMessage(second, "insufficient unused quota").GetMessage(), `queue "default"`)
+	assert.Equal(u.T, []string{"", ""}, nodesOf(second), "one of its pods would fit")
+	assert.Len(u.T, kueue.Workloads(u.T, u.Namespace), 2)
+	first.Terminate()
+	second.Await(muster.Up)
+	second.Terminate()
 	awaitEmptyQueue(u)
 }
 

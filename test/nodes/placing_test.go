@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -143,4 +144,33 @@ func TestGangsGetQuotaInTheOrderOfTheirLaunch(t *testing.T) {
 		}
 		c.Terminate()
 	}
+}
+
+func awaitUnlimitedWait(c *muster.Cluster) *musterv1.Diagnosis {
+	c.T.Helper()
+	return c.Until("a wait without limit", func(s *musterv1.Cluster) bool {
+		return s.GetDiagnosis().GetClass() == musterv1.Class_CLASS_WAITING && s.GetDiagnosis().GetGiveUpTime() == nil
+	}).GetDiagnosis()
+}
+
+func TestOnlyAGangThatWaitsForOthersWaitsWithoutLimit(t *testing.T) {
+	u := muster.NewUser(t)
+	u.AddWorkers(1, node.GPUs(4))
+	holder := u.Launch("holder", "", muster.Group{GPUs: 4})
+	holder.Await(muster.Up)
+	tooMany := u.Launch("too-many", "", muster.Group{Replicas: 2, GPUs: 3})
+	limited := u.Launch("limited", "timeouts: {schedule: 600s}", muster.Group{GPUs: 4})
+	patient := u.Launch("patient", "", muster.Group{Replicas: 2, GPUs: 2})
+	assert.Contains(t, awaitUnlimitedWait(patient).GetHint(), "fits once other work has finished")
+
+	// The clock starts again when the launcher has found that there is no room.
+	first := tooMany.AwaitCause(musterv1.Cause_CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES).GetDiagnosis().GetGiveUpTime().AsTime()
+	tooMany.Until("the launcher's verdict", func(s *musterv1.Cluster) bool {
+		return s.GetDiagnosis().GetGiveUpTime().AsTime().Sub(first) > 3*time.Second
+	})
+	assert.NotNil(t, u.Get("limited").GetDiagnosis().GetGiveUpTime())
+	tooMany.Terminate()
+	limited.Terminate()
+	holder.Terminate()
+	patient.Await(muster.Up)
 }

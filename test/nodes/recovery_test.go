@@ -48,6 +48,10 @@ func TestAGangSurvivesANodeWhosePeersCrashFirst(t *testing.T) {
 		assert.Equal(collect, []string{"0", "0", "1", "1"}, shared.Words("begun"))
 	})
 
+	c.Terminate()
+	c = u.Launch("train", "", muster.Group{})
+	assert.Equal(t, "train-worker-0", c.Await(muster.Up).GetAbandoned().GetPod(), "a new launch does not hide it")
+
 	dead.Remove()
 	c.Until("no abandoned pod", func(s *musterv1.Cluster) bool { return s.GetAbandoned() == nil })
 }
@@ -121,6 +125,9 @@ func TestARestartStaysOffANodeWithAGPUFault(t *testing.T) {
 		echo "RuntimeError: CUDA error: uncorrectable ECC error encountered"; exit 1`})
 	assert.Equal(t, "gpu-fault", awaitRestart(c, 1).GetSignature())
 	c.AwaitCause(musterv1.Cause_CAUSE_SCHEDULING_NO_MATCHING_NODE)
+	assert.Contains(t, awaitUnlimitedWait(c).GetHint(), "The gang is restarting")
+	required := c.OwnPods()[0].Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	assert.Empty(t, required.NodeSelectorTerms[0].MatchFields, "Karpenter would add no node for it")
 	u.AddWorkers(1)
 	c.Await(muster.Up)
 	assert.NotContains(t, nodesOf(c), bad.Name)

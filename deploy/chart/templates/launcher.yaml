@@ -7,12 +7,13 @@
 {{- if .Values.launcher.readSecrets }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 {{- end }}
+- {apiGroups: [""], resources: [secrets], verbs: [create{{ if .Values.proxy.secretName }}, update{{ end }}]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [podmuster.io], resources: [musterclusters], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [podmuster.io], resources: [musterclusters/status], verbs: [update]}
 - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [get]}
 {{- if not .Values.namespaces }}
-- {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
 - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
 {{- end }}
 {{- end }}

@@ -22,6 +22,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Outlook is what a gang that waits for nodes can expect.
+type Outlook int32
+
+const (
+	// Nobody has looked yet.
+	Outlook_OUTLOOK_UNSPECIFIED Outlook = 0
+	// The gang fits once other work has finished.
+	Outlook_OUTLOOK_ROOM_IN_USE Outlook = 1
+	// The gang is restarting, and waits for nodes like those that it had.
+	Outlook_OUTLOOK_NODES_MAY_RETURN Outlook = 2
+	// Nobody's finishing would place the gang.
+	Outlook_OUTLOOK_NO_ROOM Outlook = 3
+)
+
+// Enum value maps for Outlook.
+var (
+	Outlook_name = map[int32]string{
+		0: "OUTLOOK_UNSPECIFIED",
+		1: "OUTLOOK_ROOM_IN_USE",
+		2: "OUTLOOK_NODES_MAY_RETURN",
+		3: "OUTLOOK_NO_ROOM",
+	}
+	Outlook_value = map[string]int32{
+		"OUTLOOK_UNSPECIFIED":      0,
+		"OUTLOOK_ROOM_IN_USE":      1,
+		"OUTLOOK_NODES_MAY_RETURN": 2,
+		"OUTLOOK_NO_ROOM":          3,
+	}
+)
+
+func (x Outlook) Enum() *Outlook {
+	p := new(Outlook)
+	*p = x
+	return p
+}
+
+func (x Outlook) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Outlook) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_event_proto_enumTypes[0].Descriptor()
+}
+
+func (Outlook) Type() protoreflect.EnumType {
+	return &file_muster_v1_event_proto_enumTypes[0]
+}
+
+func (x Outlook) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Outlook.Descriptor instead.
+func (Outlook) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{0}
+}
+
 // Limit names a timeout that runs after the first UP.
 type Limit int32
 
@@ -63,11 +120,11 @@ func (x Limit) String() string {
 }
 
 func (Limit) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_v1_event_proto_enumTypes[0].Descriptor()
+	return file_muster_v1_event_proto_enumTypes[1].Descriptor()
 }
 
 func (Limit) Type() protoreflect.EnumType {
-	return &file_muster_v1_event_proto_enumTypes[0]
+	return &file_muster_v1_event_proto_enumTypes[1]
 }
 
 func (x Limit) Number() protoreflect.EnumNumber {
@@ -76,7 +133,7 @@ func (x Limit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Limit.Descriptor instead.
 func (Limit) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{0}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{1}
 }
 
 // Event is an entry of the log, on muster.events.<namespace>.<name>.<kind>. An event is a claim:
@@ -118,6 +175,8 @@ type Event struct {
 	//	*Event_GiveBack
 	//	*Event_Abandon
 	//	*Event_Reachable
+	//	*Event_Assessed
+	//	*Event_Enqueue
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -351,6 +410,24 @@ func (x *Event) GetReachable() *Reachable {
 	return nil
 }
 
+func (x *Event) GetAssessed() *Assessed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Assessed); ok {
+			return x.Assessed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetEnqueue() *Enqueue {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Enqueue); ok {
+			return x.Enqueue
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -430,6 +507,16 @@ type Event_Reachable struct {
 	Reachable *Reachable `protobuf:"bytes,24,opt,name=reachable,proto3,oneof"`
 }
 
+type Event_Assessed struct {
+	// From the launcher.
+	Assessed *Assessed `protobuf:"bytes,25,opt,name=assessed,proto3,oneof"`
+}
+
+type Event_Enqueue struct {
+	// Intent, from the launcher.
+	Enqueue *Enqueue `protobuf:"bytes,26,opt,name=enqueue,proto3,oneof"`
+}
+
 func (*Event_Launch) isEvent_Kind() {}
 
 func (*Event_Terminate) isEvent_Kind() {}
@@ -460,6 +547,10 @@ func (*Event_Abandon) isEvent_Kind() {}
 
 func (*Event_Reachable) isEvent_Kind() {}
 
+func (*Event_Assessed) isEvent_Kind() {}
+
+func (*Event_Enqueue) isEvent_Kind() {}
+
 // Launch is the intent to start a cluster.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -482,9 +573,11 @@ type Launch struct {
 	// One for the spec as it is, and one for each fallback.
 	Profiles []*Profile `protobuf:"bytes,9,rep,name=profiles,proto3" json:"profiles,omitempty"`
 	// The queue in force: the spec's, else the operator's. Unset for none.
-	Queue         *Queue `protobuf:"bytes,10,opt,name=queue,proto3" json:"queue,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Queue *Queue `protobuf:"bytes,10,opt,name=queue,proto3" json:"queue,omitempty"`
+	// The operator has set timeouts.schedule, so it bounds a wait for others even if the spec leaves it unset.
+	OperatorSetSchedule bool `protobuf:"varint,11,opt,name=operator_set_schedule,json=operatorSetSchedule,proto3" json:"operator_set_schedule,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
@@ -585,6 +678,13 @@ func (x *Launch) GetQueue() *Queue {
 		return x.Queue
 	}
 	return nil
+}
+
+func (x *Launch) GetOperatorSetSchedule() bool {
+	if x != nil {
+		return x.OperatorSetSchedule
+	}
+	return false
 }
 
 // Profile sums up one option of a spec.
@@ -940,9 +1040,11 @@ func (x *CreatedPod) GetUid() string {
 type Refused struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The refusal; unset once it has cleared.
-	Diagnosis     *Diagnosis `protobuf:"bytes,1,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Diagnosis *Diagnosis `protobuf:"bytes,1,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	// The gang only waits for others to free a quota, and does so without limit.
+	WaitsForOthers bool `protobuf:"varint,2,opt,name=waits_for_others,json=waitsForOthers,proto3" json:"waits_for_others,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Refused) Reset() {
@@ -982,10 +1084,110 @@ func (x *Refused) GetDiagnosis() *Diagnosis {
 	return nil
 }
 
-// GiveBack is the intent to delete a gang that is partly placed, so that an older one can have the room.
+func (x *Refused) GetWaitsForOthers() bool {
+	if x != nil {
+		return x.WaitsForOthers
+	}
+	return false
+}
+
+// Assessed says whether waiting can get nodes for a gang that lacks them.
+type Assessed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What a live look at the gang's pods and at the nodes found.
+	Outlook       Outlook `protobuf:"varint,1,opt,name=outlook,proto3,enum=muster.v1.Outlook" json:"outlook,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Assessed) Reset() {
+	*x = Assessed{}
+	mi := &file_muster_v1_event_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Assessed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Assessed) ProtoMessage() {}
+
+func (x *Assessed) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Assessed.ProtoReflect.Descriptor instead.
+func (*Assessed) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Assessed) GetOutlook() Outlook {
+	if x != nil {
+		return x.Outlook
+	}
+	return Outlook_OUTLOOK_UNSPECIFIED
+}
+
+// Enqueue is the intent to put a gang that names no queue into the one that Kueue would give each of its pods.
+type Enqueue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The queue.
+	Queue         *Queue `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Enqueue) Reset() {
+	*x = Enqueue{}
+	mi := &file_muster_v1_event_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Enqueue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Enqueue) ProtoMessage() {}
+
+func (x *Enqueue) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_event_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Enqueue.ProtoReflect.Descriptor instead.
+func (*Enqueue) Descriptor() ([]byte, []int) {
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Enqueue) GetQueue() *Queue {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+// GiveBack is the intent to delete a gang that is partly placed, so that others can have the room.
 type GiveBack struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The UID of the older cluster. The next run begins once that is placed or has ended.
+	// The UID of an older cluster that needs the room. The next run begins once that is placed or has ended. If it is
+	// empty, the gang has been partly placed for too long, and tries again after a pause.
 	To string `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
 	// What the gang waits for meanwhile.
 	Diagnosis     *Diagnosis `protobuf:"bytes,2,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
@@ -995,7 +1197,7 @@ type GiveBack struct {
 
 func (x *GiveBack) Reset() {
 	*x = GiveBack{}
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1209,7 @@ func (x *GiveBack) String() string {
 func (*GiveBack) ProtoMessage() {}
 
 func (x *GiveBack) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[10]
+	mi := &file_muster_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1222,7 @@ func (x *GiveBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GiveBack.ProtoReflect.Descriptor instead.
 func (*GiveBack) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GiveBack) GetTo() string {
@@ -1046,7 +1248,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1260,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[11]
+	mi := &file_muster_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1273,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 // Observed holds pods whose classification differs from the projection.
@@ -1085,7 +1287,7 @@ type Observed struct {
 
 func (x *Observed) Reset() {
 	*x = Observed{}
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1097,7 +1299,7 @@ func (x *Observed) String() string {
 func (*Observed) ProtoMessage() {}
 
 func (x *Observed) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[12]
+	mi := &file_muster_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1110,7 +1312,7 @@ func (x *Observed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observed.ProtoReflect.Descriptor instead.
 func (*Observed) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Observed) GetPods() []*PodObservation {
@@ -1131,13 +1333,15 @@ type PodObservation struct {
 	State *PodState `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
 	// The resourceVersion that it was seen at, by which a watcher can tell that its cache is older.
 	ResourceVersion string `protobuf:"bytes,4,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// A problem with a timeout of its own has just cleared, so the stage's clock starts again.
+	ProblemCleared bool `protobuf:"varint,5,opt,name=problem_cleared,json=problemCleared,proto3" json:"problem_cleared,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PodObservation) Reset() {
 	*x = PodObservation{}
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1353,7 @@ func (x *PodObservation) String() string {
 func (*PodObservation) ProtoMessage() {}
 
 func (x *PodObservation) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[13]
+	mi := &file_muster_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1366,7 @@ func (x *PodObservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodObservation.ProtoReflect.Descriptor instead.
 func (*PodObservation) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PodObservation) GetRank() int32 {
@@ -1191,6 +1395,13 @@ func (x *PodObservation) GetResourceVersion() string {
 		return x.ResourceVersion
 	}
 	return ""
+}
+
+func (x *PodObservation) GetProblemCleared() bool {
+	if x != nil {
+		return x.ProblemCleared
+	}
+	return false
 }
 
 // PodState is what Muster needs to know of a pod.
@@ -1230,7 +1441,7 @@ type PodState struct {
 
 func (x *PodState) Reset() {
 	*x = PodState{}
-	mi := &file_muster_v1_event_proto_msgTypes[14]
+	mi := &file_muster_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1453,7 @@ func (x *PodState) String() string {
 func (*PodState) ProtoMessage() {}
 
 func (x *PodState) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[14]
+	mi := &file_muster_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1466,7 @@ func (x *PodState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodState.ProtoReflect.Descriptor instead.
 func (*PodState) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PodState) GetStage() Stage {
@@ -1373,7 +1584,7 @@ type Deadline struct {
 
 func (x *Deadline) Reset() {
 	*x = Deadline{}
-	mi := &file_muster_v1_event_proto_msgTypes[15]
+	mi := &file_muster_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1596,7 @@ func (x *Deadline) String() string {
 func (*Deadline) ProtoMessage() {}
 
 func (x *Deadline) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[15]
+	mi := &file_muster_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1609,7 @@ func (x *Deadline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deadline.ProtoReflect.Descriptor instead.
 func (*Deadline) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Deadline) GetRank() int32 {
@@ -1440,7 +1651,7 @@ type Abandon struct {
 
 func (x *Abandon) Reset() {
 	*x = Abandon{}
-	mi := &file_muster_v1_event_proto_msgTypes[16]
+	mi := &file_muster_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1663,7 @@ func (x *Abandon) String() string {
 func (*Abandon) ProtoMessage() {}
 
 func (x *Abandon) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[16]
+	mi := &file_muster_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1676,7 @@ func (x *Abandon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abandon.ProtoReflect.Descriptor instead.
 func (*Abandon) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Abandon) GetPods() []*AbandonedPod {
@@ -1490,7 +1701,7 @@ type AbandonedPod struct {
 
 func (x *AbandonedPod) Reset() {
 	*x = AbandonedPod{}
-	mi := &file_muster_v1_event_proto_msgTypes[17]
+	mi := &file_muster_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1713,7 @@ func (x *AbandonedPod) String() string {
 func (*AbandonedPod) ProtoMessage() {}
 
 func (x *AbandonedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[17]
+	mi := &file_muster_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1726,7 @@ func (x *AbandonedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonedPod.ProtoReflect.Descriptor instead.
 func (*AbandonedPod) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AbandonedPod) GetName() string {
@@ -1550,7 +1761,7 @@ type Reachable struct {
 
 func (x *Reachable) Reset() {
 	*x = Reachable{}
-	mi := &file_muster_v1_event_proto_msgTypes[18]
+	mi := &file_muster_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1773,7 @@ func (x *Reachable) String() string {
 func (*Reachable) ProtoMessage() {}
 
 func (x *Reachable) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[18]
+	mi := &file_muster_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1786,7 @@ func (x *Reachable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reachable.ProtoReflect.Descriptor instead.
 func (*Reachable) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Reachable) GetNodes() []string {
@@ -1594,7 +1805,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_muster_v1_event_proto_msgTypes[19]
+	mi := &file_muster_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1817,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[19]
+	mi := &file_muster_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1830,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 // Expired says that a released cluster has outlived the retention. It removes it from every view.
@@ -1631,7 +1842,7 @@ type Expired struct {
 
 func (x *Expired) Reset() {
 	*x = Expired{}
-	mi := &file_muster_v1_event_proto_msgTypes[20]
+	mi := &file_muster_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1854,7 @@ func (x *Expired) String() string {
 func (*Expired) ProtoMessage() {}
 
 func (x *Expired) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_event_proto_msgTypes[20]
+	mi := &file_muster_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,14 +1867,14 @@ func (x *Expired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expired.ProtoReflect.Descriptor instead.
 func (*Expired) Descriptor() ([]byte, []int) {
-	return file_muster_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 var File_muster_v1_event_proto protoreflect.FileDescriptor
 
 const file_muster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xe1\b\n" +
+	"\x15muster/v1/event.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x14muster/v1/spec.proto\"\xc4\t\n" +
 	"\x05Event\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -1689,11 +1900,13 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\bfailover\x18\x15 \x01(\v2\x13.muster.v1.FailoverH\x00R\bfailover\x122\n" +
 	"\tgive_back\x18\x16 \x01(\v2\x13.muster.v1.GiveBackH\x00R\bgiveBack\x12.\n" +
 	"\aabandon\x18\x17 \x01(\v2\x12.muster.v1.AbandonH\x00R\aabandon\x124\n" +
-	"\treachable\x18\x18 \x01(\v2\x14.muster.v1.ReachableH\x00R\treachable\x1aM\n" +
+	"\treachable\x18\x18 \x01(\v2\x14.muster.v1.ReachableH\x00R\treachable\x121\n" +
+	"\bassessed\x18\x19 \x01(\v2\x13.muster.v1.AssessedH\x00R\bassessed\x12.\n" +
+	"\aenqueue\x18\x1a \x01(\v2\x12.muster.v1.EnqueueH\x00R\aenqueue\x1aM\n" +
 	"\fOutputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.muster.v1.OutputR\x05value:\x028\x01B\x06\n" +
-	"\x04kind\"\xbc\x04\n" +
+	"\x04kind\"\xf0\x04\n" +
 	"\x06Launch\x12*\n" +
 	"\x04spec\x18\x01 \x01(\v2\x16.muster.v1.ClusterSpecR\x04spec\x12\x1f\n" +
 	"\vspec_digest\x18\x02 \x01(\tR\n" +
@@ -1707,7 +1920,8 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\bresource\x18\b \x01(\v2\x13.muster.v1.ResourceR\bresource\x12.\n" +
 	"\bprofiles\x18\t \x03(\v2\x12.muster.v1.ProfileR\bprofiles\x12&\n" +
 	"\x05queue\x18\n" +
-	" \x01(\v2\x10.muster.v1.QueueR\x05queue\x1a9\n" +
+	" \x01(\v2\x10.muster.v1.QueueR\x05queue\x122\n" +
+	"\x15operator_set_schedule\x18\v \x01(\bR\x13operatorSetSchedule\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1746,21 +1960,27 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"generation\x18\x02 \x01(\rR\n" +
 	"generation\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x10\n" +
-	"\x03uid\x18\x04 \x01(\tR\x03uid\"=\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\"g\n" +
 	"\aRefused\x122\n" +
-	"\tdiagnosis\x18\x01 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"N\n" +
+	"\tdiagnosis\x18\x01 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\x12(\n" +
+	"\x10waits_for_others\x18\x02 \x01(\bR\x0ewaitsForOthers\"8\n" +
+	"\bAssessed\x12,\n" +
+	"\aoutlook\x18\x01 \x01(\x0e2\x12.muster.v1.OutlookR\aoutlook\"1\n" +
+	"\aEnqueue\x12&\n" +
+	"\x05queue\x18\x01 \x01(\v2\x10.muster.v1.QueueR\x05queue\"N\n" +
 	"\bGiveBack\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x122\n" +
 	"\tdiagnosis\x18\x02 \x01(\v2\x14.muster.v1.DiagnosisR\tdiagnosis\"\n" +
 	"\n" +
 	"\bRollback\"9\n" +
 	"\bObserved\x12-\n" +
-	"\x04pods\x18\x01 \x03(\v2\x19.muster.v1.PodObservationR\x04pods\"\x8c\x01\n" +
+	"\x04pods\x18\x01 \x03(\v2\x19.muster.v1.PodObservationR\x04pods\"\xb5\x01\n" +
 	"\x0ePodObservation\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12)\n" +
 	"\x05state\x18\x03 \x01(\v2\x13.muster.v1.PodStateR\x05state\x12)\n" +
-	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\"\xf8\x03\n" +
+	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\x12'\n" +
+	"\x0fproblem_cleared\x18\x05 \x01(\bR\x0eproblemCleared\"\xf8\x03\n" +
 	"\bPodState\x12&\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x10.muster.v1.StageR\x05stage\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x1a\n" +
@@ -1792,7 +2012,12 @@ const file_muster_v1_event_proto_rawDesc = "" +
 	"\x05nodes\x18\x01 \x03(\tR\x05nodes\"\n" +
 	"\n" +
 	"\bReleased\"\t\n" +
-	"\aExpired*T\n" +
+	"\aExpired*n\n" +
+	"\aOutlook\x12\x17\n" +
+	"\x13OUTLOOK_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13OUTLOOK_ROOM_IN_USE\x10\x01\x12\x1c\n" +
+	"\x18OUTLOOK_NODES_MAY_RETURN\x10\x02\x12\x13\n" +
+	"\x0fOUTLOOK_NO_ROOM\x10\x03*T\n" +
 	"\x05Limit\x12\x15\n" +
 	"\x11LIMIT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tLIMIT_RUN\x10\x01\x12\x12\n" +
@@ -1811,95 +2036,102 @@ func file_muster_v1_event_proto_rawDescGZIP() []byte {
 	return file_muster_v1_event_proto_rawDescData
 }
 
-var file_muster_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_muster_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_muster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_muster_v1_event_proto_goTypes = []any{
-	(Limit)(0),                    // 0: muster.v1.Limit
-	(*Event)(nil),                 // 1: muster.v1.Event
-	(*Launch)(nil),                // 2: muster.v1.Launch
-	(*Profile)(nil),               // 3: muster.v1.Profile
-	(*Terminate)(nil),             // 4: muster.v1.Terminate
-	(*Relabel)(nil),               // 5: muster.v1.Relabel
-	(*Resolved)(nil),              // 6: muster.v1.Resolved
-	(*Failover)(nil),              // 7: muster.v1.Failover
-	(*Created)(nil),               // 8: muster.v1.Created
-	(*CreatedPod)(nil),            // 9: muster.v1.CreatedPod
-	(*Refused)(nil),               // 10: muster.v1.Refused
-	(*GiveBack)(nil),              // 11: muster.v1.GiveBack
-	(*Rollback)(nil),              // 12: muster.v1.Rollback
-	(*Observed)(nil),              // 13: muster.v1.Observed
-	(*PodObservation)(nil),        // 14: muster.v1.PodObservation
-	(*PodState)(nil),              // 15: muster.v1.PodState
-	(*Deadline)(nil),              // 16: muster.v1.Deadline
-	(*Abandon)(nil),               // 17: muster.v1.Abandon
-	(*AbandonedPod)(nil),          // 18: muster.v1.AbandonedPod
-	(*Reachable)(nil),             // 19: muster.v1.Reachable
-	(*Released)(nil),              // 20: muster.v1.Released
-	(*Expired)(nil),               // 21: muster.v1.Expired
-	nil,                           // 22: muster.v1.Event.OutputsEntry
-	nil,                           // 23: muster.v1.Launch.LabelsEntry
-	nil,                           // 24: muster.v1.Launch.AnnotationsEntry
-	nil,                           // 25: muster.v1.Profile.ResourcesEntry
-	nil,                           // 26: muster.v1.Relabel.LabelsEntry
-	nil,                           // 27: muster.v1.Relabel.AnnotationsEntry
-	nil,                           // 28: muster.v1.Resolved.DigestsEntry
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*ClusterSpec)(nil),           // 30: muster.v1.ClusterSpec
-	(*Timeouts)(nil),              // 31: muster.v1.Timeouts
-	(*Resource)(nil),              // 32: muster.v1.Resource
-	(*Queue)(nil),                 // 33: muster.v1.Queue
-	(*Diagnosis)(nil),             // 34: muster.v1.Diagnosis
-	(Stage)(0),                    // 35: muster.v1.Stage
-	(*Output)(nil),                // 36: muster.v1.Output
+	(Outlook)(0),                  // 0: muster.v1.Outlook
+	(Limit)(0),                    // 1: muster.v1.Limit
+	(*Event)(nil),                 // 2: muster.v1.Event
+	(*Launch)(nil),                // 3: muster.v1.Launch
+	(*Profile)(nil),               // 4: muster.v1.Profile
+	(*Terminate)(nil),             // 5: muster.v1.Terminate
+	(*Relabel)(nil),               // 6: muster.v1.Relabel
+	(*Resolved)(nil),              // 7: muster.v1.Resolved
+	(*Failover)(nil),              // 8: muster.v1.Failover
+	(*Created)(nil),               // 9: muster.v1.Created
+	(*CreatedPod)(nil),            // 10: muster.v1.CreatedPod
+	(*Refused)(nil),               // 11: muster.v1.Refused
+	(*Assessed)(nil),              // 12: muster.v1.Assessed
+	(*Enqueue)(nil),               // 13: muster.v1.Enqueue
+	(*GiveBack)(nil),              // 14: muster.v1.GiveBack
+	(*Rollback)(nil),              // 15: muster.v1.Rollback
+	(*Observed)(nil),              // 16: muster.v1.Observed
+	(*PodObservation)(nil),        // 17: muster.v1.PodObservation
+	(*PodState)(nil),              // 18: muster.v1.PodState
+	(*Deadline)(nil),              // 19: muster.v1.Deadline
+	(*Abandon)(nil),               // 20: muster.v1.Abandon
+	(*AbandonedPod)(nil),          // 21: muster.v1.AbandonedPod
+	(*Reachable)(nil),             // 22: muster.v1.Reachable
+	(*Released)(nil),              // 23: muster.v1.Released
+	(*Expired)(nil),               // 24: muster.v1.Expired
+	nil,                           // 25: muster.v1.Event.OutputsEntry
+	nil,                           // 26: muster.v1.Launch.LabelsEntry
+	nil,                           // 27: muster.v1.Launch.AnnotationsEntry
+	nil,                           // 28: muster.v1.Profile.ResourcesEntry
+	nil,                           // 29: muster.v1.Relabel.LabelsEntry
+	nil,                           // 30: muster.v1.Relabel.AnnotationsEntry
+	nil,                           // 31: muster.v1.Resolved.DigestsEntry
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*ClusterSpec)(nil),           // 33: muster.v1.ClusterSpec
+	(*Timeouts)(nil),              // 34: muster.v1.Timeouts
+	(*Resource)(nil),              // 35: muster.v1.Resource
+	(*Queue)(nil),                 // 36: muster.v1.Queue
+	(*Diagnosis)(nil),             // 37: muster.v1.Diagnosis
+	(Stage)(0),                    // 38: muster.v1.Stage
+	(*Output)(nil),                // 39: muster.v1.Output
 }
 var file_muster_v1_event_proto_depIdxs = []int32{
-	29, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
-	22, // 1: muster.v1.Event.outputs:type_name -> muster.v1.Event.OutputsEntry
-	2,  // 2: muster.v1.Event.launch:type_name -> muster.v1.Launch
-	4,  // 3: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
-	8,  // 4: muster.v1.Event.created:type_name -> muster.v1.Created
-	10, // 5: muster.v1.Event.refused:type_name -> muster.v1.Refused
-	12, // 6: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
-	13, // 7: muster.v1.Event.observed:type_name -> muster.v1.Observed
-	16, // 8: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
-	20, // 9: muster.v1.Event.released:type_name -> muster.v1.Released
-	21, // 10: muster.v1.Event.expired:type_name -> muster.v1.Expired
-	5,  // 11: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
-	6,  // 12: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
-	7,  // 13: muster.v1.Event.failover:type_name -> muster.v1.Failover
-	11, // 14: muster.v1.Event.give_back:type_name -> muster.v1.GiveBack
-	17, // 15: muster.v1.Event.abandon:type_name -> muster.v1.Abandon
-	19, // 16: muster.v1.Event.reachable:type_name -> muster.v1.Reachable
-	30, // 17: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
-	31, // 18: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
-	23, // 19: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
-	24, // 20: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
-	32, // 21: muster.v1.Launch.resource:type_name -> muster.v1.Resource
-	3,  // 22: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
-	33, // 23: muster.v1.Launch.queue:type_name -> muster.v1.Queue
-	25, // 24: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
-	26, // 25: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
-	27, // 26: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
-	28, // 27: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
-	9,  // 28: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
-	34, // 29: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
-	34, // 30: muster.v1.GiveBack.diagnosis:type_name -> muster.v1.Diagnosis
-	14, // 31: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
-	15, // 32: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
-	35, // 33: muster.v1.PodState.stage:type_name -> muster.v1.Stage
-	34, // 34: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
-	29, // 35: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
-	29, // 36: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
-	29, // 37: muster.v1.PodState.unreachable_time:type_name -> google.protobuf.Timestamp
-	34, // 38: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
-	0,  // 39: muster.v1.Deadline.limit:type_name -> muster.v1.Limit
-	18, // 40: muster.v1.Abandon.pods:type_name -> muster.v1.AbandonedPod
-	36, // 41: muster.v1.Event.OutputsEntry.value:type_name -> muster.v1.Output
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	32, // 0: muster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	25, // 1: muster.v1.Event.outputs:type_name -> muster.v1.Event.OutputsEntry
+	3,  // 2: muster.v1.Event.launch:type_name -> muster.v1.Launch
+	5,  // 3: muster.v1.Event.terminate:type_name -> muster.v1.Terminate
+	9,  // 4: muster.v1.Event.created:type_name -> muster.v1.Created
+	11, // 5: muster.v1.Event.refused:type_name -> muster.v1.Refused
+	15, // 6: muster.v1.Event.rollback:type_name -> muster.v1.Rollback
+	16, // 7: muster.v1.Event.observed:type_name -> muster.v1.Observed
+	19, // 8: muster.v1.Event.deadline:type_name -> muster.v1.Deadline
+	23, // 9: muster.v1.Event.released:type_name -> muster.v1.Released
+	24, // 10: muster.v1.Event.expired:type_name -> muster.v1.Expired
+	6,  // 11: muster.v1.Event.relabel:type_name -> muster.v1.Relabel
+	7,  // 12: muster.v1.Event.resolved:type_name -> muster.v1.Resolved
+	8,  // 13: muster.v1.Event.failover:type_name -> muster.v1.Failover
+	14, // 14: muster.v1.Event.give_back:type_name -> muster.v1.GiveBack
+	20, // 15: muster.v1.Event.abandon:type_name -> muster.v1.Abandon
+	22, // 16: muster.v1.Event.reachable:type_name -> muster.v1.Reachable
+	12, // 17: muster.v1.Event.assessed:type_name -> muster.v1.Assessed
+	13, // 18: muster.v1.Event.enqueue:type_name -> muster.v1.Enqueue
+	33, // 19: muster.v1.Launch.spec:type_name -> muster.v1.ClusterSpec
+	34, // 20: muster.v1.Launch.timeouts:type_name -> muster.v1.Timeouts
+	26, // 21: muster.v1.Launch.labels:type_name -> muster.v1.Launch.LabelsEntry
+	27, // 22: muster.v1.Launch.annotations:type_name -> muster.v1.Launch.AnnotationsEntry
+	35, // 23: muster.v1.Launch.resource:type_name -> muster.v1.Resource
+	4,  // 24: muster.v1.Launch.profiles:type_name -> muster.v1.Profile
+	36, // 25: muster.v1.Launch.queue:type_name -> muster.v1.Queue
+	28, // 26: muster.v1.Profile.resources:type_name -> muster.v1.Profile.ResourcesEntry
+	29, // 27: muster.v1.Relabel.labels:type_name -> muster.v1.Relabel.LabelsEntry
+	30, // 28: muster.v1.Relabel.annotations:type_name -> muster.v1.Relabel.AnnotationsEntry
+	31, // 29: muster.v1.Resolved.digests:type_name -> muster.v1.Resolved.DigestsEntry
+	10, // 30: muster.v1.Created.pods:type_name -> muster.v1.CreatedPod
+	37, // 31: muster.v1.Refused.diagnosis:type_name -> muster.v1.Diagnosis
+	0,  // 32: muster.v1.Assessed.outlook:type_name -> muster.v1.Outlook
+	36, // 33: muster.v1.Enqueue.queue:type_name -> muster.v1.Queue
+	37, // 34: muster.v1.GiveBack.diagnosis:type_name -> muster.v1.Diagnosis
+	17, // 35: muster.v1.Observed.pods:type_name -> muster.v1.PodObservation
+	18, // 36: muster.v1.PodObservation.state:type_name -> muster.v1.PodState
+	38, // 37: muster.v1.PodState.stage:type_name -> muster.v1.Stage
+	37, // 38: muster.v1.PodState.diagnosis:type_name -> muster.v1.Diagnosis
+	32, // 39: muster.v1.PodState.end_time:type_name -> google.protobuf.Timestamp
+	32, // 40: muster.v1.PodState.scale_up_time:type_name -> google.protobuf.Timestamp
+	32, // 41: muster.v1.PodState.unreachable_time:type_name -> google.protobuf.Timestamp
+	37, // 42: muster.v1.Deadline.diagnosis:type_name -> muster.v1.Diagnosis
+	1,  // 43: muster.v1.Deadline.limit:type_name -> muster.v1.Limit
+	21, // 44: muster.v1.Abandon.pods:type_name -> muster.v1.AbandonedPod
+	39, // 45: muster.v1.Event.OutputsEntry.value:type_name -> muster.v1.Output
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_event_proto_init() }
@@ -1926,14 +2158,16 @@ func file_muster_v1_event_proto_init() {
 		(*Event_GiveBack)(nil),
 		(*Event_Abandon)(nil),
 		(*Event_Reachable)(nil),
+		(*Event_Assessed)(nil),
+		(*Event_Enqueue)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_event_proto_rawDesc), len(file_muster_v1_event_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   28,
+			NumEnums:      2,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -55,7 +55,8 @@ type ClusterSpec struct {
 	// after its grace period, on a dead node or behind a finalizer, is no longer waited for. Pods that were ready have
 	// started `run`, and the next attempt runs it again. When all attempts fail, the last cause leads.
 	Fallbacks []*Fallback `protobuf:"bytes,5,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
-	// The Kueue queue that admits the gang, as one pod group. If unset, the operator's default queue does, if any.
+	// The Kueue queue that admits the gang, as one pod group. If unset, the operator's default queue does, or else the
+	// one that Kueue would give the pods, such as a LocalQueue named `default`.
 	Queue *Queue `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
 	// No pod's run script or command begins until every pod has finished setup. It needs /bin/sh and sleep, and in each
 	// group a `run`, a `setup` or a `command`, since an image's entrypoint cannot be held back. The pods need no
@@ -362,9 +363,9 @@ type Group struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The number of pods; 1 if unset.
 	Replicas *int32 `protobuf:"varint,2,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
-	// A /bin/sh script for the template's first container. The pod is not ready until it has exited 0. It runs again
-	// after each restart of the container. It works with a read-only root and as any user, because Muster keeps its
-	// marks on a volume at /.muster.
+	// A shell script for the template's first container, which runs as `run` does. The pod is not ready until it has
+	// exited 0. It runs again after each restart of the container. It works with a read-only root and as any user,
+	// because Muster keeps its marks on a volume at /.muster.
 	//
 	// A startup probe's budget starts when `run` begins, and Muster ends the container when that is spent. A liveness
 	// probe with an initial delay counts as a startup probe, if there is none. With neither, Muster adds a startup
@@ -384,9 +385,16 @@ type Group struct {
 	// pod's QoS class. Quotas and LimitRanges apply to it. `muster logs` and `muster exec` do not show it, and a
 	// template cannot use its name.
 	Setup string `protobuf:"bytes,3,opt,name=setup,proto3" json:"setup,omitempty"`
-	// A /bin/sh script that runs after setup, in place of the container's command. On SIGTERM, every process of a
-	// script gets the signal, and the container ends when the command in the foreground has. Scripts start with SIGINT
-	// and SIGQUIT ignored, as a shell's background jobs do.
+	// A shell script that runs after setup, in place of the container's command. It runs under bash if that is on the
+	// PATH, else under /bin/sh, with `set -e -o pipefail`. Debian's /bin/sh has no pipefail, and drops variables whose
+	// names hold `.` or `-`, so do not remove bash from an image that has that shell. Scripts start with SIGINT and
+	// SIGQUIT ignored, as a shell's background jobs do.
+	//
+	// On a stop, the topmost processes of the script that catch SIGTERM get it, and their children are left to them.
+	// The shells above them are frozen, so no further line runs. If such a process is a shell, its foreground command
+	// is stopped too, since the trap cannot run before that has ended. When they have ended, a program that reads a
+	// pipe gets 5 s to finish, and the rest of the script gets SIGTERM. Whatever `setup` left running is then stopped
+	// in the same way, and the container exits with 143.
 	Run string `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
 	// A Kubernetes PodTemplateSpec. An unset restartPolicy means Never. Its own hostname or subdomain is kept; with a
 	// subdomain, you provide the Service. With hostNetwork, an unset dnsPolicy becomes ClusterFirstWithHostNet.
@@ -478,7 +486,7 @@ type Proxy struct {
 	// common clients fail on them.
 	NoProxy string `protobuf:"bytes,3,opt,name=no_proxy,json=noProxy,proto3" json:"no_proxy,omitempty"`
 	// A Secret in the cluster's namespace with the keys HTTP_PROXY and HTTPS_PROXY, in place of the two
-	// URLs. It keeps a password out of the spec and the pods.
+	// URLs. It keeps a password out of this spec, and so out of the log and backups.
 	SecretName    string `protobuf:"bytes,4,opt,name=secret_name,json=secretName,proto3" json:"secret_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -553,6 +561,11 @@ type Timeouts struct {
 	// For room on a node or in a quota. It runs from the stage's start, or from the last step forward in the line for
 	// quota. It lasts until 15 minutes after an autoscaler last said that it is adding a node for any pod of the gang,
 	// and does not run while a queue holds the pod.
+	//
+	// If neither the spec nor the operator sets it, and no fallback is left, it does not end a wait for other work to
+	// finish, nor a restart's wait for nodes. Every 2 minutes the launcher checks whether the gang would fit the present
+	// nodes if they ran only their DaemonSets and static pods. Without the right to read nodes, it goes by the
+	// scheduler's message, and a gang with more pods than the nodes can ever hold waits for ever.
 	Schedule *durationpb.Duration `protobuf:"bytes,3,opt,name=schedule,proto3" json:"schedule,omitempty"`
 	// For the pull of each image.
 	Pull *durationpb.Duration `protobuf:"bytes,4,opt,name=pull,proto3" json:"pull,omitempty"`
@@ -565,12 +578,17 @@ type Timeouts struct {
 	Placement *durationpb.Duration `protobuf:"bytes,7,opt,name=placement,proto3" json:"placement,omitempty"`
 	// How long a node may be unreachable before its pods count as lost. If it is unset, that is 30 s with
 	// `restartsOnLoss`. Otherwise, and if it is zero, Kubernetes' own eviction decides.
+	//
+	// It does not run while every node is unreachable, nor while three or more are that make up 55% of their zone, but
+	// not all of it. Kubernetes holds back its evictions then too, since the fault is more likely the network's.
 	NodeLost *durationpb.Duration `protobuf:"bytes,8,opt,name=node_lost,json=nodeLost,proto3" json:"node_lost,omitempty"`
 	// The longest unbroken DEGRADED. No limit if unset.
 	Degraded *durationpb.Duration `protobuf:"bytes,9,opt,name=degraded,proto3" json:"degraded,omitempty"`
 	// From the first UP, over all restarts. No limit if unset.
 	Run *durationpb.Duration `protobuf:"bytes,10,opt,name=run,proto3" json:"run,omitempty"`
-	// The longest that an UP gang may print nothing in any pod. No limit if unset.
+	// The longest that an UP gang may print nothing in any pod. No limit if unset. Any byte counts, a progress bar's too.
+	// The runtime keeps an unfinished line out of the log, so the watcher attaches to the containers of a gang whose logs
+	// stand still. Time in which it cannot do both is not counted. Silence is found up to a quarter of this timeout late.
 	Silence       *durationpb.Duration `protobuf:"bytes,11,opt,name=silence,proto3" json:"silence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

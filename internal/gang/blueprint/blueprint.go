@@ -43,7 +43,7 @@ type Launch struct {
 	// Renames counts the runs before this one that may have left pods behind, apart from those of other options.
 	Renames uint32
 	// LostNodes are used only if no other has room, and FaultyNodes never.
-	LostNodes, FaultyNodes []string
+	LostNodes, FaultyNodes []AvoidedNode
 }
 
 // Site is what the operator adds to every pod. Each part is optional.
@@ -115,7 +115,7 @@ func (b *Blueprint) template(group string, written map[string]any) (*corev1.PodT
 // mark adds what all of a group's pods have in common.
 func (b *Blueprint) mark(template *corev1.PodTemplateSpec, group string, containers []string) {
 	template.Labels = merged(b.cluster.GetLabels(), template.Labels, ownLabels(b.cluster), map[string]string{podmeta.LabelGroup: group})
-	template.Annotations = merged(b.cluster.GetAnnotations(), template.Annotations,
+	template.Annotations = merged(doNotDisrupt, b.cluster.GetAnnotations(), template.Annotations,
 		map[string]string{podmeta.AnnotationContainers: strings.Join(containers, ",")})
 
 	pod := &template.Spec
@@ -133,6 +133,9 @@ func (b *Blueprint) mark(template *corev1.PodTemplateSpec, group string, contain
 // Groups returns the groups in order of rank.
 func (b *Blueprint) Groups() []Group { return b.groups }
 
+// Replicas returns the size of a rank's group.
+func (b *Blueprint) Replicas(rank int32) int32 { return b.groupOf(rank).Replicas }
+
 // Pod returns the pod for a place in the gang.
 func (b *Blueprint) Pod(place podmeta.Place) *corev1.Pod {
 	group := b.groupOf(place.Rank)
@@ -143,7 +146,7 @@ func (b *Blueprint) Pod(place podmeta.Place) *corev1.Pod {
 			Name:            b.PodName(place),
 			Labels:          template.Labels,
 			Annotations:     template.Annotations,
-			Finalizers:      template.Finalizers,
+			Finalizers:      append(template.Finalizers, podmeta.Finalizer),
 			OwnerReferences: template.OwnerReferences,
 		},
 		Spec: template.Spec,
@@ -182,6 +185,11 @@ func Service(cluster *musterv1.Cluster) *corev1.Service {
 			PublishNotReadyAddresses: true,
 		},
 	}
+}
+
+// OwnedBy ties an object to the cluster's Service, so that Kubernetes removes it on release.
+func OwnedBy(service *corev1.Service) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: service.Name, UID: service.UID}}
 }
 
 // Serves reports whether a Service is the cluster's, and still does its job.

@@ -43,7 +43,7 @@ func TestProxyVariables(t *testing.T) {
 		want  map[string]string
 	}{
 		"empty":       {&musterv1.Proxy{}, nil},
-		"dollar sign": {&musterv1.Proxy{HttpsProxy: "http://a:$(b)@p.invalid"}, map[string]string{"HTTPS_PROXY": "http://a:$$(b)@p.invalid", "NO_PROXY": local}},
+		"dollar sign": {&musterv1.Proxy{HttpsProxy: "http://p.invalid/$(b)"}, map[string]string{"HTTPS_PROXY": "http://p.invalid/$$(b)", "NO_PROXY": local}},
 		"own list":    {&musterv1.Proxy{NoProxy: "corp.invalid"}, map[string]string{"NO_PROXY": "corp.invalid," + local}},
 		"wildcard":    {&musterv1.Proxy{HttpProxy: "http://p.invalid", NoProxy: "*"}, map[string]string{"HTTP_PROXY": "http://p.invalid", "NO_PROXY": "*"}},
 	} {
@@ -80,4 +80,22 @@ func TestASpecOverridesTheSitesProxy(t *testing.T) {
 		}
 		assert.Equal(t, tc.proxied, pod.Annotations[podmeta.AnnotationProxied], name)
 	}
+}
+
+func TestAProxysPasswordIsInNoPod(t *testing.T) {
+	const withPassword = "http://me:hunter2@proxy.invalid"
+	for name, proxies := range map[string][2]*musterv1.Proxy{
+		"the operator's": {nil, {HttpProxy: "http://open.invalid", HttpsProxy: withPassword}},
+		"the user's":     {{HttpsProxy: withPassword}, {HttpProxy: "http://open.invalid"}},
+	} {
+		own, site := proxies[0], proxies[1]
+		b := drawAt(t, Site{Proxy: site}, Launch{Spec: &musterv1.ClusterSpec{Proxy: own, Groups: []*musterv1.Group{group(t, "w", 1, plain)}}})
+		pod, secret := b.Pod(podmeta.Place{}), ProxySecret(b.cluster, own, site)
+		assert.NotContains(t, pod.String(), "hunter2", name)
+		assert.Subset(t, pod.Spec.Containers[0].Env, []corev1.EnvVar{
+			{Name: "HTTP_PROXY", Value: "http://open.invalid"}, {Name: "https_proxy", ValueFrom: fromSecret(secret.Name, "HTTPS_PROXY")},
+		}, name)
+		assert.Equal(t, withPassword, secret.StringData["HTTPS_PROXY"], name)
+	}
+	assert.Nil(t, ProxySecret(&musterv1.Cluster{}, &musterv1.Proxy{NoProxy: "*"}, &musterv1.Proxy{HttpProxy: withPassword}), "the proxy is off")
 }

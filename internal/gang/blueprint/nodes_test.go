@@ -16,7 +16,7 @@ import (
 )
 
 func TestARestartAvoidsBadNodesWithinItsOwnAffinity(t *testing.T) {
-	pod := drawAt(t, Site{}, Launch{LostNodes: []string{"lost"}, FaultyNodes: []string{"bad", "worse"}, Renames: 2, Spec: &musterv1.ClusterSpec{
+	pod := drawAt(t, Site{}, Launch{LostNodes: []AvoidedNode{{"lost", "uid-lost"}}, FaultyNodes: []AvoidedNode{{"bad", "uid-bad"}, {Name: "worse"}}, Renames: 2, Spec: &musterv1.ClusterSpec{
 		Groups: []*musterv1.Group{group(t, "w", 1, `spec:
   containers: [{name: main}]
   affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
@@ -25,7 +25,7 @@ func TestARestartAvoidsBadNodesWithinItsOwnAffinity(t *testing.T) {
 	assert.Equal(t, []string{"train-w-0-n2", "train-w-0"}, []string{pod.Name, pod.Spec.Hostname})
 
 	node := func(name, pool string) *corev1.Node {
-		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": pool}}}
+		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": pool, podmeta.NodeLabelUID: "uid-" + name}}}
 	}
 	for n, want := range map[*corev1.Node]bool{node("good", "a"): true, node("lost", "b"): true, node("bad", "a"): false, node("worse", "b"): false, node("other", "c"): false} {
 		allowed, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(n)
@@ -35,6 +35,26 @@ func TestARestartAvoidsBadNodesWithinItsOwnAffinity(t *testing.T) {
 	preferred, err := nodeaffinity.NewPreferredSchedulingTerms(pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	require.NoError(t, err)
 	assert.Greater(t, preferred.Score(node("good", "a")), preferred.Score(node("lost", "b")))
+}
+
+// Karpenter passes over a pod with matchFields, or with a requirement on the hostname label.
+func TestARestartThatAvoidsNodesCanStillGetANewOne(t *testing.T) {
+	affinity := drawAt(t, Site{}, Launch{
+		LostNodes: []AvoidedNode{{"lost", "1"}}, FaultyNodes: []AvoidedNode{{"bad", "2"}, {"worse", "3"}},
+		Spec: &musterv1.ClusterSpec{Groups: []*musterv1.Group{group(t, "w", 1, plain)}},
+	}).Pod(podmeta.Place{}).Spec.Affinity.NodeAffinity
+	noneOf := func(uids ...string) corev1.NodeSelectorTerm {
+		return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: podmeta.NodeLabelUID, Operator: corev1.NodeSelectorOpNotIn, Values: uids}}}
+	}
+	assert.Equal(t, noneOf("1"), affinity.PreferredDuringSchedulingIgnoredDuringExecution[0].Preference)
+	assert.Equal(t, []corev1.NodeSelectorTerm{noneOf("2", "3")}, affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms)
+}
+
+func TestAutoscalersLeaveAPodAloneUnlessItsTemplateSaysOtherwise(t *testing.T) {
+	pod := draw(t, nil, group(t, "w", 1, plain)).Pod(podmeta.Place{})
+	assert.Subset(t, pod.Annotations, map[string]string{"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"})
+	pod = draw(t, nil, group(t, "w", 1, "metadata: {annotations: {karpenter.sh/do-not-disrupt: 'false'}}\n"+plain)).Pod(podmeta.Place{})
+	assert.Equal(t, "false", pod.Annotations["karpenter.sh/do-not-disrupt"])
 }
 
 func TestALongNodeLostOutlastsKubernetesEviction(t *testing.T) {

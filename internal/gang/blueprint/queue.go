@@ -39,6 +39,13 @@ func (b *Blueprint) enqueue(pod *corev1.Pod, run uint32) {
 	}
 }
 
+// IsQueuedByHand reports whether a template, or the site's pod config, tells Kueue the pods' queue or their group.
+func (b *Blueprint) IsQueuedByHand() bool {
+	return slices.ContainsFunc(b.groups, func(g Group) bool {
+		return g.template.Labels[podmeta.KueueLabelQueue] != "" || g.template.Labels[podmeta.KueueLabelGroup] != ""
+	})
+}
+
 func (g Group) isReplaceable() bool {
 	return g.template.Spec.RestartPolicy != corev1.RestartPolicyNever
 }

@@ -24,12 +24,12 @@ const (
 // WorkdirName names the ConfigMap that carries a cluster's workdir. A later launch never meets an earlier one's.
 func WorkdirName(cluster *musterv1.Cluster) string { return workdirName + "-" + cluster.GetUid() }
 
-// Workdir returns that ConfigMap. It belongs to the cluster's Service, so Kubernetes removes it on release.
+// Workdir returns that ConfigMap.
 func Workdir(cluster *musterv1.Cluster, archive []byte, service *corev1.Service) *corev1.ConfigMap {
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: cluster.GetNamespace(), Name: WorkdirName(cluster), Labels: ownLabels(cluster),
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: service.Name, UID: service.UID}},
+			OwnerReferences: OwnedBy(service),
 		},
 		Immutable:  new(true),
 		BinaryData: map[string][]byte{archiveKey: archive},

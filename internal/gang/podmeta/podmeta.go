@@ -19,7 +19,7 @@ const (
 	// AnnotationContainers lists the template's containers, separated by commas, which tells them
 	// from those that a webhook injects.
 	AnnotationContainers = Prefix + "containers"
-	// AnnotationScripts names the container that runs the setup or run script under /bin/sh.
+	// AnnotationScripts names the container that runs the setup or run script.
 	AnnotationScripts = Prefix + "scripts"
 	// AnnotationSetup is present if that container has a setup script or waits for its peers. It lists the
 	// probes that are the user's own, out of "startup", "readiness" and "liveness", separated by commas.
@@ -49,6 +49,12 @@ const (
 
 // Gate is the scheduling gate that holds a pod until its whole gang is recorded.
 const Gate = Prefix + "gang"
+
+// Finalizer keeps a pod until the log has its ending, so that one which is collected while Muster is down is not missed.
+const Finalizer = Prefix + "ending"
+
+// NodeLabelUID holds the UID of a node that a restart has had to avoid.
+const NodeLabelUID = Prefix + "node-uid"
 
 // SignalContainer is the name of the sidecar in AnnotationSignal.
 const SignalContainer = "muster-signal"

@@ -149,7 +149,5 @@ func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 }
 
 func schedulerSays(pod *corev1.Pod, words string) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && strings.Contains(c.Message, words)
-	})
+	return strings.Contains(schedulersWords(pod), words)
 }

@@ -22,6 +22,13 @@ func ValidateQueueName(field, name string) error {
 	return c.err()
 }
 
+// ValidateRoles checks that a queue can take a valid spec's gang as one pod group.
+func ValidateRoles(s *musterv1.ClusterSpec, queue string) error {
+	var c checker
+	c.queueRoles(optionsOf(s), queue)
+	return c.err()
+}
+
 // QueueFor returns the queue in force for a valid request, or nil. The operator's default, which may be
 // empty, passes over a gang that names its nodes or is queued by hand. It is an error if it cannot take the gang.
 func QueueFor(req *musterv1.LaunchClusterRequest, defaultQueue string) (*musterv1.Queue, error) {

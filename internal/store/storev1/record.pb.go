@@ -125,9 +125,17 @@ type Record struct {
 	// The sequence of the last event that took any of those off the list.
 	ReachableSequence uint64 `protobuf:"varint,48,opt,name=reachable_sequence,json=reachableSequence,proto3" json:"reachable_sequence,omitempty"`
 	// When an autoscaler last promised a node to any pod of this run; 0 if it has not, or has taken that back.
-	ScaleUpTime   int64 `protobuf:"varint,60,opt,name=scale_up_time,json=scaleUpTime,proto3" json:"scale_up_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ScaleUpTime int64 `protobuf:"varint,60,opt,name=scale_up_time,json=scaleUpTime,proto3" json:"scale_up_time,omitempty"`
+	// The user or the operator chose timeouts.schedule, so it bounds every wait for room. Older snapshots lack it.
+	ScheduleChosen *bool `protobuf:"varint,61,opt,name=schedule_chosen,json=scheduleChosen,proto3,oneof" json:"schedule_chosen,omitempty"`
+	// What the present run can expect of waiting for nodes.
+	Outlook v1.Outlook `protobuf:"varint,62,opt,name=outlook,proto3,enum=muster.v1.Outlook" json:"outlook,omitempty"`
+	// When that last changed.
+	OutlookTime int64 `protobuf:"varint,63,opt,name=outlook_time,json=outlookTime,proto3" json:"outlook_time,omitempty"`
+	// The refusal is a wait for others to free a quota, and has no limit.
+	RefusalWaitsForOthers bool `protobuf:"varint,64,opt,name=refusal_waits_for_others,json=refusalWaitsForOthers,proto3" json:"refusal_waits_for_others,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -501,6 +509,34 @@ func (x *Record) GetScaleUpTime() int64 {
 		return x.ScaleUpTime
 	}
 	return 0
+}
+
+func (x *Record) GetScheduleChosen() bool {
+	if x != nil && x.ScheduleChosen != nil {
+		return *x.ScheduleChosen
+	}
+	return false
+}
+
+func (x *Record) GetOutlook() v1.Outlook {
+	if x != nil {
+		return x.Outlook
+	}
+	return v1.Outlook(0)
+}
+
+func (x *Record) GetOutlookTime() int64 {
+	if x != nil {
+		return x.OutlookTime
+	}
+	return 0
+}
+
+func (x *Record) GetRefusalWaitsForOthers() bool {
+	if x != nil {
+		return x.RefusalWaitsForOthers
+	}
+	return false
 }
 
 // Recovery is what restarts need, and what they have used.
@@ -1271,7 +1307,7 @@ var File_muster_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xfa\x0f\n" +
+	"\x1cmuster/store/v1/record.proto\x12\x0fmuster.store.v1\x1a\x17muster/v1/cluster.proto\x1a\x19muster/v1/diagnosis.proto\x1a\x15muster/v1/event.proto\x1a\x18muster/v1/progress.proto\x1a\x14muster/v1/spec.proto\"\xc6\x11\n" +
 	"\x06Record\x12*\n" +
 	"\x06status\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x06status\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1f\n" +
@@ -1330,10 +1366,15 @@ const file_muster_store_v1_record_proto_rawDesc = "" +
 	"\bup_spent\x18. \x01(\x03R\aupSpent\x128\n" +
 	"\tabandoned\x18/ \x03(\v2\x1a.muster.store.v1.AbandonedR\tabandoned\x12-\n" +
 	"\x12reachable_sequence\x180 \x01(\x04R\x11reachableSequence\x12\"\n" +
-	"\rscale_up_time\x18< \x01(\x03R\vscaleUpTime\x1a:\n" +
+	"\rscale_up_time\x18< \x01(\x03R\vscaleUpTime\x12,\n" +
+	"\x0fschedule_chosen\x18= \x01(\bH\x00R\x0escheduleChosen\x88\x01\x01\x12,\n" +
+	"\aoutlook\x18> \x01(\x0e2\x12.muster.v1.OutlookR\aoutlook\x12!\n" +
+	"\foutlook_time\x18? \x01(\x03R\voutlookTime\x127\n" +
+	"\x18refusal_waits_for_others\x18@ \x01(\bR\x15refusalWaitsForOthers\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x12\n" +
+	"\x10_schedule_chosen\"\x9a\x02\n" +
 	"\bRecovery\x12+\n" +
 	"\x06budget\x18\x01 \x01(\v2\x13.muster.v1.RecoveryR\x06budget\x12\x16\n" +
 	"\x06losses\x18\x02 \x01(\x05R\x06losses\x12\x16\n" +
@@ -1435,14 +1476,15 @@ var file_muster_store_v1_record_proto_goTypes = []any{
 	(v1.RunReason)(0),       // 15: muster.v1.RunReason
 	(*v1.StageTime)(nil),    // 16: muster.v1.StageTime
 	(*v1.Queue)(nil),        // 17: muster.v1.Queue
-	(*v1.Recovery)(nil),     // 18: muster.v1.Recovery
-	(v1.Cause)(0),           // 19: muster.v1.Cause
-	(*v1.AbandonedPod)(nil), // 20: muster.v1.AbandonedPod
-	(v1.State)(0),           // 21: muster.v1.State
-	(*v1.Pod)(nil),          // 22: muster.v1.Pod
-	(*v1.ProblemGroup)(nil), // 23: muster.v1.ProblemGroup
-	(*v1.PodState)(nil),     // 24: muster.v1.PodState
-	(*v1.Output)(nil),       // 25: muster.v1.Output
+	(v1.Outlook)(0),         // 18: muster.v1.Outlook
+	(*v1.Recovery)(nil),     // 19: muster.v1.Recovery
+	(v1.Cause)(0),           // 20: muster.v1.Cause
+	(*v1.AbandonedPod)(nil), // 21: muster.v1.AbandonedPod
+	(v1.State)(0),           // 22: muster.v1.State
+	(*v1.Pod)(nil),          // 23: muster.v1.Pod
+	(*v1.ProblemGroup)(nil), // 24: muster.v1.ProblemGroup
+	(*v1.PodState)(nil),     // 25: muster.v1.PodState
+	(*v1.Output)(nil),       // 26: muster.v1.Output
 }
 var file_muster_store_v1_record_proto_depIdxs = []int32{
 	10, // 0: muster.store.v1.Record.status:type_name -> muster.v1.Cluster
@@ -1463,30 +1505,31 @@ var file_muster_store_v1_record_proto_depIdxs = []int32{
 	1,  // 15: muster.store.v1.Record.recovery:type_name -> muster.store.v1.Recovery
 	2,  // 16: muster.store.v1.Record.runs:type_name -> muster.store.v1.Run
 	3,  // 17: muster.store.v1.Record.abandoned:type_name -> muster.store.v1.Abandoned
-	18, // 18: muster.store.v1.Recovery.budget:type_name -> muster.v1.Recovery
-	14, // 19: muster.store.v1.Recovery.profiles:type_name -> muster.v1.Profile
-	15, // 20: muster.store.v1.Run.reason:type_name -> muster.v1.RunReason
-	19, // 21: muster.store.v1.Run.cause:type_name -> muster.v1.Cause
-	20, // 22: muster.store.v1.Abandoned.pod:type_name -> muster.v1.AbandonedPod
-	13, // 23: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
-	13, // 24: muster.store.v1.Timeline.stages:type_name -> muster.v1.Stage
-	21, // 25: muster.store.v1.Change.state:type_name -> muster.v1.State
-	13, // 26: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
-	19, // 27: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
-	22, // 28: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
-	23, // 29: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
-	24, // 30: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
-	8,  // 31: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
-	12, // 32: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
-	4,  // 33: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
-	24, // 34: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
-	25, // 35: muster.store.v1.Slot.output:type_name -> muster.v1.Output
-	19, // 36: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	18, // 18: muster.store.v1.Record.outlook:type_name -> muster.v1.Outlook
+	19, // 19: muster.store.v1.Recovery.budget:type_name -> muster.v1.Recovery
+	14, // 20: muster.store.v1.Recovery.profiles:type_name -> muster.v1.Profile
+	15, // 21: muster.store.v1.Run.reason:type_name -> muster.v1.RunReason
+	20, // 22: muster.store.v1.Run.cause:type_name -> muster.v1.Cause
+	21, // 23: muster.store.v1.Abandoned.pod:type_name -> muster.v1.AbandonedPod
+	13, // 24: muster.store.v1.Timeline.stage:type_name -> muster.v1.Stage
+	13, // 25: muster.store.v1.Timeline.stages:type_name -> muster.v1.Stage
+	22, // 26: muster.store.v1.Change.state:type_name -> muster.v1.State
+	13, // 27: muster.store.v1.Change.stage:type_name -> muster.v1.Stage
+	20, // 28: muster.store.v1.Change.cause:type_name -> muster.v1.Cause
+	23, // 29: muster.store.v1.Remains.pods:type_name -> muster.v1.Pod
+	24, // 30: muster.store.v1.Remains.problems:type_name -> muster.v1.ProblemGroup
+	25, // 31: muster.store.v1.Slot.state:type_name -> muster.v1.PodState
+	8,  // 32: muster.store.v1.Slot.sightings:type_name -> muster.store.v1.Sighting
+	12, // 33: muster.store.v1.Slot.loss:type_name -> muster.v1.Diagnosis
+	4,  // 34: muster.store.v1.Slot.timeline:type_name -> muster.store.v1.Timeline
+	25, // 35: muster.store.v1.Slot.last_wanted:type_name -> muster.v1.PodState
+	26, // 36: muster.store.v1.Slot.output:type_name -> muster.v1.Output
+	20, // 37: muster.store.v1.Sighting.cause:type_name -> muster.v1.Cause
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_muster_store_v1_record_proto_init() }
@@ -1494,6 +1537,7 @@ func file_muster_store_v1_record_proto_init() {
 	if File_muster_store_v1_record_proto != nil {
 		return
 	}
+	file_muster_store_v1_record_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

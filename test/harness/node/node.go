@@ -6,9 +6,11 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,10 +21,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/podmuster/muster/internal/gang/podmeta"
 
 	"github.com/podmuster/muster/hack/testnode/registry"
 )
@@ -98,6 +104,7 @@ func Namespace(t testing.TB) string {
 		if err := core.Namespaces().Delete(ctx, created.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			assert.NoError(t, err)
 		}
+		letPodsGo(ctx, t, core.Pods(created.Name))
 	})
 	// Pods are refused without the first, and cannot mount their token without the second.
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
@@ -107,6 +114,19 @@ func Namespace(t testing.TB) string {
 		require.NoError(c, err)
 	}, patience, 20*time.Millisecond)
 	return created.Name
+}
+
+// letPodsGo removes Muster's finalizer, since the test's own Muster may have stopped.
+func letPodsGo(ctx context.Context, t testing.TB, pods typedcorev1.PodInterface) {
+	list, err := pods.List(ctx, metav1.ListOptions{})
+	require.NoError(t, err)
+	patch := fmt.Appendf(nil, `{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q]}}`, podmeta.Finalizer)
+	for _, pod := range list.Items {
+		if slices.Contains(pod.Finalizers, podmeta.Finalizer) {
+			// This only tidies the node. The pod may have gone, or a webhook of the test's may refuse.
+			_, _ = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+		}
+	}
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -12,7 +12,9 @@ import (
 
 	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
+	"github.com/podmuster/muster/internal/gang/blueprint"
 	"github.com/podmuster/muster/internal/gang/podmeta"
+	"github.com/podmuster/muster/internal/gang/spec"
 	"github.com/podmuster/muster/internal/kube"
 )
 
@@ -73,6 +75,24 @@ func (l Lookup) Problems(pod *corev1.Pod) (problems []*musterv1.Diagnosis) {
 		fmt.Sprintf("There is no WorkloadPriorityClass %q.", l.queue.GetPriorityClass()),
 		"Correct spec.queue.priorityClass, or create the class. `kubectl get workloadpriorityclasses` lists them."))
 	return problems
+}
+
+// Implied returns the queue that Kueue gives the pods of a gang that names none, as it does in a namespace with a
+// LocalQueue named "default". The pod is as a dry run returned it, or nil if none did. There is no such queue for a
+// gang that is queued by hand, and there is a refusal if the queue cannot take the gang as a whole.
+func Implied(launched *musterv1.ClusterSpec, plans *blueprint.Blueprint, pod *corev1.Pod) (*musterv1.Queue, *musterv1.Diagnosis) {
+	if pod == nil || !podmeta.KueueHolds(pod) || pod.Labels[podmeta.KueueLabelQueue] == "" || plans.IsQueuedByHand() {
+		return nil, nil
+	}
+	queue := &musterv1.Queue{Name: pod.Labels[podmeta.KueueLabelQueue], PriorityClass: pod.Labels[podmeta.KueueLabelPriority]}
+	if err := spec.ValidateRoles(launched, queue.GetName()); err != nil {
+		return nil, &musterv1.Diagnosis{
+			Cause: musterv1.Cause_CAUSE_SPEC_INVALID, Class: musterv1.Class_CLASS_PERMANENT,
+			Message: fmt.Sprintf("Kueue queues every pod of this namespace, and cannot take this gang as a whole: %s.", err),
+			Hint:    "Make more of the groups alike, or launch in a namespace with no default queue.",
+		}
+	}
+	return queue, nil
 }
 
 // Unmanaged is the diagnosis of a pod that Kueue's webhook did not take on.

@@ -19,7 +19,15 @@ func (d *decision) abandon() *action {
 	}
 	pods := where(d.cached, func(pod *corev1.Pod) bool {
 		unwanted := d.isStray(pod) || !d.plan.Active && !d.isOfLaterRun(pod) && d.isUnwanted(pod)
-		return unwanted && !isForced(pod) && d.memo.written[pod.UID] != abandonPods && (d.plan.Abandoned[string(pod.UID)] || d.isOverdue(pod))
+		switch abandoned := d.plan.Abandoned[string(pod.UID)]; {
+		case !unwanted, d.memo.written[pod.UID] == abandonPods:
+			return false
+		case isForced(pod):
+			// Someone else has forced it out, and only Muster's finalizer keeps it in sight.
+			return hasOwnFinalizer(pod) && !d.memo.letGo[pod.UID] && !hasEnded(pod) && !abandoned && d.isOverdue(pod)
+		default:
+			return abandoned || d.isOverdue(pod)
+		}
 	})
 	intent := &musterv1.Abandon{}
 	for _, pod := range pods {
@@ -31,6 +39,14 @@ func (d *decision) abandon() *action {
 		return d.log(logAbandon, &musterv1.Event{Kind: &musterv1.Event_Abandon{Abandon: intent}})
 	}
 	return onPods(abandonPods, pods)
+}
+
+// inheritAbandoned keeps in view what the last launch under the name had abandoned.
+func (d *decision) inheritAbandoned() *action {
+	if len(d.abandonedBefore) == 0 {
+		return nil
+	}
+	return d.log(logInherited, &musterv1.Event{Kind: &musterv1.Event_Abandon{Abandon: &musterv1.Abandon{Pods: d.abandonedBefore}}})
 }
 
 // isOverdue is true of a pod that a kubelet in touch would have killed well before now.
@@ -57,6 +73,9 @@ func (d *decision) holdUp() *musterv1.Diagnosis {
 		return nil
 	}
 	late := where(d.cached, func(pod *corev1.Pod) bool {
+		if isForced(pod) && hasOwnFinalizer(pod) && d.needsStop(pod) {
+			return false // It is abandoned in time.
+		}
 		held := isForced(pod) && len(pod.Finalizers) > 0 || !isForced(pod) && hasRunningContainer(pod)
 		return held && pod.DeletionTimestamp != nil && d.reached(pod.DeletionTimestamp.Add(forceAfter))
 	})

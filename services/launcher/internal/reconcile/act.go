@@ -40,13 +40,6 @@ func resultOf(err error) result {
 	return result{refusal: diagnose.Refusal(err)}
 }
 
-func inTurn(ctx context.Context, first, second func(context.Context) error) result {
-	if err := first(ctx); err != nil {
-		return resultOf(err)
-	}
-	return resultOf(second(ctx))
-}
-
 // act returns an error only for what the status cannot show.
 func (a *actor) act(ctx context.Context, next *action) (outcome result, err error) {
 	switch next.verb {
@@ -66,13 +59,21 @@ func (a *actor) act(ctx context.Context, next *action) (outcome result, err erro
 		outcome.pending = !a.lines.takeTurn(a.namespace, a.uid)
 	case surveyRoom:
 		outcome = a.surveyRoom(ctx, next.older, next.holders)
+	case assessOutlook:
+		outcome = a.assessOutlook(ctx)
 	case ensureService:
+		outcome = resultOf(kube.Do(ctx, a.ensureService))
 		// A pod that names its node has no gate to wait behind.
-		outcome = inTurn(ctx, func(ctx context.Context) error { return kube.Do(ctx, a.ensureService) }, a.ensureWorkdir)
+		if outcome.succeeded() {
+			outcome = a.ensureBelongings(ctx)
+		}
 	case liftGates:
-		outcome = inTurn(ctx, a.ensureWorkdir, func(ctx context.Context) error {
-			return kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.liftGate(ctx, pod) })
-		})
+		outcome = a.ensureBelongings(ctx)
+		if outcome.succeeded() {
+			outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.liftGate(ctx, pod) }))
+		}
+	case letGo:
+		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error { return a.patch(ctx, pod, letGoPatch(pod)) }))
 	case endPeerWait:
 		outcome = resultOf(kube.InParallel(next.pods, func(_ int, pod *corev1.Pod) error {
 			return a.patch(ctx, pod, startPatch(pod, a.now))
@@ -100,6 +101,7 @@ func (a *actor) finish() {
 			delete(a.memo.written, pod.UID)
 		}
 	}
+	a.memo.forgetLetGo(a.cached)
 	if a.plan.Released && len(a.cached) == 0 {
 		a.forget(a.uid)
 	}

@@ -31,7 +31,11 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 	}
 	launch := blueprint.Launch{
 		Cluster: a.plan.Status, Spec: launched, Timeouts: a.plan.Timeouts, Queue: a.plan.Queue,
-		Option: a.plan.Run.Option, Renames: a.plan.Run.Renames, Digests: a.plan.Digests, LostNodes: a.plan.LostNodes, FaultyNodes: a.plan.FaultyNodes,
+		Option: a.plan.Run.Option, Renames: a.plan.Run.Renames, Digests: a.plan.Digests,
+	}
+	if next.verb == createPods {
+		launch.LostNodes = a.avoidedNodes(ctx, a.plan.LostNodes)
+		launch.FaultyNodes = a.avoidedNodes(ctx, a.plan.FaultyNodes)
 	}
 	settings := site.Settings{Site: blueprint.Site{PodConfig: a.Site.PodConfig}}
 	var refusal *musterv1.Diagnosis
@@ -50,7 +54,7 @@ func (a *actor) actOnSpec(ctx context.Context, next *action) (result, error) {
 	case next.verb == resolveImages:
 		return a.resolve(ctx, settings, plans), nil
 	case next.verb == checkQueue:
-		return a.checkQueue(ctx, plans, next.places), nil
+		return a.checkQueue(ctx, launched, plans, next.places), nil
 	case next.verb == measureDemand:
 		return a.measure(ctx, plans, next.places), nil
 	default:
@@ -121,7 +125,7 @@ func (a *actor) measure(ctx context.Context, plans *blueprint.Blueprint, missing
 			continue
 		}
 		// A dry run shows the pod as it will be charged, after LimitRanges and webhooks.
-		switch tried := a.createPod(ctx, plans.Pod(missing[first]), metav1.DryRunAll); {
+		switch tried := a.createPod(ctx, plans, missing[first], metav1.DryRunAll); {
 		case len(tried.pods) > 0:
 			outcome.demand[i].Pod, outcome.demand[i].Unadmitted = tried.pods[0], false
 		case tried.refusal.GetClass() == musterv1.Class_CLASS_WAITING:
@@ -150,7 +154,7 @@ func (a *actor) create(ctx context.Context, plans *blueprint.Blueprint, places [
 		each := make([]result, len(batch))
 		err := kube.InParallel(batch, func(i int, place podmeta.Place) error {
 			if each[i] = resultOf(a.unlessOutdated()); !each[i].pending {
-				each[i] = a.createPod(ctx, plans.Pod(place))
+				each[i] = a.createPod(ctx, plans, place)
 			}
 			if len(each[i].pods) == 0 {
 				return errPending
@@ -168,12 +172,13 @@ func (a *actor) create(ctx context.Context, plans *blueprint.Blueprint, places [
 	return all
 }
 
-func (a *actor) createPod(ctx context.Context, wanted *corev1.Pod, dryRun ...string) result {
+func (a *actor) createPod(ctx context.Context, plans *blueprint.Blueprint, place podmeta.Place, dryRun ...string) result {
+	wanted := plans.Pod(place)
 	pod, err := a.Client.CreatePod(ctx, wanted, dryRun...)
 	if err == nil {
 		return result{pods: []*corev1.Pod{pod}}
 	}
-	refusal := diagnose.Refusal(err)
+	refusal := diagnose.RefusalOfGroup(err, plans.Replicas(place.Rank))
 	if apierrors.IsAlreadyExists(err) {
 		holder, err := kube.Call(ctx, func(ctx context.Context) (*corev1.Pod, error) {
 			return a.podAPI().Get(ctx, wanted.Name, metav1.GetOptions{})

@@ -15,7 +15,7 @@ import (
 	"github.com/podmuster/muster/internal/kube"
 )
 
-// nodeList lets all the gangs that are stuck share one list of the nodes' labels and taints.
+// nodeList lets all the gangs that are stuck share one list of the nodes' labels, taints and sizes.
 type nodeList struct {
 	mu     sync.Mutex
 	nodes  []*corev1.Node
@@ -30,7 +30,11 @@ func (l *nodeList) read(ctx context.Context, client *kube.Client) ([]*corev1.Nod
 	}
 	var nodes []*corev1.Node
 	if err := kube.ListEach(ctx, client.CoreV1().Nodes().List, metav1.ListOptions{}, func(node *corev1.Node) {
-		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: corev1.NodeSpec{Taints: node.Spec.Taints}})
+		nodes = append(nodes, &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels},
+			Spec:       corev1.NodeSpec{Taints: node.Spec.Taints},
+			Status:     corev1.NodeStatus{Allocatable: node.Status.Allocatable},
+		})
 	}); err != nil {
 		return nil, err
 	}
@@ -48,7 +52,9 @@ func (a *actor) readOtherNodes(ctx context.Context, pending []*corev1.Pod, surve
 	var others []room.Node
 	for _, node := range all {
 		if !slices.Contains(surveyed, node.Name) {
-			others = append(others, room.Node{Node: node, Pods: slices.Collect(maps.Values(selected[node.Name]))})
+			// Its other pods are not known, so it offers no room.
+			full := &corev1.Node{ObjectMeta: node.ObjectMeta, Spec: node.Spec}
+			others = append(others, room.Node{Node: full, Pods: slices.Collect(maps.Values(selected[node.Name]))})
 		}
 	}
 	return others, err

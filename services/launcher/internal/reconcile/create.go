@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podmuster/muster/diagnose"
 	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/blueprint"
 	"github.com/podmuster/muster/internal/gang/podmeta"
@@ -29,9 +28,13 @@ func (d *decision) create() *action {
 	switch overQuota := d.stillOverQuota(); {
 	case overQuota != nil:
 		d.wakeAt(d.plan.RefusalWait.Until)
-		if !diagnose.Same(overQuota, d.plan.Refusal) && !d.tried(logRefusal) {
+		if d.isNews(overQuota) && !d.tried(logRefusal) {
 			return d.logRefusal(overQuota)
 		}
+		d.pending = true
+	case d.othersMayRestart && !d.plan.KeepsRoom:
+		// The quota that looks free may be theirs, which the log will soon tell.
+		d.wakeAt(d.now.Add(firstRetryDelay))
 		d.pending = true
 	case pins && !d.tried(resolveImages):
 		return &action{verb: resolveImages}
@@ -44,7 +47,7 @@ func (d *decision) create() *action {
 		d.wakeAt(d.now.Add(maxRetryDelay))
 		d.pending = true
 	case len(missing) == 0:
-	case d.plan.Queue != nil && !d.tried(checkQueue):
+	case d.mayBeQueued() && !d.tried(checkQueue):
 		return &action{verb: checkQueue, places: missing}
 	case !d.tried(measureDemand) && d.mayHaveQuota():
 		return &action{verb: measureDemand, places: missing}
@@ -63,10 +66,18 @@ func (d *decision) logDigests() *action {
 
 // vacancies returns the places that may be filled now.
 func (d *decision) vacancies() (places []podmeta.Place) {
+	running := d.ranksStillRunning(slices.Concat(d.cached, d.live))
 	for _, slot := range d.plan.Slots {
-		if slot.UID == "" && d.reached(slot.ReplaceTime) {
-			places = append(places, podmeta.Place{Run: d.plan.Run.Number, Rank: slot.Rank, Generation: slot.Generation})
+		if slot.UID != "" || !d.reached(slot.ReplaceTime) {
+			continue
 		}
+		// Kueue needs to see a replacement before the lost pod has gone, so that one waits behind its gate instead.
+		if lost := running[slot.Rank]; lost != nil && !podmeta.KueueManages(lost) {
+			// The cache may never have seen the pod, and so might not tell of its going.
+			d.wakeAt(d.now.Add(maxRetryDelay))
+			continue
+		}
+		places = append(places, podmeta.Place{Run: d.plan.Run.Number, Rank: slot.Rank, Generation: slot.Generation})
 	}
 	return places
 }
@@ -132,8 +143,10 @@ func (d *decision) start() *action {
 	if !d.succeeded[ensureService] && !slices.ContainsFunc(d.services, intact) {
 		return &action{verb: ensureService}
 	}
+	running := d.ranksStillRunning(d.cached)
 	return onPods(liftGates, where(d.cached, func(pod *corev1.Pod) bool {
-		return isGated(pod) && d.memo.written[pod.UID] != liftGates && d.isRecorded(pod)
+		rank, recorded := d.plan.Ranks[string(pod.UID)]
+		return recorded && isGated(pod) && d.memo.written[pod.UID] != liftGates && running[rank] == nil
 	}))
 }
 

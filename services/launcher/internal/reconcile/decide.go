@@ -25,11 +25,12 @@ type decision struct {
 // decide returns the next action. If there is none, it says when time alone may bring one. It is pure.
 func decide(s state) (next *action, wake time.Time) {
 	d := &decision{state: s}
-	steps := []func() *action{d.claim, d.reclaim, d.dropFinalizers, d.abandon, d.release, d.report}
+	steps := []func() *action{d.claim, d.reclaim, d.inheritAbandoned, d.dropFinalizers, d.abandon, d.release, d.letGo, d.report}
 	if s.plan.Active {
 		steps = []func() *action{
-			d.claim, d.reclaim, d.dropFinalizers, d.abandon, d.deleteStrays, d.deleteUnqueued, d.relabel, d.logDigests, d.create, d.record,
-			d.start, d.endPeerWait, d.report, d.rollBack, d.giveBack,
+			d.claim, d.reclaim, d.inheritAbandoned, d.dropFinalizers, d.abandon, d.deleteStrays, d.deleteUnqueued, d.letGo,
+			d.relabel, d.logDigests, d.logQueue, d.create, d.record, d.start, d.endPeerWait, d.report, d.rollBack,
+			d.giveBack, d.assessOutlook, d.retryPlacement,
 		}
 	}
 	for _, step := range steps {
@@ -83,7 +84,7 @@ func (d *decision) report() *action {
 	switch heard := d.plan.Live || d.plan.Status.GetState() == musterv1.State_STATE_TERMINATING; {
 	case !heard || d.pending && d.refusal == nil:
 		return nil
-	case !diagnose.Same(refusal, d.plan.Refusal), d.plan.RefusalWait.Over(d.now) && fold.LineMoved(d.plan.Refusal, refusal):
+	case d.isNews(refusal), d.plan.RefusalWait.Over(d.now) && fold.LineMoved(d.plan.Refusal, refusal):
 		return d.logRefusal(refusal)
 	case d.plan.RefusalWait.Over(d.now):
 		return d.log(logRefusal, &musterv1.Event{Kind: &musterv1.Event_Deadline{Deadline: &musterv1.Deadline{Diagnosis: d.refusal}}})
@@ -92,8 +93,14 @@ func (d *decision) report() *action {
 	}
 }
 
+// isNews reports whether the log says something else than a refusal, which may be nil.
+func (d *decision) isNews(refusal *musterv1.Diagnosis) bool {
+	return !diagnose.Same(refusal, d.plan.Refusal) || d.waitsForOthers(refusal) != d.plan.RefusalWaitsForOthers
+}
+
 func (d *decision) logRefusal(refusal *musterv1.Diagnosis) *action {
-	return d.log(logRefusal, &musterv1.Event{Kind: &musterv1.Event_Refused{Refused: &musterv1.Refused{Diagnosis: refusal}}})
+	refused := &musterv1.Refused{Diagnosis: refusal, WaitsForOthers: d.waitsForOthers(refusal)}
+	return d.log(logRefusal, &musterv1.Event{Kind: &musterv1.Event_Refused{Refused: refused}})
 }
 
 // retryTime is no later than the end of the wait, since giving up needs a fresh refusal.

@@ -36,18 +36,13 @@ func TestWhatAReconcileDoes(t *testing.T) {
 		w.settle(p, time.Second)
 		return uid
 	}
-	observe := func(w *world) {
-		for _, event := range w.observe() {
-			w.commit(event)
-		}
-	}
 	for name, tc := range map[string]struct {
 		arrange func(*world, *process) string
 		want    []verb
 	}{
 		"a new gang is recorded before it starts": {
 			func(w *world, _ *process) string { return w.launch("train", 2, "Never") },
-			[]verb{listPods, createPods, logCreated, ensureService, liftGates},
+			[]verb{listPods, checkQueue, createPods, logCreated, ensureService, liftGates},
 		},
 		"pods from before a crash are adopted": {
 			func(w *world, _ *process) string {
@@ -71,7 +66,7 @@ func TestWhatAReconcileDoes(t *testing.T) {
 				up(w, p, "Never")
 				return w.launch("second", 2, "Never")
 			},
-			[]verb{claimQuota, takeTurn, listPods, measureDemand, logRefusal},
+			[]verb{claimQuota, takeTurn, listPods, checkQueue, measureDemand, logRefusal},
 		},
 		"and waits with no calls": {
 			func(w *world, p *process) string {
@@ -87,16 +82,17 @@ func TestWhatAReconcileDoes(t *testing.T) {
 				w.podQuota, w.quotaHidden = 1, true
 				return w.launch("train", 2, "Never")
 			},
-			[]verb{claimQuota, takeTurn, listPods, measureDemand, createPods, logRefusal, logRollback},
+			[]verb{claimQuota, takeTurn, listPods, checkQueue, measureDemand, createPods, logRefusal, logRollback},
 		},
 		"a lost pod is replaced": {
 			func(w *world, p *process) string {
 				uid := up(w, p, "Always")
 				w.remove(w.pods[0].UID)
-				observe(w)
+				w.advance(w.pods[0])
+				w.logObservations()
 				return uid
 			},
-			[]verb{listPods, createPods, logCreated, liftGates},
+			[]verb{letGo, listPods, createPods, logCreated, liftGates},
 		},
 		"a stop deletes the pods": {
 			func(w *world, p *process) string {
@@ -104,7 +100,7 @@ func TestWhatAReconcileDoes(t *testing.T) {
 				w.terminate(uid)
 				return uid
 			},
-			[]verb{deletePods},
+			[]verb{deletePods, letGo},
 		},
 		"only a live read frees the name": {
 			func(w *world, p *process) string {
@@ -118,11 +114,11 @@ func TestWhatAReconcileDoes(t *testing.T) {
 		"a failure keeps its pods if asked to": {
 			func(w *world, p *process) string {
 				uid := up(w, p, "Never", func(launch *v1.Launch) { launch.Spec.KeepOnFailure = true })
-				w.remove(w.pods[0].UID)
-				observe(w)
+				w.crash(w.pods[0].UID)
+				w.logObservations()
 				return uid
 			},
-			nil,
+			[]verb{letGo},
 		},
 		"a stuck pod holds a fallback up only so long": {
 			func(w *world, p *process) string {
@@ -130,8 +126,10 @@ func TestWhatAReconcileDoes(t *testing.T) {
 				p.reconcile(uid)
 				w.advance(w.pods[0])
 				w.evict(w.pods[0].UID)
-				observe(w)
-				w.edit(w.pods[0].UID, func(pod *corev1.Pod) { pod.DeletionGracePeriodSeconds = new(int64) })
+				w.logObservations()
+				w.edit(w.pods[0].UID, func(pod *corev1.Pod) {
+					pod.DeletionGracePeriodSeconds, pod.Finalizers = new(int64), []string{"example.com/hold"}
+				})
 				assert.Empty(t, p.reconcile(uid))
 				w.now = p.due[uid]
 				return uid
@@ -142,7 +140,7 @@ func TestWhatAReconcileDoes(t *testing.T) {
 			func(w *world, p *process) string {
 				uid := up(w, p, "Never", restarts)
 				w.dead = "a"
-				observe(w)
+				w.logObservations()
 				return uid
 			},
 			[]verb{abandonPods, listPods, logEnd},
@@ -163,7 +161,7 @@ func TestWhatAReconcileDoes(t *testing.T) {
 			func(w *world, p *process) string {
 				uid := up(w, p, "Never", restarts)
 				w.evict(w.pods[0].UID)
-				observe(w)
+				w.logObservations()
 				p.reconcile(uid)
 				w.now = w.now.Add(time.Hour)
 				p.recovered = w.now

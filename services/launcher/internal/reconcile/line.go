@@ -31,6 +31,8 @@ type member struct {
 	claim *quota.Claim
 	// aside is set while something other than quota holds it up, so that it need not hold up others.
 	aside bool
+	// keepsRoom is set for a gang that is restarting or replacing a pod. Its claim comes before all others, whatever its age.
+	keepsRoom bool
 	// asking is set while it waits for the turn.
 	asking bool
 }
@@ -58,20 +60,32 @@ func (q *quotaLines) follow(record *fold.Record) {
 	defer q.mu.Unlock()
 	namespace, cause := record.Status().GetNamespace(), record.Refusal().GetCause()
 	aside := record.Refusal() != nil && cause != musterv1.Cause_CAUSE_QUOTA_EXCEEDED && cause != musterv1.Cause_CAUSE_API_UNAVAILABLE
-	l, own := q.lines[namespace], &member{uid: record.UID(), sequence: record.LaunchSequence(), aside: aside}
+	l, own := q.lines[namespace], &member{uid: record.UID(), sequence: record.LaunchSequence(), aside: aside, keepsRoom: record.KeepsRoom()}
 	at, found := slices.BinarySearchFunc(l, own, func(a, b *member) int { return cmp.Or(cmp.Compare(a.sequence, b.sequence), cmp.Compare(a.uid, b.uid)) })
 	switch {
 	case !found && record.LacksPods():
 		q.lines[namespace] = slices.Insert(l, at, own)
 	case found && !record.LacksPods():
+		behind := l.behind(at)
 		if q.lines[namespace] = slices.Delete(l, at, at+1); len(l) == 1 {
 			delete(q.lines, namespace)
 		}
-		q.changed(namespace, at)
+		q.changed(namespace, min(behind, at))
+	case found && l[at].keepsRoom != own.keepsRoom:
+		l[at].aside, l[at].keepsRoom = aside, own.keepsRoom
+		q.changed(namespace, 0)
 	case found && l[at].aside != aside:
 		l[at].aside = aside
-		q.changed(namespace, at+1)
+		q.changed(namespace, l.behind(at))
 	}
+}
+
+// behind returns the first position whose gang must leave room for the one at a position.
+func (l line) behind(at int) int {
+	if l[at].keepsRoom {
+		return 0
+	}
+	return at + 1
 }
 
 // changed wakes the gangs from a position on, whose verdict may differ now.
@@ -100,9 +114,11 @@ func (q *quotaLines) quotaChanged(namespace string) {
 
 // standing is a gang's place in its line.
 type standing struct {
+	inLine bool
 	// unclaimed is set for a gang in the line that has yet to say what it needs.
 	unclaimed bool
-	ahead     []quota.Claim
+	// kept holds the claims of the gangs that keep their room, and ahead those of the others before this one.
+	kept, ahead []quota.Claim
 }
 
 func (q *quotaLines) standingOf(namespace, uid string) (s standing) {
@@ -110,12 +126,19 @@ func (q *quotaLines) standingOf(namespace, uid string) (s standing) {
 	defer q.mu.Unlock()
 	l := q.lines[namespace]
 	at := l.find(uid)
-	for _, m := range l[:max(at, 0)] {
-		if m.claim != nil && !m.aside {
+	if at < 0 {
+		return s
+	}
+	for i, m := range l {
+		switch {
+		case i == at, m.claim == nil:
+		case m.keepsRoom:
+			s.kept = append(s.kept, *m.claim)
+		case i < at && !m.aside:
 			s.ahead = append(s.ahead, *m.claim)
 		}
 	}
-	s.unclaimed = at >= 0 && l[at].claim == nil
+	s.inLine, s.unclaimed = true, l[at].claim == nil
 	return s
 }
 
@@ -126,13 +149,16 @@ func (q *quotaLines) setClaim(namespace, uid string, claim quota.Claim) {
 		own := q.lines[namespace][at]
 		differs := own.claim == nil || !own.claim.Equal(claim)
 		if own.claim = &claim; differs {
-			q.changed(namespace, at+1)
+			q.changed(namespace, q.lines[namespace].behind(at))
 		}
 	}
 }
 
 // next returns the first gang that wants the turn, unless one before it has yet to say what it needs.
 func (q *quotaLines) next(namespace string) *member {
+	if slices.ContainsFunc(q.lines[namespace], func(m *member) bool { return m.keepsRoom && m.claim == nil }) {
+		return nil
+	}
 	for _, m := range q.lines[namespace] {
 		if q.turns[namespace] != "" || m.claim == nil && !m.aside {
 			break

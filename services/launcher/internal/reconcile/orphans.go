@@ -21,7 +21,8 @@ func (r *Reconciler) reportOrphans(uid string) {
 	}
 	if !r.reported[uid] {
 		r.reported[uid] = true
-		r.Logger.Warn("orphan pods belong to no cluster in this log, and are left alone",
+		r.Logger.Warn("orphan pods belong to no cluster in this log, and are left alone; one that is deleted stays until its finalizer is removed",
+			zap.String("finalizer", podmeta.Finalizer),
 			zap.String("namespace", pods[0].Namespace), zap.String("selector", podmeta.LabelClusterUID+"="+uid),
 			zap.String("name", pods[0].Labels[podmeta.LabelCluster]))
 	}

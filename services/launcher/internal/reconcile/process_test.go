@@ -2,13 +2,14 @@ package reconcile
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/daemon/work"
 	"github.com/podmuster/muster/internal/fold"
 	"github.com/podmuster/muster/internal/gang/blueprint"
@@ -71,7 +72,7 @@ func (p *process) readCaches() {
 			p.queue(podmeta.ClusterUID(service), w.now)
 		}
 	}
-	if len(p.pods) != len(w.pods) && w.quotas() != nil {
+	if w.quotas() != nil && !reflect.DeepEqual(p.quotas, w.quotas()) {
 		p.lines.quotaChanged("ml")
 	}
 	p.pods, p.services, p.quotas = slices.Clone(w.pods), slices.Clone(w.services), w.quotas()
@@ -81,7 +82,7 @@ func (p *process) begin(uid string) {
 	delete(p.due, uid)
 	if record := p.fleet.ByUID(uid); record != nil {
 		if p.memos[uid] == nil {
-			p.memos[uid] = &memo{written: map[types.UID]verb{}}
+			p.memos[uid] = newMemo()
 		}
 		p.present = &state{plan: record.Plan(p.fleet.Sequence()), memo: p.memos[uid], succeeded: map[verb]bool{}}
 	}
@@ -103,7 +104,7 @@ func (p *process) step(faulty bool) (*action, bool) {
 		now: w.now, retention: 1000 * time.Hour, cached: of(p.pods, uid), services: of(p.services, uid), quotas: p.quotas,
 		recovered: p.recovered, podsCurrent: true, quotasCurrent: !w.quotaHidden,
 	}
-	s.addOthers(s.plan, p.fleet, p.lines)
+	s.addOthers(s.plan, p.fleet, p.lines, where(p.pods, isLeaving))
 	defer func() {
 		if p.present == nil {
 			p.lines.endReconcile("ml", uid, s.awaitsTurn())
@@ -178,6 +179,23 @@ func (p *process) act(next *action) (outcome result) {
 	case liftGates:
 		for _, pod := range next.pods {
 			w.liftGate(pod.UID)
+		}
+	case letGo:
+		for _, pod := range next.pods {
+			w.letGo(pod.UID)
+		}
+	case checkQueue:
+		if plan.Queue == nil && w.defaultQueue != "" {
+			outcome = result{queue: &v1.Queue{Name: w.defaultQueue}, pending: true}
+		}
+	case assessOutlook:
+		idle := room.Layout{Nodes: w.nodes()}
+		for i := range idle.Nodes {
+			idle.Nodes[i].Pods = nil
+		}
+		outcome.outlook = room.Outlook(of(w.pods, uid), idle)
+		if plan.Status.Restarts > 0 {
+			outcome.outlook = room.RestartOutlook(of(w.pods, uid))
 		}
 	case abandonPods:
 		for _, pod := range next.pods {

@@ -91,15 +91,31 @@ func (a *actor) dropFinalizer(ctx context.Context, pod *corev1.Pod) error {
 	return a.patch(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"$deleteFromPrimitiveList/finalizers":[%q]%s}}`, pod.UID, podmeta.KueueFinalizer, final))
 }
 
+// mayBeQueued is also true of a gang with no queue that has no pod yet, since Kueue may have a queue for every pod.
+func (s *state) mayBeQueued() bool { return s.plan.Queue != nil || len(s.plan.Ranks) == 0 }
+
+// logQueue makes Kueue's choice the gang's own, so that Kueue admits it as a whole and not pod by pod.
+func (d *decision) logQueue() *action {
+	if d.impliedQueue == nil {
+		return nil
+	}
+	return d.log(logQueue, &musterv1.Event{Kind: &musterv1.Event_Enqueue{Enqueue: &musterv1.Enqueue{Queue: d.impliedQueue}}})
+}
+
 // checkQueue finds out, before any pod exists, whether Kueue would hold it.
-func (a *actor) checkQueue(ctx context.Context, plans *blueprint.Blueprint, missing []podmeta.Place) result {
+func (a *actor) checkQueue(ctx context.Context, launched *musterv1.ClusterSpec, plans *blueprint.Blueprint, missing []podmeta.Place) result {
 	var admitted *corev1.Pod
-	switch tried := a.createPod(ctx, plans.Pod(missing[0]), metav1.DryRunAll); {
+	switch tried := a.createPod(ctx, plans, missing[0], metav1.DryRunAll); {
 	case len(tried.pods) > 0:
 		admitted = tried.pods[0]
 	case tried.refusal.GetCause() != musterv1.Cause_CAUSE_QUOTA_EXCEEDED:
 		// A quota is left to measureDemand, which judges the whole gang.
 		return tried
 	}
-	return result{refusal: cmp.Or(kueue.Look(ctx, a.Client, a.namespace, a.plan.Queue).Problems(admitted)...)}
+	if a.plan.Queue != nil {
+		return result{refusal: cmp.Or(kueue.Look(ctx, a.Client, a.namespace, a.plan.Queue).Problems(admitted)...)}
+	}
+	queue, refusal := kueue.Implied(launched, plans, admitted)
+	// The pods are made in the reconcile that follows the queue's event.
+	return result{queue: queue, refusal: refusal, pending: queue != nil}
 }

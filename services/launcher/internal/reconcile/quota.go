@@ -16,7 +16,7 @@ func (v *view) mayHaveQuota() bool { return !v.quotasCurrent || len(v.quotas) > 
 // claim tells the line what the gang will need, going by its templates. It comes before anything that can wait,
 // since later gangs wait for it.
 func (d *decision) claim() *action {
-	if !d.standing.unclaimed || !d.mayHaveQuota() {
+	if !d.standing.inLine || !d.mayHaveQuota() {
 		return nil
 	}
 	next := &action{verb: claimQuota}
@@ -25,19 +25,28 @@ func (d *decision) claim() *action {
 			next.places = append(next.places, podmeta.Place{Rank: slot.Rank})
 		}
 	}
+	lostMore := d.plan.KeepsRoom && len(next.places) > d.memo.claimed
+	if !d.standing.unclaimed && !lostMore {
+		return nil
+	}
 	return next
+}
+
+// waitsForOthers reports whether a refusal, which may be nil, is a wait for quota that has no limit.
+func (s *state) waitsForOthers(refusal *musterv1.Diagnosis) bool {
+	full := refusal.GetCause() == musterv1.Cause_CAUSE_QUOTA_EXCEEDED && refusal.GetClass() == musterv1.Class_CLASS_WAITING
+	return full && s.plan.MayWaitForOthers
 }
 
 // quotaVerdict is nil if the gang may create its missing pods.
 func (s *state) quotaVerdict(quotas []*corev1.ResourceQuota) *musterv1.Diagnosis {
-	alone := quota.Check(quotas, s.memo.demand)
-	// What a gang needs to get back on its feet was its own a moment ago.
-	if s.plan.Run.Started || s.plan.Status.GetUpTime() != nil {
-		return alone
+	if s.plan.KeepsRoom {
+		return quota.Check(quotas, s.memo.demand)
 	}
-	inLine := quota.Check(quotas, s.memo.demand, s.standing.ahead...)
-	// A gang that fits is never given up for standing in line.
-	if alone == nil && s.plan.RefusalWait.Over(s.now) && !fold.LineMoved(s.plan.Refusal, inLine) {
+	inLine := quota.Check(quotas, s.memo.demand, slices.Concat(s.standing.kept, s.standing.ahead)...)
+	// A gang that fits is never given up for standing in line. It still leaves alone the room that others keep.
+	outOfTime := !s.plan.MayWaitForOthers && s.plan.RefusalWait.Over(s.now) && !fold.LineMoved(s.plan.Refusal, inLine)
+	if outOfTime && quota.Check(quotas, s.memo.demand, s.standing.kept...) == nil {
 		return nil
 	}
 	return inLine

@@ -13,7 +13,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podmuster/muster/internal/bus/lease"
 	"github.com/podmuster/muster/internal/daemon/work"
@@ -49,6 +48,7 @@ type Reconciler struct {
 	services *kube.Cache[*corev1.Service]
 	quotas   *kube.Cache[*corev1.ResourceQuota]
 	lines    *quotaLines
+	leaving  leavingPods
 	allNodes nodeList
 
 	// The maps are by cluster UID.
@@ -105,12 +105,14 @@ func (r *Reconciler) Run(ctx context.Context, fleet *projection.Projection, acti
 }
 
 func (r *Reconciler) podChanged(before, after *corev1.Pod) {
+	r.leaving.note(after)
 	if mayBringWork(before, after) {
 		r.queue.AddAfter(podmeta.ClusterUID(after), gather)
 	}
 }
 
 func (r *Reconciler) podRemoved(pod *corev1.Pod, _ bool) {
+	r.leaving.forget(pod)
 	uid := podmeta.ClusterUID(pod)
 	if pod.DeletionTimestamp == nil {
 		r.mu.Lock()
@@ -189,7 +191,11 @@ func (r *Reconciler) viewOf(plan *fold.Plan) view {
 		services: r.services.Group(uid), quotas: r.quotas.Group(namespace),
 		recovered: r.pods.Recovered(), podsCurrent: r.pods.CurrentIn(namespace) == nil, quotasCurrent: r.quotas.CurrentIn(namespace) == nil,
 	}
-	r.fleet.View(func(fleet *fold.Fleet) { v.addOthers(plan, fleet, r.lines) })
+	var leaving []*corev1.Pod
+	if len(v.quotas) > 0 && len(plan.Ranks) < len(plan.Slots) {
+		leaving = r.leaving.in(namespace)
+	}
+	r.fleet.View(func(fleet *fold.Fleet) { v.addOthers(plan, fleet, r.lines, leaving) })
 	return v
 }
 
@@ -201,7 +207,7 @@ func (r *Reconciler) actorFor(plan *fold.Plan) *actor {
 	a := r.actors[uid]
 	if a == nil || a.namesSince != plan.Run.NamesSince {
 		a = &actor{Reconciler: r, uid: uid, namespace: plan.Status.GetNamespace(), namesSince: plan.Run.NamesSince}
-		a.memo, r.actors[uid] = &memo{written: map[types.UID]verb{}}, a
+		a.memo, r.actors[uid] = newMemo(), a
 	}
 	a.plan, a.succeeded = plan, map[verb]bool{}
 	return a

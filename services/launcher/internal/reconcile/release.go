@@ -40,7 +40,7 @@ func (d *decision) release() *action {
 	case d.heldBack:
 		d.wakeAt(d.now.Add(maxRetryDelay))
 		return nil
-	case d.plan.Live && !d.reached(d.plan.RestartTime):
+	case d.plan.Live && !d.reached(d.plan.NextRunTime):
 		return nil
 	case d.plan.Live:
 		return d.log(logEnd, &musterv1.Event{Kind: &musterv1.Event_Failover{Failover: &musterv1.Failover{}}})

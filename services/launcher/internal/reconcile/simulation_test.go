@@ -69,6 +69,8 @@ func (w *world) harm(pod *corev1.Pod) {
 		w.dead = cmp.Or(w.dead, pod.Spec.NodeName)
 	case 1:
 		w.crash(pod.UID)
+	case 2:
+		w.remove(pod.UID)
 	default:
 		w.evict(pod.UID)
 	}
@@ -83,6 +85,9 @@ func (w *world) askAnything() {
 	w.launch(fmt.Sprint("gang", w.dice.IntN(4)), 1+w.dice.Int32N(4), policy, func(launch *v1.Launch) {
 		if policy == "Never" && w.oneIn(2) {
 			launch.Spec.Recovery = &v1.Recovery{RestartsOnLoss: w.dice.Int32N(4), RestartsOnError: w.dice.Int32N(2)}
+		}
+		if w.oneIn(2) {
+			byDefault(launch)
 		}
 		launch.SpecDigest = fmt.Sprint(w.dice.Int())
 		launch.Spec.Fallbacks = []*v1.Fallback{{Name: "a"}, {Name: "b"}}[:w.dice.IntN(3)]
@@ -115,7 +120,7 @@ func (w *world) checkSettled() {
 		require.False(w.t, slices.ContainsFunc(pods, w.isDead), "%s keeps a pod on a dead node", status.Uid)
 		claimed := 0
 		for other := range w.truth.Launches() {
-			if other.LacksPods() && other.LaunchSequence() < record.LaunchSequence() {
+			if other.LacksPods() && other != record && (other.KeepsRoom() || other.LaunchSequence() < record.LaunchSequence()) {
 				claimed += int(other.Status().Desired)
 			}
 		}
@@ -127,6 +132,8 @@ func (w *world) checkSettled() {
 		case status.State == v1.State_STATE_UP:
 			require.Len(w.t, pods, int(status.Desired), status.Uid)
 			require.Len(w.t, of(w.services, status.Uid), 1, status.Uid)
+		case plan.Run.Next == v1.RunReason_RUN_REASON_GIVE_BACK && plan.Run.GaveBackTo == "":
+			require.True(w.t, w.now.Before(plan.NextRunTime), "%s does not try again", status.Uid)
 		case plan.Run.GaveBackTo != "":
 			require.True(w.t, w.truth.AwaitsNodes(plan.Run.GaveBackTo), "%s waits for nobody", status.Uid)
 			require.Empty(w.t, pods, "%s gave back, and holds pods", status.Uid)
@@ -142,7 +149,7 @@ func (w *world) checkSettled() {
 			}
 		default:
 			require.Equal(w.t, v1.Cause_CAUSE_QUOTA_EXCEEDED, status.GetDiagnosis().GetCause(), "%s is stuck: %v", status.Uid, status)
-			if plan.Run.Started || status.UpTime != nil {
+			if plan.KeepsRoom {
 				claimed = 0
 			}
 			require.Greater(w.t, len(w.pods)+claimed+len(plan.Slots)-len(plan.Ranks), w.podQuota, "%s waits although it fits", status.Uid)

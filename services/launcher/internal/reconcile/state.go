@@ -24,6 +24,10 @@ type state struct {
 	live    []*corev1.Pod
 	digests map[string]string
 	survey  *survey
+	// outlook is what an assessment in this reconcile has found.
+	outlook musterv1.Outlook
+	// impliedQueue is the one that Kueue would give the pods of a gang that has none.
+	impliedQueue *musterv1.Queue
 	// refusal is the last in this reconcile.
 	refusal *musterv1.Diagnosis
 	// pending is set if a change must come first, which will bring another reconcile.
@@ -49,13 +53,22 @@ type view struct {
 	placements []fold.Placement
 	// heldBack is set while the gang that this one gave back to awaits its nodes.
 	heldBack bool
+	// othersMayRestart is set while another gang under the same quotas has lost a pod, and the log does not say so yet.
+	othersMayRestart bool
+	// abandonedBefore holds the abandoned pods that the gang has yet to take over from the last launch under its name.
+	abandonedBefore []*musterv1.AbandonedPod
 }
 
-// addOthers adds what the gang needs to know of other gangs.
-func (v *view) addOthers(plan *fold.Plan, fleet *fold.Fleet, lines *quotaLines) {
+// addOthers adds what the gang needs to know of other gangs. The leaving pods are those of its namespace that have
+// failed or are being deleted.
+func (v *view) addOthers(plan *fold.Plan, fleet *fold.Fleet, lines *quotaLines, leaving []*corev1.Pod) {
 	if plan.Live && v.mayHaveQuota() {
 		v.standing = lines.standingOf(plan.Status.GetNamespace(), plan.Status.GetUid())
 	}
+	if len(v.quotas) > 0 {
+		v.othersMayRestart = slices.ContainsFunc(leaving, func(pod *corev1.Pod) bool { return mayBeMadeGood(pod, fleet) })
+	}
+	v.abandonedBefore = fleet.AbandonedBefore(plan.Status.GetUid())
 	if plan.Placement.MayYield {
 		v.placements = fleet.Placements()
 	}
@@ -72,10 +85,21 @@ type memo struct {
 	// demand is what the places in measured were found to need from quotas.
 	demand   []quota.Demand
 	measured []podmeta.Place
+	// claimed is the number of missing pods that the line was last told of.
+	claimed int
 	// surveyedAt paces the surveys.
 	surveyedAt time.Time
+	// assessedAt and assessments pace the looks at the gang's outlook.
+	assessedAt  time.Time
+	assessments int
 	// written hides the cache's lag behind our own writes.
 	written map[types.UID]verb
+	// letGo does the same for the removal of the finalizer, which comes on top of other writes.
+	letGo map[types.UID]bool
+}
+
+func newMemo() *memo {
+	return &memo{written: map[types.UID]verb{}, letGo: map[types.UID]bool{}}
 }
 
 // verb is a kind of action. A reconcile tries each at most once, so it ends.
@@ -109,6 +133,11 @@ const (
 	logRefusal
 	logRollback
 	logEnd
+	letGo
+	logInherited
+	logQueue
+	assessOutlook
+	logOutlook
 )
 
 // action is one step for the edge to carry out.
@@ -130,11 +159,15 @@ type result struct {
 	demand  []quota.Demand
 	quotas  []*corev1.ResourceQuota
 	survey  *survey
+	outlook musterv1.Outlook
+	queue   *musterv1.Queue
 }
+
+func (r result) succeeded() bool { return r.refusal == nil && !r.pending }
 
 // isChore reports whether a verb's failure must neither hold up the gang nor fail it.
 func (v verb) isChore() bool {
-	return slices.Contains([]verb{reclaimPods, deleteStrays, relabelPods, dropFinalizers, claimQuota, surveyRoom, abandonPods}, v)
+	return slices.Contains([]verb{reclaimPods, deleteStrays, relabelPods, dropFinalizers, claimQuota, surveyRoom, abandonPods, letGo, assessOutlook}, v)
 }
 
 // learn adds an action's result to the state.
@@ -153,9 +186,22 @@ func (s *state) learn(done *action, r result) {
 		s.digests = r.digests
 	case surveyRoom:
 		s.survey, s.memo.surveyedAt = r.survey, s.now
+	case checkQueue:
+		s.impliedQueue = r.queue
+	case claimQuota:
+		s.memo.claimed = len(done.places)
+	case assessOutlook:
+		if r.succeeded() {
+			s.outlook, s.memo.assessedAt = r.outlook, s.now
+			s.memo.assessments++
+		}
 	default:
 	}
 	switch {
+	case s.succeeded[done.verb] && done.verb == letGo:
+		for _, pod := range done.pods {
+			s.memo.letGo[pod.UID] = true
+		}
 	case s.succeeded[done.verb] && done.verb != reclaimPods && done.verb != dropFinalizers:
 		for _, pod := range done.pods {
 			s.memo.written[pod.UID] = done.verb

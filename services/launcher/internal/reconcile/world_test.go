@@ -26,6 +26,7 @@ import (
 var (
 	outage    = &v1.Diagnosis{Cause: v1.Cause_CAUSE_API_UNAVAILABLE, Class: v1.Class_CLASS_TRANSIENT}
 	quotaFull = &v1.Diagnosis{Cause: v1.Cause_CAUSE_QUOTA_EXCEEDED, Class: v1.Class_CLASS_WAITING}
+	noRoom    = &v1.Diagnosis{Cause: v1.Cause_CAUSE_SCHEDULING_INSUFFICIENT_RESOURCES, Class: v1.Class_CLASS_WAITING}
 	nameTaken = &v1.Diagnosis{Cause: v1.Cause_CAUSE_NAME_CONFLICT, Class: v1.Class_CLASS_BLOCKED}
 	crashed   = &v1.Diagnosis{Cause: v1.Cause_CAUSE_CONTAINER_FAILED, Class: v1.Class_CLASS_PERMANENT}
 	lost      = &v1.Diagnosis{Cause: v1.Cause_CAUSE_POD_DELETED, Class: v1.Class_CLASS_TRANSIENT}
@@ -53,7 +54,9 @@ type world struct {
 	nodeRoom int
 	// dead names a node that has stopped, or is empty.
 	dead string
-	made int
+	// defaultQueue is the queue that Kueue gives every pod, or empty.
+	defaultQueue string
+	made         int
 
 	// mayStart holds the pods that were ever recorded with their whole gang, and ran the places whose pod has started.
 	mayStart map[string]bool
@@ -137,9 +140,12 @@ func (w *world) quotas() []*corev1.ResourceQuota {
 		return corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(n), resource.DecimalSI)}
 	}
 	return []*corev1.ResourceQuota{{
-		ObjectMeta: metav1.ObjectMeta{Name: "team"}, Status: corev1.ResourceQuotaStatus{Hard: count(w.podQuota), Used: count(len(w.pods))},
+		ObjectMeta: metav1.ObjectMeta{Name: "team"}, Status: corev1.ResourceQuotaStatus{Hard: count(w.podQuota), Used: count(w.charged())},
 	}}
 }
+
+// charged counts the pods that use quota, which one that has ended does not.
+func (w *world) charged() int { return len(w.pods) - len(where(w.pods, hasEnded)) }
 
 func (w *world) create(plan *fold.Plan, place podmeta.Place) result {
 	name := fmt.Sprint(plan.Status.Name, "-", place.Rank, "-", plan.Run.NamesSince, "-", place.Generation)
@@ -149,7 +155,7 @@ func (w *world) create(plan *fold.Plan, place podmeta.Place) result {
 		}
 		return result{refusal: nameTaken}
 	}
-	if w.podQuota > 0 && len(w.pods) >= w.podQuota {
+	if w.podQuota > 0 && w.charged() >= w.podQuota {
 		return result{refusal: quotaFull}
 	}
 	w.made++
@@ -157,6 +163,7 @@ func (w *world) create(plan *fold.Plan, place podmeta.Place) result {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "ml", Name: name, UID: types.UID(fmt.Sprint("pod-", w.made)),
 			Labels: map[string]string{podmeta.LabelClusterUID: plan.Status.Uid}, Annotations: map[string]string{podmeta.AnnotationPlace: place.String()},
+			Finalizers: []string{podmeta.Finalizer},
 		},
 		Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: podmeta.Gate}}},
 	}
@@ -180,8 +187,10 @@ func (w *world) liftGate(uid types.UID) {
 		own, _ := podmeta.PlaceOf(pod)
 		for _, other := range where(of(w.pods, podmeta.ClusterUID(pod)), hasRunningContainer) {
 			killed := other.DeletionTimestamp != nil && !w.now.Before(other.DeletionTimestamp.Add(stuckAfter))
-			if at, _ := podmeta.PlaceOf(other); at.Run < own.Run && !killed {
-				require.Equal(w.t, w.dead, other.Spec.NodeName, "%s started beside a reachable pod of the last run", place)
+			at, _ := podmeta.PlaceOf(other)
+			replaced := at.Run == own.Run && at.Rank == own.Rank && at.Generation < own.Generation
+			if (at.Run < own.Run || replaced) && !killed {
+				require.Equal(w.t, w.dead, other.Spec.NodeName, "%s started beside a reachable pod that it follows", place)
 			}
 		}
 	})
@@ -228,8 +237,38 @@ func (w *world) crash(uid types.UID) {
 	})
 }
 
+func (w *world) complete(uid types.UID) {
+	w.edit(uid, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodSucceeded} })
+}
+
+// remove deletes a pod with no grace period, so that only a finalizer keeps it.
 func (w *world) remove(uid types.UID) {
-	w.pods = slices.DeleteFunc(w.pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
+	w.edit(uid, func(pod *corev1.Pod) {
+		switch {
+		case pod.DeletionTimestamp == nil:
+			pod.DeletionTimestamp = &metav1.Time{Time: w.now}
+		case !isForced(pod):
+			pod.DeletionTimestamp = &metav1.Time{Time: pod.DeletionTimestamp.Add(-30 * time.Second)}
+		}
+		pod.DeletionGracePeriodSeconds = new(int64)
+	})
+	w.collect()
+}
+
+func (w *world) collect() {
+	w.pods = slices.DeleteFunc(w.pods, func(pod *corev1.Pod) bool { return isForced(pod) && len(pod.Finalizers) == 0 })
+}
+
+func (w *world) letGo(uid types.UID) {
+	w.edit(uid, func(pod *corev1.Pod) {
+		if record := w.truth.ByUID(podmeta.ClusterUID(pod)); record != nil && record.Active() && !isGated(pod) {
+			plan := record.Plan(0)
+			rank, recorded := plan.Ranks[string(uid)]
+			require.True(w.t, !recorded || plan.Slots[rank].State.GetCompleted(), "%s could vanish with its ending", uid)
+		}
+		pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(name string) bool { return name == podmeta.Finalizer })
+	})
+	w.collect()
 }
 
 // advance is the scheduler and the kubelet. It reports whether the pod changed.
@@ -237,9 +276,14 @@ func (w *world) advance(pod *corev1.Pod) bool {
 	switch {
 	case w.isDead(pod):
 		return false
+	case isForced(pod) && hasEnded(pod):
+		return false
 	case pod.DeletionTimestamp != nil:
+		if !hasEnded(pod) {
+			w.edit(pod.UID, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodFailed} })
+		}
 		w.remove(pod.UID)
-	case isGated(pod) || hasRunningContainer(pod) || pod.Status.Phase == corev1.PodFailed:
+	case isGated(pod) || hasRunningContainer(pod) || hasEnded(pod):
 		return false
 	case pod.Spec.NodeName == "":
 		return w.schedule(pod)
@@ -278,6 +322,8 @@ func (w *world) schedule(pod *corev1.Pod) bool {
 
 func (w *world) stateOf(pod *corev1.Pod) *v1.PodState {
 	switch {
+	case pod != nil && pod.Status.Phase == corev1.PodSucceeded:
+		return &v1.PodState{Progress: 9, Initialized: true, Completed: true, Up: true}
 	case pod == nil || pod.DeletionTimestamp != nil:
 		return &v1.PodState{Stage: v1.Stage_STAGE_SETUP, Ended: true, Gone: pod == nil, Diagnosis: lost}
 	case w.isDead(pod):
@@ -291,6 +337,8 @@ func (w *world) stateOf(pod *corev1.Pod) *v1.PodState {
 		return &v1.PodState{Progress: 9, Initialized: true, Ready: true, Up: true, Node: pod.Spec.NodeName}
 	case pod.Spec.NodeName != "":
 		return &v1.PodState{Stage: v1.Stage_STAGE_PULLING, Progress: 1, Node: pod.Spec.NodeName}
+	case len(pod.Status.Conditions) > 0:
+		return &v1.PodState{Stage: v1.Stage_STAGE_SCHEDULING, Diagnosis: noRoom}
 	default:
 		return &v1.PodState{Stage: v1.Stage_STAGE_SCHEDULING}
 	}

@@ -113,7 +113,7 @@ func (h *Handler) DryRun(ctx context.Context, request *musterv1.LaunchClusterReq
 		r.shared.add(refusal)
 	}
 	r.checkService(ctx)
-	r.checkWorkdir(ctx)
+	r.checkBelongings(ctx)
 	r.lookUpQueue(ctx)
 	r.shared.notes = append(r.shared.notes, lifecycleNotes(r.launch)...)
 	checks := make([]*musterv1.Check, len(names))
@@ -158,21 +158,29 @@ func (r *dryRun) checkService(ctx context.Context) {
 	}
 }
 
-func (r *dryRun) checkWorkdir(ctx context.Context) {
-	archive := r.launch.GetSpec().GetWorkdir()
-	if len(archive) == 0 {
-		return
+// checkBelongings tries the workdir's ConfigMap and the proxy's Secret, if the launch has them.
+func (r *dryRun) checkBelongings(ctx context.Context) {
+	core, options := r.Client.CoreV1(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	try := func(name string, create func(context.Context) error) {
+		r.objects.toBeMade = append(r.objects.toBeMade, name)
+		if err := kube.Do(ctx, create); err != nil {
+			r.shared.add(diagnose.Refusal(err))
+		}
 	}
-	owner := blueprint.Service(r.status)
-	owner.UID = uuid.NewUUID()
-	wanted := blueprint.Workdir(r.status, archive, owner)
-	r.objects.toBeMade = wanted.Name
-	err := kube.Do(ctx, func(ctx context.Context) error {
-		_, err := r.Client.CoreV1().ConfigMaps(wanted.Namespace).Create(ctx, wanted, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return err
-	})
-	if err != nil {
-		r.shared.add(diagnose.Refusal(err))
+	if archive := r.launch.GetSpec().GetWorkdir(); len(archive) > 0 {
+		owner := blueprint.Service(r.status)
+		owner.UID = uuid.NewUUID()
+		workdir := blueprint.Workdir(r.status, archive, owner)
+		try(workdir.Name, func(ctx context.Context) error {
+			_, err := core.ConfigMaps(workdir.Namespace).Create(ctx, workdir, options)
+			return err
+		})
+	}
+	if secret := blueprint.ProxySecret(r.status, r.launch.GetSpec().GetProxy(), r.settings.Proxy); secret != nil {
+		try(secret.Name, func(ctx context.Context) error {
+			_, err := core.Secrets(secret.Namespace).Create(ctx, secret, options)
+			return err
+		})
 	}
 }
 
@@ -210,6 +218,7 @@ func (r *dryRun) check(ctx context.Context, option int, name string) *musterv1.C
 		r.objects.check(&demand[i].Pod.Spec, found)
 		return nil
 	})
+	r.checkImpliedQueue(plans, demand[0].Pod, found)
 	r.checkQuotas(demand, found)
 	r.checkPodNames(plans, found)
 	return r.report(name, found, digests)
@@ -252,6 +261,19 @@ func (r *dryRun) admit(ctx context.Context, wanted *corev1.Pod, found *findings)
 	found.add(diagnose.Refusal(err))
 	quota.DefaultRequests(wanted)
 	return quota.Demand{Pod: wanted, Unadmitted: true, Refusal: err.Error()}
+}
+
+// checkImpliedQueue tells of a queue that Kueue gives a gang that names none.
+func (r *dryRun) checkImpliedQueue(plans *blueprint.Blueprint, admitted *corev1.Pod, found *findings) {
+	if r.queue != nil {
+		return
+	}
+	switch queue, refusal := kueue.Implied(r.launch.GetSpec(), plans, admitted); {
+	case refusal != nil:
+		found.add(refusal)
+	case queue != nil:
+		found.note("queue: Kueue queues every pod of this namespace, so the gang waits in queue %q.", queue.GetName())
+	}
 }
 
 func (r *dryRun) checkQuotas(demand []quota.Demand, found *findings) {

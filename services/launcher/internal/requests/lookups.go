@@ -21,8 +21,8 @@ type lookups struct {
 	pods   func() (map[string]metav1.Object, error)
 	// keys returns the keys of a Secret or a ConfigMap, and none for a claim.
 	keys func(kind, name string) ([]string, error)
-	// toBeMade names the ConfigMap that the launch itself would make.
-	toBeMade string
+	// toBeMade names the ConfigMap and the Secret that the launch itself would make.
+	toBeMade []string
 }
 
 func newLookups(ctx context.Context, client *kube.Client, namespace string) *lookups {
@@ -83,7 +83,7 @@ func readKeys(ctx context.Context, client *kube.Client, namespace, kind, name st
 // check finds the objects and keys that a pod refers to in vain.
 func (l *lookups) check(pod *corev1.PodSpec, found *findings) {
 	for _, need := range diagnose.Needs(pod) {
-		if need.Name == l.toBeMade {
+		if slices.Contains(l.toBeMade, need.Name) {
 			continue
 		}
 		keys, err := l.keys(need.Kind, need.Name)

@@ -36,7 +36,7 @@ type Handler struct {
 	Fleet  *projection.Projection
 	Client *kube.Client
 	Site   *site.Site
-	// Timeouts are the operator's defaults, all set.
+	// Timeouts are the operator's defaults, as far as it has set any.
 	Timeouts *musterv1.Timeouts
 	// DefaultQueue is for specs that name none. It may be empty.
 	DefaultQueue string
@@ -139,8 +139,10 @@ func (h *Handler) intent(request *musterv1.LaunchClusterRequest) (*musterv1.Laun
 	// It holds a copy of the spec, and annotations are part of the status that everyone may read.
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	return &musterv1.Launch{
-		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec), Timeouts: spec.TimeoutsInForce(clusterSpec, h.Timeouts),
-		Labels: request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(), Queue: queue,
+		Spec: clusterSpec, SpecDigest: spec.Digest(clusterSpec),
+		Timeouts:            spec.TimeoutsInForce(clusterSpec, spec.Timeouts(h.Timeouts, spec.DefaultTimeouts())),
+		OperatorSetSchedule: h.Timeouts.GetSchedule() != nil,
+		Labels:              request.GetLabels(), Annotations: annotations, RequestId: request.GetRequestId(), Queue: queue,
 	}, nil
 }
 

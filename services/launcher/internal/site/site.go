@@ -83,7 +83,7 @@ type Settings struct {
 // Settings reads the Secret each time, so that a new password needs no restart.
 func (s *Site) Settings(ctx context.Context, own *musterv1.Proxy) (now Settings, refusal *musterv1.Diagnosis) {
 	now.PodConfig = s.PodConfig
-	if now.Proxy, refusal = s.proxy(ctx); refusal != nil {
+	if now.Proxy, refusal = s.Proxy(ctx); refusal != nil {
 		return now, refusal
 	}
 	var err error
@@ -112,7 +112,8 @@ func hasProxy(proxy *musterv1.Proxy) bool {
 	return cmp.Or(proxy.GetHttpProxy(), proxy.GetHttpsProxy(), proxy.GetNoProxy(), proxy.GetSecretName()) != ""
 }
 
-func (s *Site) proxy(ctx context.Context) (*musterv1.Proxy, *musterv1.Diagnosis) {
+// Proxy returns the operator's proxy settings as they are now.
+func (s *Site) Proxy(ctx context.Context) (*musterv1.Proxy, *musterv1.Diagnosis) {
 	if s.ProxySecret == "" {
 		return s.flags(), nil
 	}

@@ -11,19 +11,30 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Outlook(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OUTLOOK_UNSPECIFIED: _ClassVar[Outlook]
+    OUTLOOK_ROOM_IN_USE: _ClassVar[Outlook]
+    OUTLOOK_NODES_MAY_RETURN: _ClassVar[Outlook]
+    OUTLOOK_NO_ROOM: _ClassVar[Outlook]
+
 class Limit(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     LIMIT_UNSPECIFIED: _ClassVar[Limit]
     LIMIT_RUN: _ClassVar[Limit]
     LIMIT_DEGRADED: _ClassVar[Limit]
     LIMIT_SILENCE: _ClassVar[Limit]
+OUTLOOK_UNSPECIFIED: Outlook
+OUTLOOK_ROOM_IN_USE: Outlook
+OUTLOOK_NODES_MAY_RETURN: Outlook
+OUTLOOK_NO_ROOM: Outlook
 LIMIT_UNSPECIFIED: Limit
 LIMIT_RUN: Limit
 LIMIT_DEGRADED: Limit
 LIMIT_SILENCE: Limit
 
 class Event(_message.Message):
-    __slots__ = ("namespace", "name", "cluster_uid", "attempt", "based_on", "time", "fold_version", "outputs", "launch", "terminate", "created", "refused", "rollback", "observed", "deadline", "released", "expired", "relabel", "resolved", "failover", "give_back", "abandon", "reachable")
+    __slots__ = ("namespace", "name", "cluster_uid", "attempt", "based_on", "time", "fold_version", "outputs", "launch", "terminate", "created", "refused", "rollback", "observed", "deadline", "released", "expired", "relabel", "resolved", "failover", "give_back", "abandon", "reachable", "assessed", "enqueue")
     class OutputsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -54,6 +65,8 @@ class Event(_message.Message):
     GIVE_BACK_FIELD_NUMBER: _ClassVar[int]
     ABANDON_FIELD_NUMBER: _ClassVar[int]
     REACHABLE_FIELD_NUMBER: _ClassVar[int]
+    ASSESSED_FIELD_NUMBER: _ClassVar[int]
+    ENQUEUE_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     name: str
     cluster_uid: str
@@ -77,10 +90,12 @@ class Event(_message.Message):
     give_back: GiveBack
     abandon: Abandon
     reachable: Reachable
-    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., cluster_uid: _Optional[str] = ..., attempt: _Optional[int] = ..., based_on: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., fold_version: _Optional[int] = ..., outputs: _Optional[_Mapping[str, _diagnosis_pb2.Output]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., terminate: _Optional[_Union[Terminate, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., refused: _Optional[_Union[Refused, _Mapping]] = ..., rollback: _Optional[_Union[Rollback, _Mapping]] = ..., observed: _Optional[_Union[Observed, _Mapping]] = ..., deadline: _Optional[_Union[Deadline, _Mapping]] = ..., released: _Optional[_Union[Released, _Mapping]] = ..., expired: _Optional[_Union[Expired, _Mapping]] = ..., relabel: _Optional[_Union[Relabel, _Mapping]] = ..., resolved: _Optional[_Union[Resolved, _Mapping]] = ..., failover: _Optional[_Union[Failover, _Mapping]] = ..., give_back: _Optional[_Union[GiveBack, _Mapping]] = ..., abandon: _Optional[_Union[Abandon, _Mapping]] = ..., reachable: _Optional[_Union[Reachable, _Mapping]] = ...) -> None: ...
+    assessed: Assessed
+    enqueue: Enqueue
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., cluster_uid: _Optional[str] = ..., attempt: _Optional[int] = ..., based_on: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., fold_version: _Optional[int] = ..., outputs: _Optional[_Mapping[str, _diagnosis_pb2.Output]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., terminate: _Optional[_Union[Terminate, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., refused: _Optional[_Union[Refused, _Mapping]] = ..., rollback: _Optional[_Union[Rollback, _Mapping]] = ..., observed: _Optional[_Union[Observed, _Mapping]] = ..., deadline: _Optional[_Union[Deadline, _Mapping]] = ..., released: _Optional[_Union[Released, _Mapping]] = ..., expired: _Optional[_Union[Expired, _Mapping]] = ..., relabel: _Optional[_Union[Relabel, _Mapping]] = ..., resolved: _Optional[_Union[Resolved, _Mapping]] = ..., failover: _Optional[_Union[Failover, _Mapping]] = ..., give_back: _Optional[_Union[GiveBack, _Mapping]] = ..., abandon: _Optional[_Union[Abandon, _Mapping]] = ..., reachable: _Optional[_Union[Reachable, _Mapping]] = ..., assessed: _Optional[_Union[Assessed, _Mapping]] = ..., enqueue: _Optional[_Union[Enqueue, _Mapping]] = ...) -> None: ...
 
 class Launch(_message.Message):
-    __slots__ = ("spec", "spec_digest", "timeouts", "labels", "annotations", "request_id", "owner", "resource", "profiles", "queue")
+    __slots__ = ("spec", "spec_digest", "timeouts", "labels", "annotations", "request_id", "owner", "resource", "profiles", "queue", "operator_set_schedule")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -105,6 +120,7 @@ class Launch(_message.Message):
     RESOURCE_FIELD_NUMBER: _ClassVar[int]
     PROFILES_FIELD_NUMBER: _ClassVar[int]
     QUEUE_FIELD_NUMBER: _ClassVar[int]
+    OPERATOR_SET_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
     spec: _spec_pb2.ClusterSpec
     spec_digest: str
     timeouts: _spec_pb2.Timeouts
@@ -115,7 +131,8 @@ class Launch(_message.Message):
     resource: _cluster_pb2.Resource
     profiles: _containers.RepeatedCompositeFieldContainer[Profile]
     queue: _spec_pb2.Queue
-    def __init__(self, spec: _Optional[_Union[_spec_pb2.ClusterSpec, _Mapping]] = ..., spec_digest: _Optional[str] = ..., timeouts: _Optional[_Union[_spec_pb2.Timeouts, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., request_id: _Optional[str] = ..., owner: _Optional[str] = ..., resource: _Optional[_Union[_cluster_pb2.Resource, _Mapping]] = ..., profiles: _Optional[_Iterable[_Union[Profile, _Mapping]]] = ..., queue: _Optional[_Union[_spec_pb2.Queue, _Mapping]] = ...) -> None: ...
+    operator_set_schedule: bool
+    def __init__(self, spec: _Optional[_Union[_spec_pb2.ClusterSpec, _Mapping]] = ..., spec_digest: _Optional[str] = ..., timeouts: _Optional[_Union[_spec_pb2.Timeouts, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ..., annotations: _Optional[_Mapping[str, str]] = ..., request_id: _Optional[str] = ..., owner: _Optional[str] = ..., resource: _Optional[_Union[_cluster_pb2.Resource, _Mapping]] = ..., profiles: _Optional[_Iterable[_Union[Profile, _Mapping]]] = ..., queue: _Optional[_Union[_spec_pb2.Queue, _Mapping]] = ..., operator_set_schedule: bool = ...) -> None: ...
 
 class Profile(_message.Message):
     __slots__ = ("key", "resources")
@@ -194,10 +211,24 @@ class CreatedPod(_message.Message):
     def __init__(self, rank: _Optional[int] = ..., generation: _Optional[int] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ...) -> None: ...
 
 class Refused(_message.Message):
-    __slots__ = ("diagnosis",)
+    __slots__ = ("diagnosis", "waits_for_others")
     DIAGNOSIS_FIELD_NUMBER: _ClassVar[int]
+    WAITS_FOR_OTHERS_FIELD_NUMBER: _ClassVar[int]
     diagnosis: _diagnosis_pb2.Diagnosis
-    def __init__(self, diagnosis: _Optional[_Union[_diagnosis_pb2.Diagnosis, _Mapping]] = ...) -> None: ...
+    waits_for_others: bool
+    def __init__(self, diagnosis: _Optional[_Union[_diagnosis_pb2.Diagnosis, _Mapping]] = ..., waits_for_others: bool = ...) -> None: ...
+
+class Assessed(_message.Message):
+    __slots__ = ("outlook",)
+    OUTLOOK_FIELD_NUMBER: _ClassVar[int]
+    outlook: Outlook
+    def __init__(self, outlook: _Optional[_Union[Outlook, str]] = ...) -> None: ...
+
+class Enqueue(_message.Message):
+    __slots__ = ("queue",)
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    queue: _spec_pb2.Queue
+    def __init__(self, queue: _Optional[_Union[_spec_pb2.Queue, _Mapping]] = ...) -> None: ...
 
 class GiveBack(_message.Message):
     __slots__ = ("to", "diagnosis")
@@ -218,16 +249,18 @@ class Observed(_message.Message):
     def __init__(self, pods: _Optional[_Iterable[_Union[PodObservation, _Mapping]]] = ...) -> None: ...
 
 class PodObservation(_message.Message):
-    __slots__ = ("rank", "uid", "state", "resource_version")
+    __slots__ = ("rank", "uid", "state", "resource_version", "problem_cleared")
     RANK_FIELD_NUMBER: _ClassVar[int]
     UID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_CLEARED_FIELD_NUMBER: _ClassVar[int]
     rank: int
     uid: str
     state: PodState
     resource_version: str
-    def __init__(self, rank: _Optional[int] = ..., uid: _Optional[str] = ..., state: _Optional[_Union[PodState, _Mapping]] = ..., resource_version: _Optional[str] = ...) -> None: ...
+    problem_cleared: bool
+    def __init__(self, rank: _Optional[int] = ..., uid: _Optional[str] = ..., state: _Optional[_Union[PodState, _Mapping]] = ..., resource_version: _Optional[str] = ..., problem_cleared: bool = ...) -> None: ...
 
 class PodState(_message.Message):
     __slots__ = ("stage", "step", "progress", "node", "initialized", "ready", "up", "completed", "ended", "gone", "diagnosis", "end_time", "scale_up_time", "unreachable_time")
