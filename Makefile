@@ -104,7 +104,7 @@ check-generated: $(BUF) $(HELM) $(PROTOC) ## Fail if generated code is stale or 
 	hack/manifest.sh $(HELM) check
 	go mod tidy -diff
 
-RELEASE ?= 322af6c
+RELEASE ?= 74f04ec
 
 check-compatible: $(BUF) $(APIDIFF) ## Fail if the protobufs or the public Go packages break the last release; takes RELEASE (a commit)
 	hack/compatible.sh $(BUF) $(APIDIFF) $(RELEASE)

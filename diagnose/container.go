@@ -31,7 +31,7 @@ type container struct {
 	init, sidecar bool
 	// injected means that it is not from the template.
 	injected bool
-	// scripted means that Muster runs it under /bin/sh, and hasSetup that this begins with a setup script.
+	// scripted means that Muster runs it under a shell, and hasSetup that this begins with a setup script.
 	scripted, hasSetup bool
 	// userProbes lists the probes that do more than track setup.
 	userProbes []string

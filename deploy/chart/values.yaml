@@ -41,6 +41,7 @@ podConfig: {}
 defaultQueue: ""
 
 # Defaults for spec.timeouts, such as 5m. Empty is the launcher's default, and 0s is no limit.
+# A schedule that is set here also bounds a wait for other work to finish, which otherwise has no limit.
 timeouts:
   blocked: ""
   transient: ""

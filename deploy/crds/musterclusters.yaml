@@ -71,8 +71,8 @@ spec:
                         maxLength: 63
                         pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
                       replicas: {description: The number of pods; 1 if unset., type: integer, format: int32, minimum: 1, maximum: 5000}
-                      setup: {description: A /bin/sh script for the first container. The pod is not ready until it has exited 0., type: string}
-                      run: {description: A /bin/sh script that runs after setup., type: string}
+                      setup: {description: A shell script for the first container. The pod is not ready until it has exited 0., type: string}
+                      run: {description: A shell script that runs after setup. It ends at the first command that fails., type: string}
                       template:
                         description: A PodTemplateSpec. An unset restartPolicy means Never.
                         type: object
