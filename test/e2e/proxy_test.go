@@ -60,6 +60,8 @@ func frontedKubeconfig(t *testing.T, tap func(*http.Request), answer func(http.R
 	})
 }
 
-func createsPod(r *http.Request) bool {
+func createsPod(r *http.Request) bool { return postsPod(r) && !r.URL.Query().Has("dryRun") }
+
+func postsPod(r *http.Request) bool {
 	return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pods")
 }

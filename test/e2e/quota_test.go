@@ -38,7 +38,7 @@ func TestGangWaitsQuietlyForQuota(t *testing.T) {
 	t.Parallel()
 	var creates atomic.Int32
 	u := muster.UserOf(t, muster.StartServer(t, tappedKubeconfig(t, func(r *http.Request) {
-		if createsPod(r) {
+		if postsPod(r) {
 			creates.Add(1)
 		}
 	})))
@@ -50,7 +50,7 @@ func TestGangWaitsQuietlyForQuota(t *testing.T) {
 	assert.Equal(t, muster.Init, status.GetState())
 	assert.Equal(t, waiting, status.GetDiagnosis().GetClass())
 	assert.Contains(t, status.GetDiagnosis().GetMessage(), "team")
-	assert.NotNil(t, status.GetDiagnosis().GetGiveUpTime())
+	assert.Nil(t, status.GetDiagnosis().GetGiveUpTime(), "it only waits for others")
 	assert.Equal(t, []int32{2, 0, 0}, muster.Counts(status))
 	assert.Equal(t, "False", muster.Condition(status, "PodsCreated").GetStatus())
 	assert.Equal(t, "QuotaExceeded", muster.Condition(status, "PodsCreated").GetReason())
