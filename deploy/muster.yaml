@@ -66,6 +66,22 @@ spec:
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
+  name: muster-keeper
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: muster
+      app.kubernetes.io/component: keeper
+  policyTypes: [Ingress]
+---
+# Source: muster/templates/network.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
   name: muster-mirror
   namespace: "muster-system"
   labels:
@@ -166,6 +182,16 @@ spec:
       app.kubernetes.io/component: watcher
 
 ---
+# Source: muster/templates/keeper.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: muster-keeper
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+---
 # Source: muster/templates/launcher.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -176,7 +202,8 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/component: launcher
 ---
-# Source: muster/templates/nats-passwords.yaml
+# Source: muster/templates/nats.yaml
+# It has no rights. It only keeps the servers from running as the namespace's default account.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -206,8 +233,41 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/component: watcher
 ---
-# Source: muster/templates/nats-passwords.yaml
-# The NATS pod fills this once, and applying it again keeps the password.
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: muster-ca
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+---
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: muster-statusd-tls
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+---
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: muster-nats-tls
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+---
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -215,10 +275,10 @@ metadata:
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
 ---
-# Source: muster/templates/nats-passwords.yaml
-# The NATS pod fills this once, and applying it again keeps the password.
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -226,10 +286,10 @@ metadata:
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
 ---
-# Source: muster/templates/nats-passwords.yaml
-# The NATS pod fills this once, and applying it again keeps the password.
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -237,10 +297,10 @@ metadata:
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
 ---
-# Source: muster/templates/nats-passwords.yaml
-# The NATS pod fills this once, and applying it again keeps the password.
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -248,10 +308,10 @@ metadata:
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
 ---
-# Source: muster/templates/nats-passwords.yaml
-# The NATS pod fills this once, and applying it again keeps the password.
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -259,10 +319,10 @@ metadata:
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
 ---
-# Source: muster/templates/nats-passwords.yaml
-# The NATS pod fills this once, and applying it again keeps the password.
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -270,10 +330,10 @@ metadata:
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
 ---
-# Source: muster/templates/nats-passwords.yaml
-# The NATS pod fills this once, and applying it again keeps the password.
+# Source: muster/templates/keeper.yaml
+# The keeper fills this, and applying it again keeps what it holds.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -281,7 +341,18 @@ metadata:
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
+---
+# Source: muster/templates/keeper.yaml
+# The keeper puts the CA's certificate here, for those who may read no key.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: muster-ca
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
 ---
 # Source: muster/templates/nats.yaml
 apiVersion: v1
@@ -297,6 +368,7 @@ data:
     server_name: $POD_NAME
     port: 4222
     http_port: 8222
+    tls {cert_file: "/secrets/tls/tls.crt", key_file: "/secrets/tls/tls.key", timeout: 10}
     jetstream {
       store_dir: /data
       sync_interval: always
@@ -411,6 +483,28 @@ data:
       }
     }
 ---
+# Source: muster/templates/keeper.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-keeper
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+rules:
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list, watch]}
+---
+# Source: muster/templates/keeper.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-keeper-cluster-roles
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+rules:
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list, watch]}
+---
 # Source: muster/templates/launcher.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -517,6 +611,30 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
 ---
+# Source: muster/templates/keeper.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-keeper
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-keeper}
+subjects:
+  - {kind: ServiceAccount, name: muster-keeper, namespace: "muster-system"}
+---
+# Source: muster/templates/keeper.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-keeper-cluster-roles
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-keeper-cluster-roles}
+subjects:
+  - {kind: ServiceAccount, name: muster-keeper, namespace: "muster-system"}
+---
 # Source: muster/templates/launcher.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -577,17 +695,20 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-w
 subjects:
   - {kind: ServiceAccount, name: muster-watcher, namespace: "muster-system"}
 ---
-# Source: muster/templates/nats-passwords.yaml
+# Source: muster/templates/keeper.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: muster-nats
+  name: muster-keeper-objects
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
+    app.kubernetes.io/component: keeper
 rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: ["muster-nats-launcher","muster-nats-watcher","muster-nats-statusd","muster-nats-mirror","muster-nats-subscriber","muster-nats-admin","muster-nats-route"], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: ["muster-ca","muster-statusd-tls","muster-nats-tls","muster-nats-launcher","muster-nats-watcher","muster-nats-statusd","muster-nats-mirror","muster-nats-subscriber","muster-nats-admin","muster-nats-route"], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [muster-ca], verbs: [get, update]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], resourceNames: [muster-tunnel-users], verbs: [get, update]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles], resourceNames: [muster-tunnel], verbs: [bind]}
 ---
 # Source: muster/templates/statusd.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -614,20 +735,20 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], resourceNames: ["muster-statusd-0","muster-statusd-1"], verbs: [get]}
   - {apiGroups: [""], resources: [pods/portforward], resourceNames: ["muster-statusd-0","muster-statusd-1"], verbs: [create, get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [muster-ca], verbs: [get]}
 ---
-# Source: muster/templates/nats-passwords.yaml
+# Source: muster/templates/keeper.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: muster-nats
+  name: muster-keeper-objects
   namespace: "muster-system"
   labels:
     app.kubernetes.io/name: muster
-    app.kubernetes.io/component: nats
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-nats}
+    app.kubernetes.io/component: keeper
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-keeper-objects}
 subjects:
-  - {kind: ServiceAccount, name: muster-nats, namespace: "muster-system"}
-
+  - {kind: ServiceAccount, name: muster-keeper, namespace: "muster-system"}
 ---
 # Source: muster/templates/statusd.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -652,8 +773,19 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/component: statusd
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-tunnel}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+subjects: []
+---
+# Source: muster/templates/users.yaml
+# The keeper makes its subjects everyone who has rights to pods, and applying it again keeps them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: muster-tunnel-users
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-tunnel}
 ---
 # Source: muster/templates/nats.yaml
 apiVersion: v1
@@ -704,7 +836,90 @@ spec:
     app.kubernetes.io/name: muster
     app.kubernetes.io/component: statusd
   ports:
-    - {name: api, port: 7420, targetPort: http}
+    - {name: api, port: 7420, targetPort: 7420}
+---
+# Source: muster/templates/keeper.yaml
+# One is enough. While it is away, the certificates stay valid for weeks, and only new users wait.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: muster-keeper
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: keeper
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: muster
+      app.kubernetes.io/component: keeper
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: muster
+        app.kubernetes.io/component: keeper
+    spec:
+      serviceAccountName: muster-keeper
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: muster
+                    app.kubernetes.io/component: keeper
+      containers:
+        - name: keeper
+          image: "muster.invalid/muster:dev"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args:
+            - keeper
+            - --listen=:7425
+            - --log-level=info
+            - "--muster-namespace=muster-system"
+            - "--certificate=muster-statusd-tls=muster-statusd,muster-statusd.muster-system,muster-statusd.muster-system.svc,muster-statusd.muster-system.svc.cluster.local,localhost,127.0.0.1,::1"
+            - "--certificate=muster-nats-tls=muster-nats,muster-nats.muster-system,muster-nats.muster-system.svc,muster-nats.muster-system.svc.cluster.local,localhost,127.0.0.1,::1,*.muster-nats-peers.muster-system.svc"
+            - "--passwords=muster-nats-launcher"
+            - "--passwords=muster-nats-watcher"
+            - "--passwords=muster-nats-statusd"
+            - "--passwords=muster-nats-mirror"
+            - "--passwords=muster-nats-subscriber"
+            - "--passwords=muster-nats-admin"
+            - "--passwords=muster-nats-route"
+            - "--tunnel-binding=muster-tunnel-users"
+          ports:
+            - {name: http, containerPort: 7425}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+
 ---
 # Source: muster/templates/launcher.yaml
 apiVersion: apps/v1
@@ -759,19 +974,20 @@ spec:
             - launcher
             - --listen=:7421
             - --log-level=info
-            - "--nats=nats://muster-nats.muster-system.svc:4222"
+            - "--nats=tls://muster-nats.muster-system.svc:4222"
             - --replicas=1
             - --nats-user=launcher
             - --nats-password-file=/secrets/nats/password
+            - --nats-ca=/secrets/nats-ca/ca.crt
             - "--admission-policy=muster-authors"
           ports:
             - {name: http, containerPort: 7421}
           readinessProbe:
-            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:
-            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
@@ -782,11 +998,16 @@ spec:
               memory: 128Mi
           volumeMounts:
             - {name: nats, mountPath: /secrets/nats, readOnly: true}
+            - {name: nats-ca, mountPath: /secrets/nats-ca, readOnly: true}
       volumes:
         - name: nats
           secret:
             secretName: muster-nats-launcher
             items: [{key: password, path: password}]
+        - name: nats-ca
+          secret:
+            secretName: "muster-nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
 ---
 # Source: muster/templates/mirror.yaml
 # NATS does the copying, so subscribers miss nothing while this pod is away.
@@ -842,18 +1063,19 @@ spec:
             - mirror
             - --listen=:7423
             - --log-level=info
-            - "--nats=nats://muster-nats.muster-system.svc:4222"
+            - "--nats=tls://muster-nats.muster-system.svc:4222"
             - --replicas=1
             - --nats-user=mirror
             - --nats-password-file=/secrets/nats/password
+            - --nats-ca=/secrets/nats-ca/ca.crt
           ports:
             - {name: http, containerPort: 7423}
           readinessProbe:
-            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:
-            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
@@ -864,11 +1086,16 @@ spec:
               memory: 32Mi
           volumeMounts:
             - {name: nats, mountPath: /secrets/nats, readOnly: true}
+            - {name: nats-ca, mountPath: /secrets/nats-ca, readOnly: true}
       volumes:
         - name: nats
           secret:
             secretName: muster-nats-mirror
             items: [{key: password, path: password}]
+        - name: nats-ca
+          secret:
+            secretName: "muster-nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
 
 ---
 # Source: muster/templates/watcher.yaml
@@ -924,18 +1151,19 @@ spec:
             - watcher
             - --listen=:7422
             - --log-level=info
-            - "--nats=nats://muster-nats.muster-system.svc:4222"
+            - "--nats=tls://muster-nats.muster-system.svc:4222"
             - --replicas=1
             - --nats-user=watcher
             - --nats-password-file=/secrets/nats/password
+            - --nats-ca=/secrets/nats-ca/ca.crt
           ports:
             - {name: http, containerPort: 7422}
           readinessProbe:
-            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:
-            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
@@ -946,11 +1174,16 @@ spec:
               memory: 128Mi
           volumeMounts:
             - {name: nats, mountPath: /secrets/nats, readOnly: true}
+            - {name: nats-ca, mountPath: /secrets/nats-ca, readOnly: true}
       volumes:
         - name: nats
           secret:
             secretName: muster-nats-watcher
             items: [{key: password, path: password}]
+        - name: nats-ca
+          secret:
+            secretName: "muster-nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
 ---
 # Source: muster/templates/nats.yaml
 apiVersion: apps/v1
@@ -975,10 +1208,9 @@ spec:
         app.kubernetes.io/name: muster
         app.kubernetes.io/component: nats
       annotations:
-        podmuster.io/config: 1f55f1cebf4cd08ab74e22c58a01832576788de06507b8d92f5fc66d8ecca5ba
+        podmuster.io/config: dcc2a33dd3a7673070c8b85e6a76ccbb4540dde91813b2ba043bffca7c4cd7c1
     spec:
       serviceAccountName: muster-nats
-      # Only the init container gets the token.
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
@@ -998,33 +1230,6 @@ spec:
                   matchLabels:
                     app.kubernetes.io/name: muster
                     app.kubernetes.io/component: nats
-      initContainers:
-        - name: passwords
-          image: "muster.invalid/muster:dev"
-          imagePullPolicy: IfNotPresent
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          args:
-            - passwords
-            - "muster-system"
-            - muster-nats-launcher
-            - muster-nats-watcher
-            - muster-nats-statusd
-            - muster-nats-mirror
-            - muster-nats-subscriber
-            - muster-nats-admin
-            - muster-nats-route
-          resources:
-            limits:
-              memory: 1Gi
-            requests:
-              cpu: 100m
-              memory: 128Mi
-          volumeMounts:
-            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       containers:
         - name: nats
           image: "muster.invalid/muster:dev"
@@ -1034,7 +1239,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          args: [nats, /config/nats.conf]
+          args: [nats, /config/nats.conf, --certificates=/secrets/tls, "--probe-listen=:8223"]
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -1056,8 +1261,9 @@ spec:
             - {name: nats, containerPort: 4222}
             - {name: routes, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
+            - {name: probe, containerPort: 8223}
           startupProbe:
-            httpGet: {path: /healthz, port: monitor}
+            httpGet: {path: /, port: probe}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 450
@@ -1078,14 +1284,14 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /config, readOnly: true}
             - {name: data, mountPath: /data}
+            - {name: tls, mountPath: /secrets/tls, readOnly: true}
       volumes:
+        - name: tls
+          secret:
+            secretName: "muster-nats-tls"
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
         - name: config
           configMap: {name: muster-nats}
-        - name: token
-          projected:
-            sources:
-              - serviceAccountToken: {path: token}
-              - configMap: {name: kube-root-ca.crt}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
@@ -1149,21 +1355,27 @@ spec:
           args:
             - statusd
             - --listen=:7420
+            - --monitor-listen=:7424
             - --log-level=info
-            - "--nats=nats://muster-nats.muster-system.svc:4222"
+            - "--nats=tls://muster-nats.muster-system.svc:4222"
             - --replicas=1
             - --nats-user=statusd
             - --nats-password-file=/secrets/nats/password
+            - --nats-ca=/secrets/nats-ca/ca.crt
+            - --tls-cert=/secrets/tls/tls.crt
+            - --tls-key=/secrets/tls/tls.key
             - "--auth"
+            - "--plain-loopback"
             - "--tunnel-listen=127.0.0.1:7421"
           ports:
-            - {name: http, containerPort: 7420}
+            - {name: http, containerPort: 7424}
+            - {name: api, containerPort: 7420}
           readinessProbe:
-            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:
-            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
@@ -1174,11 +1386,21 @@ spec:
               memory: 128Mi
           volumeMounts:
             - {name: nats, mountPath: /secrets/nats, readOnly: true}
+            - {name: nats-ca, mountPath: /secrets/nats-ca, readOnly: true}
+            - {name: tls, mountPath: /secrets/tls, readOnly: true}
       volumes:
         - name: nats
           secret:
             secretName: muster-nats-statusd
             items: [{key: password, path: password}]
+        - name: nats-ca
+          secret:
+            secretName: "muster-nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+        - name: tls
+          secret:
+            secretName: "muster-statusd-tls"
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
 ---
 # Source: muster/templates/policy.yaml
 # The launcher acts with its own rights, so only those who could do the same themselves may instruct it.

@@ -78,9 +78,20 @@ podSecurityContext:
   fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
-# The groups that may open the command line's tunnel to statusd, which then checks each caller's rights.
-# With [], bind the Role muster-tunnel yourself.
-tunnelGroups: ["system:authenticated"]
+# Groups that may open the command line's tunnel to statusd, besides those whom keeper.admitUsers finds. statusd then
+# checks each caller's rights. Do not list system:authenticated on GKE, where it is every Google account.
+tunnelGroups: []
+
+# Makes the passwords and the certificates, and renews the certificates.
+keeper:
+  # Opens the tunnel to everyone whom RBAC gives rights to pods where clusters may be launched. For that the keeper
+  # reads roles and their bindings. With false, use tunnelGroups, or bind the Role muster-tunnel yourself.
+  admitUsers: true
+  # More flags, such as --certificate-lifetime=720h.
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 512Mi}
 
 # The launcher, the watcher and statusd each have a disruption budget of one pod, and hold the whole fleet in memory.
 # Their extraArgs are more flags, such as --retention=24h.
@@ -107,8 +118,10 @@ watcher:
 
 statusd:
   replicas: 2
-  # A kubernetes.io/tls Secret for the API on port 7420.
+  # A kubernetes.io/tls Secret of your own for the API on port 7420. Empty is a certificate from the chart's CA.
   tlsSecret: ""
+  # More host names and addresses for the chart's certificate, such as a load balancer's.
+  extraNames: []
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -127,10 +140,12 @@ nats:
   storage: 10Gi
   # Empty is the default class.
   storageClassName: ""
-  # A Secret with tls.crt, tls.key and ca.crt; turns TLS on, to and between the servers. The certificate names
-  # muster-nats.NAMESPACE.svc, and localhost for backups through a port-forward. For three servers it also names
-  # *.muster-nats-peers.NAMESPACE.svc, and allows both server and client authentication.
+  # A Secret of your own with tls.crt, tls.key and ca.crt. Empty is a certificate from the chart's CA. Yours must name
+  # muster-nats.NAMESPACE.svc, and localhost for backups through a port-forward. For three servers it must also name
+  # *.muster-nats-peers.NAMESPACE.svc, and allow both server and client authentication.
   tlsSecret: ""
+  # More host names and addresses for the chart's certificate.
+  extraNames: []
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}

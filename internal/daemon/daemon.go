@@ -41,7 +41,7 @@ func Main(command *cobra.Command) {
 func Musterd() *cobra.Command {
 	root := &cobra.Command{Use: "musterd", Short: "Run one of Muster's servers"}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(Launcher(), Watcher(), Statusd(), Mirror(), broker.Server(), broker.Passwords())
+	root.AddCommand(Launcher(), Watcher(), Statusd(), Mirror(), Keeper(), broker.Server())
 	return root
 }
 

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/client-go/util/cert"
 )
 
 type natsFlags struct {
@@ -88,12 +90,32 @@ func (f *natsFlags) security() ([]nats.Option, error) {
 		options = append(options, nats.Token(secret("nats-token-file", f.token)))
 	}
 	if f.ca != "" {
-		options = append(options, nats.RootCAs(f.ca))
+		roots, err := followAuthority(f.ca)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("--nats-ca: %w", err))
+		}
+		options = append(options, nats.ClientTLSConfig(nil, roots))
 	}
 	if f.cert != "" {
 		options = append(options, nats.ClientCert(f.cert, f.key))
 	}
 	return options, errors.Join(problems...)
+}
+
+// followAuthority reads the file again for each connection, since the CA is renewed. If that fails, the first reading
+// stands, so a pipe such as the shell's <(...) will do too.
+func followAuthority(file string) (nats.RootCAsHandler, error) {
+	first, err := cert.NewPool(file)
+	if err != nil {
+		return nil, err
+	}
+	return func() (*x509.CertPool, error) {
+		latest, err := cert.NewPool(file)
+		if err != nil {
+			return first, nil
+		}
+		return latest, nil
+	}, nil
 }
 
 // open connects, after starting the embedded server if there is to be one.
@@ -150,6 +172,9 @@ func (f *natsFlags) connect(name string, logger *zap.Logger, extra ...nats.Optio
 		// An error in a URL would repeat it, with its password.
 		if bad, ok := errors.AsType[*url.Error](err); ok {
 			err = fmt.Errorf("not a URL: %w", bad.Err)
+		}
+		if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+			err = fmt.Errorf("%w\nName the server's CA with --nats-ca. The chart's is ca.crt in the ConfigMap muster-ca", err)
 		}
 		return nil, fmt.Errorf("--nats: %w", err)
 	}

@@ -21,6 +21,8 @@ type statusdFlags struct {
 	auth             bool
 	tlsCert, tlsKey  string
 	tunnel           string
+	plainLoopback    bool
+	monitor          string
 }
 
 func (f *statusdFlags) register(flags *pflag.FlagSet) {
@@ -29,6 +31,8 @@ func (f *statusdFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.auth, "auth", false, "let Kubernetes authenticate and authorize each caller; without it, callers need this server's token, and --listen must be loopback")
 	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS on --listen with this PEM `file`, which is read again when it changes; while it and the key do not match, the last good pair stays")
 	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM `file` with the key of --tls-cert")
+	flags.BoolVar(&f.plainLoopback, "plain-loopback", false, "with --tls-cert, also take plain HTTP from loopback, which is where a port-forward arrives")
+	flags.StringVar(&f.monitor, "monitor-listen", "", "another `address` for /healthz, /readyz and /metrics alone, without TLS")
 	flags.StringVar(&f.tunnel, "tunnel-listen", "", "loopback `address` for the command line's port-forward, which expects 127.0.0.1:7421; needs --auth")
 }
 
@@ -72,6 +76,10 @@ func (f *statusdFlags) runAlone(ctx context.Context, env services.Env, listener 
 func (f *statusdFlags) run(ctx context.Context, env services.Env, listener net.Listener, kubernetes *kubeFlags, token string) (err error) {
 	config := statusd.Config{
 		Env: env, Listener: listener, SnapshotInterval: f.snapshotInterval.AsDuration(), TLSCert: f.tlsCert, TLSKey: f.tlsKey, Token: token,
+		PlainLoopback: f.plainLoopback,
+	}
+	if err := serveMonitor(ctx, env, f.monitor); err != nil {
+		return err
 	}
 	if f.auth {
 		if config.Auth, err = kubernetes.config(); err != nil {

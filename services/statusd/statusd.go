@@ -36,6 +36,8 @@ type Config struct {
 	AuthTTL time.Duration
 	// TLSCert and TLSKey name PEM files that make Listener serve TLS. They are read again when they change.
 	TLSCert, TLSKey string
+	// PlainLoopback lets a client on loopback, such as a port-forward, do without that TLS.
+	PlainLoopback bool
 	// Tunnel is an optional second listener, for port-forwards, and Run closes it. It needs Auth and must be
 	// on loopback. It always serves TLS, and takes Kubernetes' client certificates as well as tokens.
 	Tunnel net.Listener
@@ -54,7 +56,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	env := config.For(Name)
 	server, err := api.NewServer(Name, api.Config{
-		Listener: config.Listener, Tunnel: config.Tunnel, TLSCert: config.TLSCert, TLSKey: config.TLSKey,
+		Listener: config.Listener, Tunnel: config.Tunnel, TLSCert: config.TLSCert, TLSKey: config.TLSKey, PlainLoopback: config.PlainLoopback,
 		Auth: config.Auth, AuthTTL: cmp.Or(config.AuthTTL, auth.DefaultTTL), Token: config.Token,
 	}, env)
 	if err != nil {

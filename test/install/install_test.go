@@ -1,7 +1,9 @@
 // Package install builds the image, and installs Muster on a node of its own, under Pod Security "restricted".
 //
 // -layout picks the chart with testdata/site.yaml (the default, as in CI), "manifest" for deploy/muster.yaml, or
-// "replicated" for three NATS servers, listed namespaces and TLS. It runs $MUSTER_TEST_HELM, or else helm.
+// "replicated" for three NATS servers, listed namespaces and certificates of the operator's own, or "three" for three
+// servers with the chart's. -from installs an earlier commit first, and upgrades it. -lifetime waits for renewals.
+// It runs $MUSTER_TEST_HELM, or else helm.
 package install
 
 import (
@@ -34,8 +36,12 @@ func TestInstall(t *testing.T) {
 	team(t, "ml")
 	team(t, "small")
 	must(t, kubectl(t, "-n", "small", "create", "quota", "team", "--hard=pods=1"), "")
-	layout.install(t)
 	ada, grace := tokenUser(t, "ml", "ada", "edit"), certificateUser(t, "ml", "grace")
+	if *upgradeFrom == "" {
+		layout.install(t)
+	} else {
+		upgrade(t, layout, ada)
+	}
 	// The chart's own role gives every right to MusterClusters, and none to pods.
 	author := tokenUser(t, "ml", "author", "muster-edit")
 	neighbour := tokenUser(t, "small", "neighbour", "edit")
@@ -54,6 +60,10 @@ func TestInstall(t *testing.T) {
 	step("a quota failure reads the same everywhere", func(t *testing.T) { quotaFailureAgrees(t, layout, neighbour) })
 	step("subscribers hear that statuses are current", func(t *testing.T) { subscribersHearFreshness(t, layout) })
 	step("callers without the right are refused", func(t *testing.T) { refusals(t, layout, neighbour, author) })
+	step("only those with rights to pods may open the tunnel", tunnelAdmitsUsers)
+	step("the pod network carries no plain text but metrics", onlyMetricsArePlain)
+	step("the page and backups work through a port-forward", func(t *testing.T) { portForwardsWork(t, layout) })
+	step("renewed certificates are served with no restart", func(t *testing.T) { renewalsAreServed(t, layout, ada) })
 	step("each service has the rights it uses and few more", leastPrivilege)
 	step("nothing is lost with every pod", func(t *testing.T) { nothingIsLost(t, layout, ada, neighbour) })
 	step("uninstall", func(t *testing.T) { uninstall(t, layout, ada) })
@@ -77,7 +87,7 @@ func gangsComeUp(t *testing.T, ada, grace user) {
 }
 
 func quotaFailureAgrees(t *testing.T, layout layout, u user) {
-	js := subscriber(t, layout.tls)
+	js := subscriber(t, layout)
 	live, err := js.Conn().SubscribeSync("muster.status.small.big")
 	require.NoError(t, err)
 	require.NoError(t, js.Conn().Flush())
@@ -108,7 +118,7 @@ func quotaFailureAgrees(t *testing.T, layout layout, u user) {
 }
 
 func subscribersHearFreshness(t *testing.T, layout layout) {
-	reports, err := subscriber(t, layout.tls).Conn().SubscribeSync("muster.freshness")
+	reports, err := subscriber(t, layout).Conn().SubscribeSync("muster.freshness")
 	require.NoError(t, err)
 	harness.Eventually(t, func(c *assert.CollectT) {
 		message, err := reports.NextMsg(harness.Patience)
@@ -123,7 +133,7 @@ func refusals(t *testing.T, layout layout, neighbour, author user) {
 	request, err := manifest.ReadLaunch(strings.NewReader(gang("intruder")), "ml")
 	require.NoError(t, err)
 	for token, code := range map[string]connect.Code{"": connect.CodeUnauthenticated, neighbour.token: connect.CodePermissionDenied} {
-		client := rpc(t, layout.tls, token)
+		client := rpc(t, layout, token)
 		_, err := client.LaunchCluster(t.Context(), request)
 		assert.Equal(t, code, connect.CodeOf(err), "launch: %v", err)
 		_, err = client.GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: "ml", Name: "by-token"})
@@ -131,7 +141,7 @@ func refusals(t *testing.T, layout layout, neighbour, author user) {
 		_, err = client.TerminateCluster(t.Context(), &musterv1.TerminateClusterRequest{Namespace: "ml", Name: "by-token"})
 		assert.Equal(t, code, connect.CodeOf(err), "terminate: %v", err)
 	}
-	_, err = rpc(t, layout.tls, neighbour.token).GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: "small", Name: "big"})
+	_, err = rpc(t, layout, neighbour.token).GetCluster(t.Context(), &musterv1.GetClusterRequest{Namespace: "small", Name: "big"})
 	assert.NoError(t, err, "the same token works in its own namespace")
 
 	_, err = author.kubectl(t, gang("intruder"), "apply", "-f", "-")
@@ -149,9 +159,13 @@ func leastPrivilege(t *testing.T) {
 		{account + "launcher", "get pods --subresource=log -n ml"},
 		{account + "watcher", "delete pods -n ml"},
 		{account + "statusd", "get pods -n ml"},
-		{account + "nats", "create secrets -n " + home},
-		{"anyone", "create pods/muster-nats-0 --subresource=portforward -n " + home},
-		{"anyone", "create pods/muster-statusd-0 --subresource=exec -n " + home},
+		{account + "nats", "get secrets/muster-nats-admin -n " + home},
+		{account + "keeper", "create secrets -n " + home},
+		{account + "keeper", "get secrets/proxy -n " + home},
+		{account + "keeper", "create rolebindings -n " + home},
+		{"grace", "get secrets/muster-ca -n " + home},
+		{"grace", "create pods/muster-nats-0 --subresource=portforward -n " + home},
+		{"grace", "create pods/muster-statusd-0 --subresource=exec -n " + home},
 		{"grace", "update musterclusters --subresource=status -n ml"},
 	} {
 		// The exit code only repeats the answer.
@@ -170,16 +184,18 @@ func nothingIsLost(t *testing.T, layout layout, ada, neighbour user) {
 		return must(t, kubectl(t, "-n", "ml", "get", "pods", "-l", "podmuster.io/cluster in (applied,by-token,by-certificate)", "-o", "jsonpath={..metadata.uid}"), "")
 	}
 	pods, password := uids(), secret(t, "subscriber")
+	authorityKey := secretFile(t, "muster-ca", "tls.key")
 	require.Len(t, strings.Fields(pods), 6)
 
 	_, err := ada.muster(t, gang("in-flight"), "launch", "-f", "-", "--detach")
 	require.NoError(t, err)
 	must(t, kubectl(t, "-n", home, "delete", "pods", "--all", "--wait=false"), "")
-	layout.install(t) // Again, which must keep the passwords.
+	layout.install(t) // Again, which must keep the passwords and the CA.
 
 	assert.Equal(t, password, secret(t, "subscriber"))
+	assert.Equal(t, authorityKey, secretFile(t, "muster-ca", "tls.key"))
 	ada.awaitState(t, "in-flight", up)
-	js := subscriber(t, layout.tls)
+	js := subscriber(t, layout)
 	harness.Eventually(t, func(c *assert.CollectT) {
 		for name, u := range owners {
 			assertSame(c, before[name], u.status(t, c, name))

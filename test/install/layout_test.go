@@ -19,14 +19,14 @@ import (
 	"github.com/podmuster/muster/test/harness/node"
 )
 
-var layoutName = flag.String("layout", "chart", "how to install: chart, manifest, or replicated (three NATS servers, listed namespaces and TLS)")
+var layoutName = flag.String("layout", "chart", "how to install: chart, manifest, three (NATS servers), or replicated (three, listed namespaces and own certificates)")
 
 const plainManifest = "../../deploy/muster.yaml"
 
 // layout is one way to install Muster.
 type layout struct {
 	servers            int
-	tls                bool
+	ownCertificates    bool
 	defaults           bool // It has none of siteValues.
 	install, uninstall func(*testing.T)
 }
@@ -35,10 +35,10 @@ func chosenLayout(t *testing.T) layout {
 	uninstallChart := func(t *testing.T) { helm(t, "uninstall", "muster") }
 	layouts := map[string]layout{
 		"chart": {servers: 1, uninstall: uninstallChart, install: func(t *testing.T) { installChart(t) }},
-		"replicated": {servers: 3, tls: true, uninstall: uninstallChart, install: func(t *testing.T) {
+		"three": {servers: 3, uninstall: uninstallChart, install: func(t *testing.T) { installChart(t, "--set", "nats.replicas=3") }},
+		"replicated": {servers: 3, ownCertificates: true, uninstall: uninstallChart, install: func(t *testing.T) {
 			makeHome(t)
-			storeCertificate(t, "api", statusdName)
-			storeCertificate(t, "nats", natsName, "*.muster-nats-peers."+home+".svc")
+			storeOwnCertificates(t)
 			installChart(t, "--set", "nats.replicas=3,namespaces={ml,small},watcher.readNodes=true,statusd.tlsSecret=api,nats.tlsSecret=nats")
 		}},
 		"manifest": {
@@ -65,18 +65,38 @@ func certificateFiles(t *testing.T, authority tls.Certificate, hosts ...string) 
 	keyDER, err := x509.MarshalECPrivateKey(key)
 	require.NoError(t, err)
 	return map[string][]byte{
-		"ca.crt":                pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Leaf.Raw}),
+		"ca.crt":                authorityPEM(authority),
 		corev1.TLSCertKey:       pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 		corev1.TLSPrivateKeyKey: pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}),
 	}
 }
 
-// storeCertificate does nothing if the Secret exists.
+func storeOwnCertificates(t *testing.T) {
+	storeCertificate(t, "api", statusdName)
+	storeCertificate(t, "nats", natsName, "*.muster-nats-peers."+home+".svc", "localhost")
+}
+
+// storeCertificate renews the one that is there, if any.
 func storeCertificate(t *testing.T, name string, hosts ...string) {
-	_, err := node.Client(t).CoreV1().Secrets(home).Create(t.Context(), &corev1.Secret{
+	secrets := node.Client(t).CoreV1().Secrets(home)
+	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Type: corev1.SecretTypeTLS, Data: certificateFiles(t, node.Authority(t), hosts...),
-	}, metav1.CreateOptions{})
-	if !apierrors.IsAlreadyExists(err) {
-		require.NoError(t, err)
 	}
+	_, err := secrets.Create(t.Context(), secret, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		_, err = secrets.Update(t.Context(), secret, metav1.UpdateOptions{})
+	}
+	require.NoError(t, err)
+}
+
+// authority returns the CA of the servers' certificates. It reads the chart's as a user with no right to Secrets.
+func (l layout) authority(t *testing.T) []byte {
+	if l.ownCertificates {
+		return authorityPEM(node.Authority(t))
+	}
+	return []byte(must(t, kubectl(t, "--as=grace", "-n", home, "get", "configmap", "muster-ca", "-o", `jsonpath={.data.ca\.crt}`), ""))
+}
+
+func authorityPEM(authority tls.Certificate) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Leaf.Raw})
 }

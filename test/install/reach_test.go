@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
 
 	"github.com/podmuster/muster/gen/muster/v1/musterv1connect"
 	"github.com/podmuster/muster/test/harness"
@@ -76,7 +79,7 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return b.next.RoundTrip(request)
 }
 
-func rpc(t *testing.T, secure bool, token string) musterv1connect.ClusterServiceClient {
+func rpc(t *testing.T, layout layout, token string) musterv1connect.ClusterServiceClient {
 	t.Helper()
 	statusd := serviceNamed(t, "muster-statusd")
 	transport := &http.Transport{
@@ -85,30 +88,49 @@ func rpc(t *testing.T, secure bool, token string) musterv1connect.ClusterService
 			return statusd.Dial(network, address)
 		},
 	}
-	scheme := "http://"
-	if secure {
-		scheme, transport.TLSClientConfig = "https://", trusting(node.Authority(t), statusdName)
-	}
-	return musterv1connect.NewClusterServiceClient(&http.Client{Transport: bearer{token, transport}}, scheme+statusdName)
+	transport.TLSClientConfig = trusting(layout.authority(t), statusdName)
+	return musterv1connect.NewClusterServiceClient(&http.Client{Transport: bearer{token, transport}}, "https://"+statusdName)
 }
 
-func trusting(authority tls.Certificate, host string) *tls.Config {
+func trusting(authority []byte, host string) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: host}
-	config.RootCAs.AddCert(authority.Leaf)
+	config.RootCAs.AppendCertsFromPEM(authority)
 	return config
 }
 
-func subscriber(t *testing.T, secure bool) jetstream.JetStream {
+func subscriber(t *testing.T, layout layout) jetstream.JetStream {
 	t.Helper()
 	servers := serviceNamed(t, "muster-nats")
-	options := []nats.Option{nats.SetCustomDialer(servers), nats.UserInfo("subscriber", secret(t, "subscriber")), nats.Timeout(harness.Patience), nats.NoReconnect()}
-	if secure {
-		options = append(options, nats.Secure(trusting(node.Authority(t), natsName)))
-	}
-	conn, err := nats.Connect("nats://"+servers.ip, options...)
+	conn, err := nats.Connect("tls://"+servers.ip,
+		nats.SetCustomDialer(servers), nats.Secure(trusting(layout.authority(t), natsName)),
+		nats.UserInfo("subscriber", secret(t, "subscriber")), nats.Timeout(harness.Patience), nats.NoReconnect())
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
 	require.NoError(t, err)
 	return js
+}
+
+// portForward does what kubectl's does, and returns the local address.
+func portForward(t *testing.T, pod string, port int) string {
+	t.Helper()
+	transport, upgrader, err := spdy.RoundTripperFor(node.Config(t))
+	require.NoError(t, err)
+	address := node.Client(t).CoreV1().RESTClient().Post().Namespace(home).Resource("pods").Name(pod).SubResource("portforward").URL()
+	dialer := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
+
+	ready := make(chan struct{})
+	forwarder, err := portforward.NewOnAddressesForStreaming(dialer, []string{"127.0.0.1"}, []string{fmt.Sprint(":", port)},
+		t.Context().Done(), ready, io.Discard, io.Discard)
+	require.NoError(t, err)
+	ended := make(chan error, 1)
+	go func() { ended <- forwarder.ForwardPorts() }()
+	select {
+	case <-ready:
+	case err := <-ended:
+		require.Fail(t, "the port-forward ended", err)
+	}
+	ports, err := forwarder.GetPorts()
+	require.NoError(t, err)
+	return fmt.Sprint("localhost:", ports[0].Local)
 }

@@ -102,6 +102,7 @@ func TestMistakenValuesAreRefused(t *testing.T) {
 		"proxy.httpsproxy=http://proxy.invalid", "proxy.secretName=other/proxy", "proxy.clusterRanges={10.0.0.0}",
 		"podConfig.tolerations[0].key=gpu", "resolveDigests.timeout=soon", "resolveDigests.allow={https://registry.invalid}",
 		"launcher.readSecrets=never", "watcher.readNodes=never", "launcher.replicas=0", "defaultQueue=Team", "timeouts.placement=soon", "timeouts.placment=1m",
+		"keeper.admitusers=false", "statusd.extraNames={https://muster.invalid}", "nats.extraNames={nats.invalid:4222}",
 	} {
 		_, err := render(t, "--set", value)
 		assert.ErrorContains(t, err, "schema", value)
@@ -146,11 +147,17 @@ func TestWhenTheWatcherMayReadNodes(t *testing.T) {
 }
 
 func TestWhoMayOpenTheTunnel(t *testing.T) {
-	for values, want := range map[string]string{"statusd.replicas=2": "system:authenticated", "tunnelGroups={ml,platform}": "ml platform"} {
+	for values, want := range map[string]string{"statusd.replicas=2": "", "tunnelGroups={ml,platform}": "ml platform"} {
 		var groups []string
-		for _, subject := range rendered[rbacv1.RoleBinding](t, "RoleBinding", "muster-tunnel", "--set", values)[0].Subjects {
-			groups = append(groups, subject.Name)
+		for _, binding := range rendered[rbacv1.RoleBinding](t, "RoleBinding", "muster-tunnel", "--set", values) {
+			for _, subject := range binding.Subjects {
+				groups = append(groups, subject.Name)
+			}
 		}
 		assert.Equal(t, want, strings.Join(groups, " "))
 	}
+
+	byHand, err := render(t, "--set", "keeper.admitUsers=false")
+	require.NoError(t, err)
+	assert.NotRegexp(t, "muster-tunnel-users|rolebindings", byHand)
 }

@@ -56,8 +56,7 @@ func helmProgram() string { return cmp.Or(os.Getenv("MUSTER_TEST_HELM"), "helm")
 func prepare(t *testing.T, servers int) {
 	t.Helper()
 	node.Kubeconfig(t)
-	archive := filepath.Join(t.TempDir(), "image.tar")
-	must(t, exec.CommandContext(t.Context(), "go", "run", "../../hack/images", "-trimpath=false", "-platforms", "linux/"+runtime.GOARCH, "-o", archive), "")
+	archive := buildImage(t, "../..")
 
 	node.Own(t, "install")
 	t.Cleanup(func() {
@@ -79,6 +78,16 @@ spec: {capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path:
 	}
 }
 
+// buildImage returns the path of an archive with the image of a source tree.
+func buildImage(t *testing.T, source string, args ...string) string {
+	archive := filepath.Join(t.TempDir(), "image.tar")
+	build := exec.CommandContext(t.Context(), "go", "run", "./hack/images", "-trimpath=false", "-platforms", "linux/"+runtime.GOARCH, "-o", archive)
+	build.Args = append(build.Args, args...)
+	build.Dir = source
+	must(t, build, "")
+	return archive
+}
+
 // makeHome makes a namespace that enforces Pod Security's strictest level.
 func makeHome(t *testing.T) {
 	t.Helper()
@@ -97,9 +106,12 @@ apiVersion: v1
 kind: Secret
 metadata: {name: proxy}
 stringData: {HTTPS_PROXY: "`+secretProxy+`"}`)
+	if *lifetime != 0 {
+		args = append(args, "--set", fmt.Sprintf("keeper.extraArgs={--certificate-lifetime=%s,--ca-lifetime=%s}", *lifetime, *lifetime))
+	}
 	// Frequent snapshots make the services use their rights to them.
-	helm(t, append([]string{"upgrade", "--install", "muster", chart,
-		"--values", siteValues, "--set", "statusd.extraArgs={--snapshot-interval=1s}"}, args...)...)
+	helm(t, append([]string{"upgrade", "--install", "muster", chart, "--reset-then-reuse-values",
+		"--values", siteValues, "--set", "image=" + presentImage, "--set", "statusd.extraArgs={--snapshot-interval=1s}"}, args...)...)
 	awaitReady(t)
 }
 
@@ -160,9 +172,16 @@ func describe(t *testing.T) {
 	t.Log(objects, err, logs(t))
 }
 
+// secret returns a NATS user's password.
 func secret(t *testing.T, user string) string {
 	t.Helper()
-	found, err := node.Client(t).CoreV1().Secrets(home).Get(t.Context(), "muster-nats-"+user, metav1.GetOptions{})
+	return secretFile(t, "muster-nats-"+user, "password")
+}
+
+func secretFile(t *testing.T, name, key string) string {
+	t.Helper()
+	found, err := node.Client(t).CoreV1().Secrets(home).Get(t.Context(), name, metav1.GetOptions{})
 	require.NoError(t, err)
-	return string(found.Data["password"])
+	require.NotEmpty(t, found.Data[key])
+	return string(found.Data[key])
 }

@@ -99,13 +99,13 @@ func panels(t *testing.T) (queries []query) {
 // prometheus is the address of one. It starts only if the rules are valid.
 type prometheus string
 
-func startPrometheus(t *testing.T, target string, rules []byte) prometheus {
+func startPrometheus(t *testing.T, rules []byte, targets ...string) prometheus {
 	folder, address := t.TempDir(), harness.FreeAddress(t)
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "rules.yaml"), rules, 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "prometheus.yml"), fmt.Appendf(nil, `
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [rules.yaml]
-scrape_configs: [{job_name: muster, static_configs: [{targets: [%q]}]}]`, target), 0o600))
+scrape_configs: [{job_name: muster, static_configs: [{targets: ["%s"]}]}]`, strings.Join(targets, `", "`)), 0o600))
 	command := exec.Command(harness.Tool(t, "PROMETHEUS"), "--web.listen-address", address)
 	command.Dir = folder
 	process := harness.Start(t, command)
@@ -115,6 +115,14 @@ scrape_configs: [{job_name: muster, static_configs: [{targets: [%q]}]}]`, target
 	})
 	require.True(t, process.Running(), process.Text())
 	return prometheus(address)
+}
+
+// startKeeper returns the address of one that has nothing to keep, and so reports that it fails.
+func startKeeper(t *testing.T, namespace string) string {
+	address := harness.FreeAddress(t)
+	harness.Start(t, exec.Command(harness.FastProgram(t, "cmd/musterd"), "keeper",
+		"--listen", address, "--kubeconfig", node.Kubeconfig(t), "--muster-namespace", namespace))
+	return address
 }
 
 // series returns the labels of each series that an expression has now.
@@ -169,7 +177,7 @@ func TestEveryMetricAndLabelIsExported(t *testing.T) {
 	drawn := panels(t)
 	u := muster.UserOf(t, muster.NewServer(t, node.Kubeconfig(t), t.TempDir()))
 	u.Server.Start(t, "--namespaces", u.Namespace)
-	p := startPrometheus(t, u.Server.Address, rules)
+	p := startPrometheus(t, rules, u.Server.Address, startKeeper(t, u.Namespace))
 
 	// Some series exist only once something has happened: a wait for peers, a loss, and a launch that is held up.
 	u.Launch("held", `timeouts: {blocked: 0s}`, muster.Group{Pod: "serviceAccountName: missing"})
@@ -193,6 +201,7 @@ func TestEveryMetricAndLabelIsExported(t *testing.T) {
 			require.NotEmpty(c, p.series(c, q.expression), q.expression)
 		}
 		assert.Empty(c, p.series(c, `ALERTS{severity="critical"}`))
+		assert.Len(c, p.series(c, `muster_keeper_failing == 1 and on () ALERTS{alertname="MusterKeeperFailing"}`), 1)
 	})
 	for mistake, q := range map[string]query{
 		"muster_actng":                  {"max(muster_actng)", ""},

@@ -17,6 +17,11 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "No watcher acts, so changes of pods go unseen."}
+      - alert: MusterKeeperFailing
+        expr: absent(max(muster_keeper_failing) == 0)
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "The keeper is failing or not scraped, so certificates may expire and new users wait. See its /readyz."}
       - alert: MusterStatusStale
         expr: max(muster_staleness_seconds) > 60
         for: 1m

@@ -3,17 +3,20 @@
 launcher watcher statusd mirror subscriber admin route
 {{- end }}
 
+{{- define "muster.natsTLSSecret" -}}
+{{ .Values.nats.tlsSecret | default "muster-nats-tls" }}
+{{- end }}
+
+{{/* NATS' own limit for a handshake, 2 s, is short for a busy node. */}}
 {{- define "muster.natsCertificate" -}}
-cert_file: "/secrets/tls/tls.crt", key_file: "/secrets/tls/tls.key"
+cert_file: "/secrets/tls/tls.crt", key_file: "/secrets/tls/tls.key", timeout: 10
 {{- end }}
 
 {{- define "muster.natsConfig" -}}
 server_name: $POD_NAME
 port: 4222
 http_port: 8222
-{{- if .Values.nats.tlsSecret }}
 tls { {{- include "muster.natsCertificate" . -}} }
-{{- end }}
 jetstream {
   store_dir: /data
   sync_interval: always
@@ -26,9 +29,7 @@ cluster {
   port: 6222
   no_advertise: true
   authorization {user: route, password: $ROUTE_PASSWORD}
-  {{- if .Values.nats.tlsSecret }}
   tls { {{- include "muster.natsCertificate" . }}, ca_file: "/secrets/tls/ca.crt"}
-  {{- end }}
   routes: [{{ range until (int .Values.nats.replicas) }}$ROUTE_{{ . }}, {{ end }}]
 }
 {{- end }}

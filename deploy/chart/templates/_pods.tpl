@@ -46,7 +46,22 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* The pod template of a NATS client. Takes a dict of root, name, port, args, and optionally tlsSecret, podConfig and caConfigMap. */}}
+{{/* For a container with a port named http. */}}
+{{- define "muster.probes" -}}
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 2
+  timeoutSeconds: 2
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  timeoutSeconds: 5
+  failureThreshold: 6
+{{- end }}
+
+{{/*
+The pod template of a NATS client. Takes a dict of root, name, port, args, and optionally podConfig and caConfigMap.
+The port has the health checks and the metrics. For a service with an API, it also takes apiPort and tlsSecret.
+*/}}
 {{- define "muster.servicePod" -}}
 {{- $values := .root.Values -}}
 {{- $own := get $values .name -}}
@@ -55,8 +70,7 @@ securityContext:
 {{- if and $external.url $values.nats.tlsSecret }}
 {{- fail "nats.tlsSecret is for the chart's own servers; with nats.external.url, set nats.external.caSecret" }}
 {{- end -}}
-{{- $ca := ternary $values.nats.tlsSecret $external.caSecret (empty $external.url) -}}
-{{- $scheme := ternary "HTTP" "HTTPS" (empty .tlsSecret) -}}
+{{- $ca := ternary (include "muster.natsTLSSecret" .root) $external.caSecret (empty $external.url) -}}
 {{- $annotations := $values.podAnnotations -}}
 {{- /* The file is read once, so a change must replace the pods. */ -}}
 {{- with .podConfig }}
@@ -81,7 +95,12 @@ spec:
       {{- include "muster.container" .root | nindent 6 }}
       args:
         - {{ .name }}
+        {{- if .apiPort }}
+        - --listen=:{{ .apiPort }}
+        - --monitor-listen=:{{ .port }}
+        {{- else }}
         - --listen=:{{ .port }}
+        {{- end }}
         - --log-level={{ $values.logLevel }}
         - {{ printf "--nats=%s" ($external.url | default (include "muster.natsURL" .root)) | quote }}
         - --replicas={{ $values.nats.replicas }}
@@ -110,14 +129,10 @@ spec:
       {{- end }}
       ports:
         - {name: http, containerPort: {{ .port }}}
-      readinessProbe:
-        httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
-        periodSeconds: 2
-        timeoutSeconds: 2
-      livenessProbe:
-        httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
-        timeoutSeconds: 5
-        failureThreshold: 6
+        {{- with .apiPort }}
+        - {name: api, containerPort: {{ . }}}
+        {{- end }}
+      {{- include "muster.probes" . | nindent 6 }}
       resources:
         {{- toYaml $own.resources | nindent 8 }}
       volumeMounts:
@@ -153,7 +168,9 @@ spec:
     {{- end }}
     {{- with .tlsSecret }}
     - name: tls
-      secret: {secretName: {{ quote . }}}
+      secret:
+        secretName: {{ quote . }}
+        items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
     {{- end }}
     {{- if .podConfig }}
     - name: pod-config
@@ -167,7 +184,7 @@ spec:
 
 {{/* The Service has an address of its own, so a restarted server is found with no wait for DNS. */}}
 {{- define "muster.natsURL" -}}
-{{ ternary "nats" "tls" (empty .Values.nats.tlsSecret) }}://muster-nats.{{ .Release.Namespace }}.svc:4222
+tls://muster-nats.{{ .Release.Namespace }}.svc:4222
 {{- end }}
 
 {{/* Takes (list $ COMPONENT). */}}

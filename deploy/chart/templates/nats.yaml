@@ -2,6 +2,11 @@
 {{- $servers := int .Values.nats.replicas }}
 {{- $users := include "muster.natsUsers" . | splitList " " }}
 {{- $config := include "muster.natsConfig" . -}}
+# It has no rights. It only keeps the servers from running as the namespace's default account.
+apiVersion: v1
+kind: ServiceAccount
+{{ include "muster.metadata" (list . "nats") }}
+---
 apiVersion: v1
 kind: ConfigMap
 {{ include "muster.metadata" (list . "nats") }}
@@ -48,26 +53,12 @@ spec:
         {{- merge (dict "podmuster.io/config" (sha256sum $config)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: muster-nats
-      # Only the init container gets the token.
       automountServiceAccountToken: false
       {{- include "muster.placement" (list . "nats") | nindent 6 }}
-      initContainers:
-        - name: passwords
-          {{- include "muster.container" . | nindent 10 }}
-          args:
-            - passwords
-            - {{ quote .Release.Namespace }}
-            {{- range $users }}
-            - muster-nats-{{ . }}
-            {{- end }}
-          resources:
-            {{- toYaml .Values.nats.resources | nindent 12 }}
-          volumeMounts:
-            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       containers:
         - name: nats
           {{- include "muster.container" . | nindent 10 }}
-          args: [nats, /config/nats.conf]
+          args: [nats, /config/nats.conf, --certificates=/secrets/tls, "--probe-listen=:8223"]
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -85,9 +76,10 @@ spec:
             - {name: nats, containerPort: 4222}
             - {name: routes, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
+            - {name: probe, containerPort: 8223}
           {{- /* Only a server that starts must be up to date: if all went unready with an election, nobody could connect. */}}
           startupProbe:
-            httpGet: {path: /healthz, port: monitor}
+            httpGet: {path: /, port: probe}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 450
@@ -105,21 +97,15 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /config, readOnly: true}
             - {name: data, mountPath: /data}
-            {{- if .Values.nats.tlsSecret }}
             - {name: tls, mountPath: /secrets/tls, readOnly: true}
-            {{- end }}
       volumes:
-        {{- with .Values.nats.tlsSecret }}
+        {{- /* Naming the keys holds the pod back until the Secret has been filled. */}}
         - name: tls
-          secret: {secretName: {{ quote . }}}
-        {{- end }}
+          secret:
+            secretName: {{ include "muster.natsTLSSecret" . | quote }}
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
         - name: config
           configMap: {name: muster-nats}
-        - name: token
-          projected:
-            sources:
-              - serviceAccountToken: {path: token}
-              - configMap: {name: kube-root-ca.crt}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:

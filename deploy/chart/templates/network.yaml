@@ -25,7 +25,8 @@ spec:
 {{- if .enabled }}
 {{- include "muster.ingress" (list $ "launcher" (dict "7421" .metricsFrom)) }}
 {{- include "muster.ingress" (list $ "watcher" (dict "7422" .metricsFrom)) }}
-{{- include "muster.ingress" (list $ "statusd" (dict "7420" (concat .apiFrom .metricsFrom))) }}
+{{- include "muster.ingress" (list $ "statusd" (dict "7420" .apiFrom "7424" .metricsFrom)) }}
+{{- include "muster.ingress" (list $ "keeper" (dict "7425" .metricsFrom)) }}
 {{- if not $.Values.nats.external.url }}
 {{- $muster := dict "podSelector" (dict "matchLabels" (dict "app.kubernetes.io/name" "muster")) }}
 {{- $servers := dict "podSelector" (dict "matchLabels" (include "muster.labels" "nats" | fromYaml)) }}

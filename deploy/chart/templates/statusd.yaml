@@ -20,7 +20,7 @@ spec:
   selector:
     {{- include "muster.labels" "statusd" | nindent 4 }}
   ports:
-    - {name: api, port: 7420, targetPort: http}
+    - {name: api, port: 7420, targetPort: 7420}
 ---
 # A StatefulSet, so that a Role can name its pods.
 apiVersion: apps/v1
@@ -34,7 +34,8 @@ spec:
     matchLabels:
       {{- include "muster.labels" "statusd" | nindent 6 }}
   template:
-    {{- $args := list "--auth" "--tunnel-listen=127.0.0.1:7421" }}
-    {{- include "muster.servicePod" (dict "root" . "name" "statusd" "port" 7420 "args" $args "tlsSecret" .Values.statusd.tlsSecret) | nindent 4 }}
+    {{- $args := list "--auth" "--plain-loopback" "--tunnel-listen=127.0.0.1:7421" }}
+    {{- $tlsSecret := .Values.statusd.tlsSecret | default "muster-statusd-tls" }}
+    {{- include "muster.servicePod" (dict "root" . "name" "statusd" "port" 7424 "apiPort" 7420 "args" $args "tlsSecret" $tlsSecret) | nindent 4 }}
 ---
 {{ include "muster.budget" (list . "statusd") }}

@@ -9,15 +9,25 @@ kind: Role
 rules:
   - {apiGroups: [""], resources: [pods], resourceNames: {{ toJson $pods }}, verbs: [get]}
   - {apiGroups: [""], resources: [pods/portforward], resourceNames: {{ toJson $pods }}, verbs: [create, get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [muster-ca], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 {{ include "muster.metadata" (list . "statusd" "muster-tunnel") }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-tunnel}
-subjects:
+{{- /* An empty list is written out, so that applying it removes whatever was there. */}}
+subjects:{{ if not .Values.tunnelGroups }} []{{ end }}
   {{- range .Values.tunnelGroups }}
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ toJson . }}}
   {{- end }}
+{{- if .Values.keeper.admitUsers }}
+---
+# The keeper makes its subjects everyone who has rights to pods, and applying it again keeps them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "muster.metadata" (list . "keeper" "muster-tunnel-users") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-tunnel}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

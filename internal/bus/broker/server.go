@@ -1,40 +1,73 @@
-// Package broker holds what the Helm chart needs to run NATS: the server, its passwords, and the
-// copies of the streams that subscribers read.
+// Package broker holds what the Helm chart needs to run NATS: the server, and the copies of the streams that
+// subscribers read.
 package broker
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podmuster/muster/internal/bus/embedded"
+	"github.com/podmuster/muster/internal/daemon/httpserver"
 )
+
+type serverFlags struct {
+	certificates, probeAddress string
+}
 
 // Server returns the command that runs a NATS server.
 func Server() *cobra.Command {
-	return &cobra.Command{
+	var flags serverFlags
+	command := &cobra.Command{
 		Use: "nats FILE", Short: "Run a NATS server with this configuration", Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			options, err := server.ProcessConfigFile(args[0])
-			if err != nil {
-				return err
-			}
-			options.NoSigs = true
-			nats, err := server.NewServer(options)
-			if err != nil {
-				return err
-			}
-			nats.ConfigureLogger()
-			nats.Start()
-			defer context.AfterFunc(command.Context(), nats.Shutdown)()
-			go wait.Until(func() { admitWriteError(nats) }, time.Second, command.Context().Done())
-			nats.WaitForShutdown()
-			return nil
-		},
+		RunE: func(command *cobra.Command, args []string) error { return flags.run(command.Context(), args[0]) },
 	}
+	command.Flags().StringVar(&flags.certificates, "certificates", "", "reload the configuration when tls.crt, tls.key or ca.crt changes in this `folder`")
+	command.Flags().StringVar(&flags.probeAddress, "probe-listen", "", "`address` that tells a startup probe when a rolling update may go on to the next server")
+	return command
+}
+
+func (f serverFlags) run(ctx context.Context, file string) error {
+	// This comes before NATS reads the files, so that a renewal in between is not missed.
+	certificates := watchCertificates(f.certificates)
+	options, err := server.ProcessConfigFile(file)
+	if err != nil {
+		return err
+	}
+	options.NoSigs = true
+	peers := peersOf(options)
+	nats, err := server.NewServer(options)
+	if err != nil {
+		return err
+	}
+	nats.ConfigureLogger()
+
+	if f.probeAddress != "" {
+		listener, err := net.Listen("tcp", f.probeAddress)
+		if err != nil {
+			return fmt.Errorf("--probe-listen: %w", err)
+		}
+		go func() {
+			if err := httpserver.Serve(ctx, listener, startupProbe(nats, peers), zap.NewNop()); err != nil {
+				nats.Errorf("Cannot answer the startup probe: %v", err)
+			}
+		}()
+	}
+
+	nats.Start()
+	defer context.AfterFunc(ctx, nats.Shutdown)()
+	go wait.Until(func() { admitWriteError(nats) }, time.Second, ctx.Done())
+	if f.certificates != "" {
+		go wait.Until(func() { certificates.reloadIfChanged(nats) }, time.Second, ctx.Done())
+	}
+	nats.WaitForShutdown()
+	return nil
 }
 
 // admitWriteError turns JetStream off, which is all that the liveness probe can see. NATS does so itself

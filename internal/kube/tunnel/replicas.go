@@ -14,6 +14,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	authenticationv1client "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 )
@@ -32,6 +34,8 @@ const (
 var (
 	// ErrNotInstalled means that the API server shows the user no statusd pod.
 	ErrNotInstalled = errors.New("no statusd pod exists, or you may not see it")
+	// errForbidden cannot tell a missing right from a missing Muster, since the right comes with the installation.
+	errForbidden = errors.New("forbidden to get statusd's pods")
 	// ErrNotServing means that Muster is installed, but no replica took the connection.
 	ErrNotServing = errors.New("no replica of statusd can be reached")
 )
@@ -41,6 +45,9 @@ type replicas struct {
 	config    *rest.Config
 	namespace string
 	client    rest.Interface
+	// These two explain a refusal.
+	identity authenticationv1client.AuthenticationV1Interface
+	access   authorizationv1client.AuthorizationV1Interface
 }
 
 func newReplicas(config *rest.Config, namespace string) (*replicas, error) {
@@ -51,22 +58,41 @@ func newReplicas(config *rest.Config, namespace string) (*replicas, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &replicas{config: config, namespace: namespace, client: core.RESTClient()}, nil
+	identity, err := authenticationv1client.NewForConfig(lookups)
+	if err != nil {
+		return nil, err
+	}
+	access, err := authorizationv1client.NewForConfig(lookups)
+	if err != nil {
+		return nil, err
+	}
+	return &replicas{config: config, namespace: namespace, client: core.RESTClient(), identity: identity, access: access}, nil
 }
 
+// all ends with errForbidden if the user may not ask for any of the pods.
 func (r *replicas) all(ctx context.Context) iter.Seq2[*corev1.Pod, error] {
 	return func(yield func(*corev1.Pod, error) bool) {
+		mayAsk := false
 		for ordinal, absent := 0, 0; absent < absentInARow; ordinal++ {
 			pod := &corev1.Pod{}
 			err := r.client.Get().Namespace(r.namespace).Resource("pods").Name(podPrefix + strconv.Itoa(ordinal)).MaxRetries(0).Do(ctx).Into(pod)
-			// Without the installation's Role, an ordinary user is forbidden to ask.
-			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			// The installation's Role names only as many pods as there are replicas, so everyone is refused the next.
+			if apierrors.IsForbidden(err) {
 				absent++
 				continue
 			}
-			if absent = 0; !yield(pod, err) || err != nil {
+			mayAsk = true
+			if apierrors.IsNotFound(err) {
+				absent++
+				continue
+			}
+			absent = 0
+			if !yield(pod, err) || err != nil {
 				return
 			}
+		}
+		if !mayAsk {
+			yield(nil, errForbidden)
 		}
 	}
 }

@@ -93,6 +93,9 @@ func (t *Tunnel) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 func (t *Tunnel) connect(ctx context.Context) (*tls.Conn, error) {
 	var failures []error
 	for pod, err := range t.replicas.all(ctx) {
+		if errors.Is(err, errForbidden) {
+			return nil, fmt.Errorf("%w\nIf Muster is installed there, %s", ErrNotInstalled, t.replicas.howToGetIn(ctx))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -107,6 +110,9 @@ func (t *Tunnel) connect(ctx context.Context) (*tls.Conn, error) {
 		conn, err := t.handshake(ctx, pod.Name)
 		if err == nil {
 			return conn, nil
+		}
+		if t.replicas.mayNotForward(ctx, pod.Name) {
+			return nil, fmt.Errorf("%w: you may not port-forward to it\nTo use Muster, %s", ErrNotServing, t.replicas.howToGetIn(ctx))
 		}
 		failures = append(failures, fmt.Errorf("pod %s: %w", pod.Name, err))
 	}

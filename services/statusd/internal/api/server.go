@@ -45,6 +45,7 @@ type Config struct {
 	AuthTTL          time.Duration
 	Token            string
 	TLSCert, TLSKey  string
+	PlainLoopback    bool
 }
 
 // Server is the ways in to the API.
@@ -73,7 +74,11 @@ func NewServer(name string, config Config, env services.Env) (*Server, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.listeners[0] = tls.NewListener(config.Listener, secure)
+		if config.PlainLoopback {
+			s.listeners[0] = httpserver.TLSBeyondLoopback(config.Listener, secure)
+		} else {
+			s.listeners[0] = tls.NewListener(config.Listener, secure)
+		}
 	} else if exposed != nil {
 		env.Logger.Warn("serving without TLS: the tokens that callers send here cross the network in the clear", zap.Stringer("address", config.Listener.Addr()))
 	}

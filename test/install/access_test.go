@@ -1,0 +1,88 @@
+package install
+
+import (
+	"bytes"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/podmuster/muster/internal/daemon"
+	"github.com/podmuster/muster/test/harness"
+	"github.com/podmuster/muster/test/harness/node"
+)
+
+func tunnelAdmitsUsers(t *testing.T) {
+	stranger := user{namespace: "ml", kubeconfig: node.CertificateKubeconfig(t, "Sam@example.com")}
+	status := func() string {
+		output, err := stranger.muster(t, "", "status")
+		if err != nil {
+			return err.Error()
+		}
+		return output
+	}
+	const advice = "kubectl -n muster-system create rolebinding muster-tunnel-sam-example-com --role muster-tunnel --user 'Sam@example.com'"
+	assert.Contains(t, status(), advice)
+
+	// Rights to pods bring the tunnel with them, and take it away again.
+	must(t, kubectl(t, "-n", "ml", "create", "rolebinding", "sam", "--clusterrole=view", "--user=Sam@example.com"), "")
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, status(), "by-token") })
+	must(t, kubectl(t, "-n", "ml", "delete", "rolebinding", "sam"), "")
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, status(), advice) })
+
+	// One who sees statusd's pods, and may not port-forward, gets the same advice. It leads as far as statusd.
+	must(t, kubectl(t, "-n", home, "create", "role", "sam", "--verb=get", "--resource=pods", "--resource-name=muster-statusd-0"), "")
+	must(t, kubectl(t, "-n", home, "create", "rolebinding", "sam", "--role=sam", "--user=Sam@example.com"), "")
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Regexp(c, "(?s)may not port-forward.*"+advice, status()) })
+	must(t, node.Command(t, "sh", "-c", advice+" --cache-dir=/run/kubectl"), "")
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, status(), "list pods") })
+	must(t, kubectl(t, "-n", home, "delete", "rolebinding", "sam", "muster-tunnel-sam-example-com"), "")
+}
+
+func onlyMetricsArePlain(t *testing.T) {
+	get := func(address, path string) (string, error) {
+		return run(node.Command(t, "busybox", "wget", "-qO-", "http://"+address+path), "")
+	}
+	_, err := get(serviceNamed(t, "muster-statusd").ip+":7420", "/healthz")
+	assert.ErrorContains(t, err, "400 Bad Request")
+
+	// This is what a PodMonitor on the port "http" scrapes.
+	targets := must(t, kubectl(t, "-n", home, "get", "pods", "-l", "app.kubernetes.io/component!=nats", "-o",
+		`jsonpath={range .items[*]}{.status.podIP}:{.spec.containers[0].ports[?(@.name=="http")].containerPort} {end}`), "")
+	require.Len(t, strings.Fields(targets), 8)
+	for _, target := range strings.Fields(targets) {
+		metrics, err := get(target, "/metrics")
+		assert.NoError(t, err)
+		assert.Contains(t, metrics, "go_goroutines")
+		_, err = get(target, "/muster.v1.ClusterService/ListClusters")
+		assert.ErrorContains(t, err, "404 Not Found")
+	}
+}
+
+// portForwardsWork follows docs/web.md and docs/deploy.md.
+func portForwardsWork(t *testing.T, layout layout) {
+	code, page := harness.Get("http://" + portForward(t, "muster-statusd-0", 7420))
+	assert.Equal(t, http.StatusOK, code)
+	assert.Contains(t, page, "<html")
+
+	folder := t.TempDir()
+	password, authority := filepath.Join(folder, "password"), filepath.Join(folder, "ca.crt")
+	require.NoError(t, os.WriteFile(password, []byte(secret(t, "admin")), 0o600))
+	require.NoError(t, os.WriteFile(authority, layout.authority(t), 0o600))
+	backup := func(args ...string) string {
+		var output bytes.Buffer
+		command := daemon.Backup()
+		command.SetOut(&output)
+		command.SetErr(&output)
+		command.SetArgs(append(args, filepath.Join(folder, "backup"),
+			"--nats", portForward(t, "muster-nats-0", 4222), "--nats-user", "admin", "--nats-password-file", password))
+		_ = command.ExecuteContext(t.Context()) // The output has the error too.
+		return output.String()
+	}
+	assert.Contains(t, backup(), "Name the server's CA with --nats-ca")
+	assert.Regexp(t, `Saved [45] clusters`, backup("--nats-ca", authority))
+}
