@@ -1,6 +1,7 @@
 // Subscribe prints each status that Muster publishes on NATS.
 //
 //	NATS_URL=$(muster local nats) go run ./examples/subscribe
+//	NATS_URL=tls://subscriber:PASSWORD@muster-nats.muster-system.svc:4222 NATS_CA=ca.crt go run ./examples/subscribe
 package main
 
 import (
@@ -25,11 +26,16 @@ func main() {
 	if url == "" {
 		log.Fatal("set NATS_URL=$(muster local nats)")
 	}
-	log.Fatal(subscribe(url, "muster.status."+*namespace+".*"))
+	log.Fatal(subscribe(url, os.Getenv("NATS_CA"), "muster.status."+*namespace+".*"))
 }
 
-func subscribe(url, subject string) error {
-	conn, err := nats.Connect(url)
+// subscribe insists on TLS if it is given the file of a CA.
+func subscribe(url, ca, subject string) error {
+	var options []nats.Option
+	if ca != "" {
+		options = append(options, nats.RootCAs(ca))
+	}
+	conn, err := nats.Connect(url, options...)
 	if err != nil {
 		return err
 	}

@@ -72,8 +72,8 @@ func certificateFiles(t *testing.T, authority tls.Certificate, hosts ...string) 
 }
 
 func storeOwnCertificates(t *testing.T) {
-	storeCertificate(t, "api", statusdName)
-	storeCertificate(t, "nats", natsName, "*.muster-nats-peers."+home+".svc", "localhost")
+	storeCertificate(t, "api", statusdName, statusdName+".cluster.local")
+	storeCertificate(t, "nats", natsName, natsName+".cluster.local", "*.muster-nats-peers."+home+".svc", "localhost")
 }
 
 // storeCertificate renews the one that is there, if any.

@@ -1,11 +1,11 @@
 """Post each failure to a webhook, as {"text": ...}.
 
     python notify.py https://chat.example.com/hook    # follows your own `muster serve`
-    NATS_URL=nats://subscriber:PASSWORD@HOST:4222 python notify.py https://chat.example.com/hook
+    NATS_URL=tls://subscriber:PASSWORD@HOST:4222 NATS_CA=ca.crt python notify.py https://chat.example.com/hook
 
 A durable consumer remembers what has been posted, so a failure is missed neither while this program is down nor while
 the webhook is. One may be posted twice; its "id" is then the same. It speaks the few lines of NATS' protocol that it
-needs, without TLS. A larger program would use a NATS library.
+needs. A larger program would use a NATS library.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import json
 import logging
 import os
 import socket
+import ssl
 import time
 import urllib.request
 import uuid
@@ -34,6 +35,23 @@ def credentials(url: SplitResult) -> dict[str, str]:
     if url.password is None:
         return {"auth_token": user}
     return {"user": user, "pass": unquote(url.password)}
+
+
+def connect(url: SplitResult, ca: str | None) -> socket.socket:
+    """Use TLS if the URL, a CA or the server asks for it. NATS always sends its greeting first, in the clear."""
+    connection = socket.create_connection((url.hostname, url.port or 4222), 2 * PULL_SECONDS)
+    try:
+        with connection.makefile("rb") as stream:
+            greeting = stream.readline()
+        if not greeting.startswith(b"INFO "):
+            raise ConnectionError("the server did not greet as NATS does")
+        server_asks = json.loads(greeting.removeprefix(b"INFO ")).get("tls_required")
+        if url.scheme == "tls" or ca or server_asks:
+            return ssl.create_default_context(cafile=ca).wrap_socket(connection, server_hostname=url.hostname)
+        return connection
+    except OSError:
+        connection.close()
+        raise
 
 
 class Nats:
@@ -90,14 +108,17 @@ def main() -> None:
     parser.add_argument("--consumer", default="notify", help="the name under which NATS remembers what is posted")
     args = parser.parse_args()
     named = os.environ.get("NATS_URL", "")
-    if named and urlsplit(named).scheme != "nats":
-        parser.error("NATS_URL must start with nats://")
+    if named and urlsplit(named).scheme not in ("nats", "tls"):
+        parser.error("NATS_URL must start with nats:// or tls://")
+    ca = os.environ.get("NATS_CA") or None
+    if ca and not os.path.isfile(ca):
+        parser.error(f"NATS_CA must name a file with the CA's certificate, and {ca} is none")
     own_server = None if named else muster.LocalServer()
     while True:
         try:
             # A `muster serve` that has restarted may have a new token, so ask each time.
             url = urlsplit(own_server.nats_url() if own_server else named)
-            with socket.create_connection((url.hostname, url.port or 4222), 2 * PULL_SECONDS) as connection:
+            with connect(url, ca) as connection:
                 relay(Nats(connection, url), args.consumer, args.webhook)
         except (OSError, muster.Unavailable) as error:
             log.warning("lost NATS; reconnecting: %s", error)

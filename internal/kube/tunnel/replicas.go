@@ -32,10 +32,10 @@ const (
 )
 
 var (
-	// ErrNotInstalled means that the API server shows the user no statusd pod.
-	ErrNotInstalled = errors.New("no statusd pod exists, or you may not see it")
-	// errForbidden cannot tell a missing right from a missing Muster, since the right comes with the installation.
-	errForbidden = errors.New("forbidden to get statusd's pods")
+	// ErrNotInstalled means that there is no statusd pod.
+	ErrNotInstalled = errors.New("no statusd pod exists")
+	// ErrForbidden cannot tell a missing right from a missing Muster, since the right comes with the installation.
+	ErrForbidden = errors.New("you may not get statusd's pods")
 	// ErrNotServing means that Muster is installed, but no replica took the connection.
 	ErrNotServing = errors.New("no replica of statusd can be reached")
 )
@@ -69,7 +69,7 @@ func newReplicas(config *rest.Config, namespace string) (*replicas, error) {
 	return &replicas{config: config, namespace: namespace, client: core.RESTClient(), identity: identity, access: access}, nil
 }
 
-// all ends with errForbidden if the user may not ask for any of the pods.
+// all ends with ErrForbidden if the user may not ask for any of the pods.
 func (r *replicas) all(ctx context.Context) iter.Seq2[*corev1.Pod, error] {
 	return func(yield func(*corev1.Pod, error) bool) {
 		mayAsk := false
@@ -92,7 +92,7 @@ func (r *replicas) all(ctx context.Context) iter.Seq2[*corev1.Pod, error] {
 			}
 		}
 		if !mayAsk {
-			yield(nil, errForbidden)
+			yield(nil, ErrForbidden)
 		}
 	}
 }

@@ -93,8 +93,8 @@ func (t *Tunnel) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 func (t *Tunnel) connect(ctx context.Context) (*tls.Conn, error) {
 	var failures []error
 	for pod, err := range t.replicas.all(ctx) {
-		if errors.Is(err, errForbidden) {
-			return nil, fmt.Errorf("%w\nIf Muster is installed there, %s", ErrNotInstalled, t.replicas.howToGetIn(ctx))
+		if errors.Is(err, ErrForbidden) {
+			return nil, fmt.Errorf("%w\nIf Muster is installed there, %s", err, t.replicas.howToGetIn(ctx))
 		}
 		if err != nil {
 			return nil, err
