@@ -1,8 +1,8 @@
 // Package install builds the image, and installs Muster on a node of its own, under Pod Security "restricted".
 //
-// -layout picks the chart with testdata/site.yaml (the default, as in CI), "manifest" for deploy/muster.yaml, or
-// "replicated" for three NATS servers, listed namespaces and certificates of the operator's own, or "three" for three
-// servers with the chart's. -from installs an earlier commit first, and upgrades it. -lifetime waits for renewals.
+// -layout picks the chart with testdata/site.yaml (the default, as in CI), "manifest" for deploy/muster.yaml, "three"
+// for three NATS servers, or "replicated" for three with listed namespaces and certificates of the operator's own.
+// -from installs an earlier commit first, and upgrades it. -lifetime waits for real renewals.
 // It runs $MUSTER_TEST_HELM, or else helm.
 package install
 

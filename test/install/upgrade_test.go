@@ -46,6 +46,11 @@ func upgrade(t *testing.T, layout layout, ada user) {
 	harness.Eventually(t, func(c *assert.CollectT) { assertSame(c, before, stored(t, c, js, "ml.veteran")) })
 	_, err = ada.muster(t, "", "down", "veteran")
 	require.NoError(t, err)
+
+	// Unlike Helm, kubectl leaves behind what a manifest no longer has. Later steps would count it.
+	if layout.defaults {
+		must(t, kubectl(t, "-n", home, "delete", "role,rolebinding", "muster-nats", "--ignore-not-found"), "")
+	}
 }
 
 func installEarlier(t *testing.T, layout layout) {
