@@ -92,7 +92,9 @@ func (r *reconciler) finalizeForAnother(ctx context.Context) error {
 func mayGoWithoutOwner(o object, shown status, pods []corev1.Pod) bool {
 	ownerIsStoppingPods := shown.State == name(musterv1.State_STATE_TERMINATING)
 	for _, pod := range pods {
-		if podmeta.ClusterUID(&pod) != shown.ClusterUID {
+		// A pod that has stopped may stay listed, since only its own Muster removes its finalizer.
+		hasStopped := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		if hasStopped || podmeta.ClusterUID(&pod) != shown.ClusterUID {
 			continue
 		}
 		// Kubernetes deletes a resource's own pods after it, but not those of a cluster that replaced its own.

@@ -85,4 +85,8 @@ func TestAResourceGoesWithoutItsOwnerOnlyIfNoPodRunsOn(t *testing.T) {
 	assert.False(t, mayGoWithoutOwner(deleted, up, pod("c1")), "nobody would delete a replacement's pod")
 	assert.False(t, mayGoWithoutOwner(deleted, stopping, pod("c1", own)), "it may be saving its work")
 	assert.True(t, mayGoWithoutOwner(deleted, stopping, pod("c2")))
+
+	stopped := pod("c1")
+	stopped[0].Status.Phase = corev1.PodFailed
+	assert.True(t, mayGoWithoutOwner(deleted, stopping, stopped))
 }
