@@ -94,7 +94,7 @@ func TestResources(t *testing.T) {
 		done.until(func(c *assert.CollectT, r resource) { assert.Zero(c, r.Status.Current) })
 
 		m.stopLauncher()
-		lost.kubectl("delete", "pod", "c-w-1")
+		lost.kubectl("delete", "pod", "c-w-1", "--wait=false")
 		deleted.kubectl("delete", "mustercluster", "c", "--wait=false")
 		deleted.awaitHealth(kstatus.TerminatingStatus, "")
 		m.startLauncher()
@@ -289,7 +289,7 @@ func quota(u *user) {
 	u.await("STATE_FAILED", "CAUSE_QUOTA_EXCEEDED")
 	u.awaitEvents("Init", "QuotaExceeded", "QuotaExceeded")
 	assert.LessOrEqual(t, u.count(http.MethodPut, u.namespace+"/musterclusters/c/status"), 4, "claimed, accepted, refused and failed")
-	assert.LessOrEqual(t, u.count(http.MethodPost, u.namespace+"/pods"), 2, "a dry run at the start, and one before giving up")
+	assert.LessOrEqual(t, u.count(http.MethodPost, u.namespace+"/pods"), 4, "dry runs for the queue and the quota, at the start and before giving up")
 }
 
 func invalidSpec(u *user) {
