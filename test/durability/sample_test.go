@@ -84,6 +84,16 @@ func (s sample) open(t *testing.T) *world {
 	return worldIn(t, data)
 }
 
+func (w *world) foldLog(t *testing.T) *fold.Fleet {
+	fleet := fold.NewFleet()
+	for _, message := range w.messages(t, eventlog.StreamName) {
+		event := &v1.Event{}
+		require.NoError(t, proto.Unmarshal(message.Data, event))
+		fleet.Apply(message.Sequence, event)
+	}
+	return fleet
+}
+
 func TestAStoredLogFoldsAsItDidThen(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
 		fleet := fold.NewFleet()
@@ -121,12 +131,7 @@ func TestStoredSnapshotsAndOutputsOpen(t *testing.T) {
 func TestStoredClustersCanBeDescribed(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
 		w := s.open(t)
-		fleet := fold.NewFleet()
-		for _, message := range w.messages(t, eventlog.StreamName) {
-			event := &v1.Event{}
-			require.NoError(t, proto.Unmarshal(message.Data, event))
-			fleet.Apply(message.Sequence, event)
-		}
+		fleet := w.foldLog(t)
 		// It starts from the snapshot.
 		r := w.statusd(never)
 		for _, status := range s.latest {
@@ -141,6 +146,18 @@ func TestStoredClustersCanBeDescribed(t *testing.T) {
 			assert.Len(t, pods, int(status.Desired))
 		}
 	})
+}
+
+func TestStoredClustersGetTodaysDefaults(t *testing.T) {
+	t.Parallel()
+	w := readSample(t, "testdata/v3-defaults").open(t)
+	fleet := w.foldLog(t)
+	planOf := func(name string) *fold.Plan { return fleet.Latest(fold.Key{Namespace: "sample", Name: name}).Plan(0) }
+	assert.True(t, planOf("waits-for-nodes").NeedsOutlook)
+	assert.True(t, planOf("waits-for-quota").MayWaitForOthers)
+	assert.False(t, planOf("bounded").MayWaitForOthers)
+	assert.True(t, planOf("restarting").KeepsRoom)
+	assert.Len(t, fleet.AbandonedBefore(planOf("relaunched").Status.GetUid()), 1)
 }
 
 func TestAStoredBackupRestores(t *testing.T) {
