@@ -48,7 +48,8 @@ func withoutComments(source string) string {
 func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, launch Launch) {
 	together := launch.Spec.GetStartTogether()
 	container := &template.Spec.Containers[0]
-	if group.GetSetup() == "" && group.GetRun() == "" && !together {
+	hosts := hostSteps(group, container, launch)
+	if group.GetSetup() == "" && group.GetRun() == "" && !together && hosts == "" {
 		superviseShell(container)
 		return
 	}
@@ -74,7 +75,11 @@ func addScripts(template *corev1.PodTemplateSpec, group *musterv1.Group, launch 
 		if together {
 			wrapper += addPeerWait(template)
 		}
+		// The startup probe's budget begins only after every wait.
+		wrapper += hosts
 		wrapper += "echo >" + runMarker + "\n" + budgetSteps(terminationLog, budget)
+	} else {
+		wrapper += hosts
 	}
 
 	var command []string
