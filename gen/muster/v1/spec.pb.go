@@ -558,7 +558,7 @@ type Timeouts struct {
 	Blocked *durationpb.Duration `protobuf:"bytes,1,opt,name=blocked,proto3" json:"blocked,omitempty"`
 	// For a problem that clears by itself, from its first sight in a pod; also for the stage PREPARING.
 	Transient *durationpb.Duration `protobuf:"bytes,2,opt,name=transient,proto3" json:"transient,omitempty"`
-	// For room on a node or in a quota. It runs from the stage's start, or from the last step forward in the line for
+	// For room on a node or in a quota, and for devices. It runs from the stage's start, or from the last step forward in the line for
 	// quota. It lasts until 15 minutes after an autoscaler last said that it is adding a node for any pod of the gang,
 	// and does not run while a queue holds the pod.
 	//
