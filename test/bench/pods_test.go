@@ -73,7 +73,9 @@ func launchAndRelease(b *bench) {
 			likeExist, likeUngated = append(likeExist, s.when("%s exist %d", like, pods).Sub(began)), append(likeUngated, s.when("%s ungated %d", like, pods).Sub(began))
 		})
 		s.rest()
-		likeDeleted = append(likeDeleted, deleteAll(like))
+		began = time.Now()
+		s.imitateRelease(like, pods)
+		likeDeleted = append(likeDeleted, s.when("%s deleted %d", like, pods).Sub(began))
 
 		s.rest()
 		launching.during(func() {
@@ -117,6 +119,18 @@ func (s *site) imitate(gang string, pods int) {
 	lift := fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, podmeta.Gate)
 	require.NoError(s, kube.InParallel(make([]int, pods), func(rank, _ int) error {
 		_, err := s.pods.Patch(s.Context(), podName(gang, rank), types.StrategicMergePatchType, lift, metav1.PatchOptions{})
+		return err
+	}))
+}
+
+// imitateRelease makes the launcher's calls to delete the pods of imitate.
+func (s *site) imitateRelease(gang string, pods int) {
+	require.NoError(s, kube.InParallel(make([]int, pods), func(rank, _ int) error {
+		return s.pods.Delete(s.Context(), podName(gang, rank), metav1.DeleteOptions{})
+	}))
+	letGo := fmt.Appendf(nil, `{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q]}}`, podmeta.Finalizer)
+	require.NoError(s, kube.InParallel(make([]int, pods), func(rank, _ int) error {
+		_, err := s.pods.Patch(s.Context(), podName(gang, rank), types.StrategicMergePatchType, letGo, metav1.PatchOptions{})
 		return err
 	}))
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/podmuster/muster/gen/muster/v1"
@@ -96,6 +97,8 @@ func TestWhatHappensDuringAnOutageIsDealtWithAfterIt(t *testing.T) {
 	eyes.Stop()
 	stopped := time.Now()
 
+	// Without its finalizer, the pod leaves no trace.
+	must(s.pods.Patch(t.Context(), "lost-w-0", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}))
 	require.NoError(t, s.pods.Delete(t.Context(), "lost-w-0", metav1.DeleteOptions{}))
 	s.awaitNoPods()
 	stale := s.awaitStaleness("no watcher is running")

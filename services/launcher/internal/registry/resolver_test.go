@@ -167,7 +167,7 @@ func TestFailures(t *testing.T) {
 		"too long":        {saying(`{"schemaVersion":2}` + strings.Repeat(" ", maxManifest)), nil, other, "longer than", "is a registry"},
 		"not HTTP":        {raw("private words\r\n"), nil, other, "not a registry's", "is a registry"},
 		"odd header":      {raw("HTTP/1.1 200 OK\r\nprivate words\r\n\r\n"), nil, other, "not a registry's", "is a registry"},
-		"odd phrase":      {raw("HTTP/1.1 400 private words\r\n\r\n"), nil, other, "400 Bad Request", "is a registry"},
+		"odd phrase":      {raw("HTTP/1.1 400 private words\r\n\r\n"), nil, "IMAGE_PULL_FAILED BLOCKED", "400 Bad Request", "is a registry"},
 		"endless detours": {redirect("/again"), nil, other, "too many redirects", "is a registry"},
 	} {
 		t.Run(name, func(t *testing.T) {
