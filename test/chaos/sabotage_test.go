@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podmuster/muster/test/chaos/audit"
 )
@@ -67,8 +68,11 @@ func sabotageARestart(t *testing.T, site site) {
 	r.requireSound(r.settle())
 
 	// A pod is removed while its container runs on, and the gang restarts although no story says so.
-	pods := r.kubelet.history()
-	require.NoError(t, r.kube.CoreV1().Pods(r.namespace).Delete(r.ctx, pods[len(pods)-1].Name, *metav1.NewDeleteOptions(0)))
+	played, pods := r.kubelet.history(), r.kube.CoreV1().Pods(r.namespace)
+	last := played[len(played)-1].Name
+	_, err := pods.Patch(r.ctx, last, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	require.NoError(t, err)
+	require.NoError(t, pods.Delete(r.ctx, last, *metav1.NewDeleteOptions(0)))
 
 	r.requireBroken(audit.RunsApart, audit.RestartsCounted)
 }
