@@ -75,6 +75,10 @@ func TestSignatures(t *testing.T) {
 		"disk-full":      {"OSError: [Errno 122] Disk quota exceeded", "ERROR: Could not install packages due to an OSError: [Errno 28] No space left on device"},
 		"network-fabric": {"RuntimeError: Call to ibv_reg_mr failed with error Cannot allocate memory"},
 		"peer-lost": {
+			"torch.distributed.DistStoreError: Timed out after 601 seconds waiting for clients. 3/4 clients joined.",
+			"torch.distributed.DistNetworkError: The client socket has timed out after 60000ms while trying to connect to (head.invalid, 29500).",
+			"torch.distributed.elastic.rendezvous.api.RendezvousTimeoutError",
+			"jaxlib.xla_extension.XlaRuntimeError: DEADLINE_EXCEEDED: Barrier timed out. Id: PjRT_Client_Connect",
 			peerClosed,
 			"torch.distributed.DistNetworkError: Failed to recv, got 0 bytes. Connection was likely closed.",
 			"[E101 12:00:01.1 ProcessGroupNCCL.cpp:616] [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE)",

@@ -72,6 +72,7 @@ var signatures = []*signature{
 		`connection closed by (remote )?peer|(gloo|pair\.cc|tcpstore|c10d|nccl|runtimeerror:|distnetworkerror|btl_tcp).*(connection reset by peer|broken pipe|socket closed)`,
 		`watchdog caught collective operation timeout|gloo.*timed out waiting \d+ms for (recv|send)|failed to recv, got 0 bytes|socket(startconnect|pollconnect).*connection refused`,
 		`remote process exit(ed|ing)|ncclremoteerror|rendezvous(connection|closed)error|nccl communicator was aborted|failed to pass monitoredbarrier`,
+		`timed out after \d+ seconds waiting for clients|the client socket has timed out|rendezvoustimeouterror|timed out initializing process group|barrier timed out`,
 		`another task died|leader task was preempted|tasks are unhealthy \(stopped sending heartbeats\)|task \S+ heartbeat timeout`,
 		`lost communication with a remote daemon|mpi_err_proc_failed|caused by an exception on one of the ranks|failed to connect to gcs|gcs.*may have (been )?(died|terminated)`),
 	sign("download-throttled", "A server limited the rate of downloads. Download once to a shared volume, not in every rank, and send a token, which often raises the limit.",
