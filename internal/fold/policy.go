@@ -44,7 +44,8 @@ type trouble struct {
 	isLoss, mayRestart bool
 	// overOwnLimit is set if the pod was evicted for writing more than its own spec allows.
 	overOwnLimit bool
-	// missedPeers is set if a pod gave up on peers that are still waiting for nodes, as the gang may without limit.
+	// missedPeers is set if a pod gave up on peers that had to wait for nodes, as the gang may without limit. They may
+	// have nodes by now, since the pod's own exit makes room.
 	missedPeers bool
 }
 

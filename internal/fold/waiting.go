@@ -90,15 +90,16 @@ func (r *Record) withOutlook(diagnosis *musterv1.Diagnosis, state *musterv1.PodS
 	return diagnose.WaitsForRoom(diagnosis, r.stored.Outlook)
 }
 
-// mayRetryPlacement reports whether the gang holds some nodes while it waits for the rest, and could give them back.
+// mayRetryPlacement reports whether the run has had to wait for nodes, and could give back those that it has.
 func (r *Record) mayRetryPlacement() bool {
+	allowed := r.stored.Timeouts.GetPlacement().AsDuration() > 0
 	// A pod that has completed would have to do its work again.
-	return r.waitsForNodesWithoutLimit() && r.Placement().MayYield && r.tally.completed == 0
+	return allowed && r.timed() && r.waitsForNodesWithoutLimit() && r.tally.completed == 0
 }
 
 // retryDue is when a partly placed gang gives its pods back and tries again, or 0 for never.
 func (r *Record) retryDue() int64 {
-	if !r.mayRetryPlacement() {
+	if !r.mayRetryPlacement() || r.stored.PartlyPlacedSince == 0 {
 		return 0
 	}
 	due := max(r.stored.PartlyPlacedSince, r.stored.OutlookTime) + int64(DefaultSchedule)

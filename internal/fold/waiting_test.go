@@ -35,6 +35,8 @@ func TestAPodThatStopsWaitingForUnplacedPeersFailsNothing(t *testing.T) {
 		s.recordAll().see(0, placed, in(v1.Stage_STAGE_SCHEDULING, noRoom))
 		s.assess(v1.Outlook_OUTLOOK_ROOM_IN_USE)
 
+		// The exit makes room for the peer before it is logged.
+		s.see(1, placed)
 		exit := ended(&v1.Diagnosis{Cause: exited.Cause, Class: exited.Class, Signature: signature}, s.now)
 		exit.Node = placed.Node
 		s.see(0, exit)

@@ -3,10 +3,13 @@ package reconcile
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/podmuster/muster/diagnose"
+	musterv1 "github.com/podmuster/muster/gen/muster/v1"
 	"github.com/podmuster/muster/internal/gang/podmeta"
 )
 
@@ -31,11 +34,19 @@ func (d *decision) needsEnding(pod *corev1.Pod) bool {
 		return d.isOfLaterRun(pod)
 	}
 	if rank, recorded := d.plan.Ranks[string(pod.UID)]; recorded {
-		return !d.plan.Slots[rank].State.GetCompleted()
+		return !d.plan.Slots[rank].State.GetCompleted() && !wasOnlyDeleted(pod, d.now)
 	}
 	neverRuns := isGated(pod) && pod.DeletionTimestamp != nil
 	return !neverRuns && !d.isStray(pod)
 }
+
+// wasOnlyDeleted reports whether a pod has been stopped by a plain deletion. A pod that vanishes is taken to have ended
+// so, which means that `kubectl delete` need not wait for a watcher that is down or a log that is full.
+func wasOnlyDeleted(pod *corev1.Pod, now time.Time) bool {
+	return hasEndedInDeletion(pod) && diagnose.Pod(pod, nil, now).Diagnosis.GetCause() == musterv1.Cause_CAUSE_POD_DELETED
+}
+
+func hasEndedInDeletion(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && hasEnded(pod) }
 
 // needsStop reports whether a pod must stay in sight until it has stopped, so that no successor starts beside it.
 func (d *decision) needsStop(pod *corev1.Pod) bool {

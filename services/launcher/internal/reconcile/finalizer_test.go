@@ -24,6 +24,7 @@ func TestAPodThatIsCollectedWhileMusterIsDownStillCounts(t *testing.T) {
 		w.settle(w.start(), time.Second)
 		first, second := w.pods[0].UID, w.pods[1].UID
 		w.complete(first)
+		w.now = w.now.Add(time.Hour)
 		w.remove(first)
 
 		p := w.start()
@@ -35,6 +36,20 @@ func TestAPodThatIsCollectedWhileMusterIsDownStillCounts(t *testing.T) {
 		assert.Equal(t, 2, w.made)
 		assert.Empty(t, w.pods[0].Finalizers)
 	}
+}
+
+func TestAPlainDeletionDoesNotWaitForTheLog(t *testing.T) {
+	w := newWorld(t, 1)
+	p := w.start()
+	uid := w.launch("train", 1, "Never")
+	w.settle(p, time.Second)
+	w.evict(w.pods[0].UID)
+	assert.Empty(t, p.reconcile(uid), "it may yet complete")
+	w.advance(w.pods[0])
+	p.reconcile(uid)
+	assert.Empty(t, w.pods)
+	w.settle(p, time.Second)
+	assert.Equal(t, v1.Cause_CAUSE_POD_DELETED, w.status(uid).Diagnosis.GetCause())
 }
 
 func TestASuccessorWaitsUntilThePodBeforeItHasStopped(t *testing.T) {

@@ -73,6 +73,11 @@ func mayBringWork(before, after *corev1.Pod) bool {
 
 // trimPod drops what no decision reads.
 func trimPod(pod *corev1.Pod) {
+	pod.ManagedFields = nil
+	// Such a pod may be diagnosed, and is about to go.
+	if hasEndedInDeletion(pod) && hasOwnFinalizer(pod) {
+		return
+	}
 	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates}
-	pod.ManagedFields, pod.Status.Conditions = nil, nil
+	pod.Status.Conditions = nil
 }

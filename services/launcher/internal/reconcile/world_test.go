@@ -238,7 +238,11 @@ func (w *world) crash(uid types.UID) {
 }
 
 func (w *world) complete(uid types.UID) {
-	w.edit(uid, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodSucceeded} })
+	w.edit(uid, func(pod *corev1.Pod) {
+		exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(w.now)}}
+		pod.Spec.RestartPolicy, pod.Spec.Containers = corev1.RestartPolicyNever, []corev1.Container{{Name: "main"}}
+		pod.Status = corev1.PodStatus{Phase: corev1.PodSucceeded, ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: exit}}}
+	})
 }
 
 // remove deletes a pod with no grace period, so that only a finalizer keeps it.
@@ -264,7 +268,8 @@ func (w *world) letGo(uid types.UID) {
 		if record := w.truth.ByUID(podmeta.ClusterUID(pod)); record != nil && record.Active() && !isGated(pod) {
 			plan := record.Plan(0)
 			rank, recorded := plan.Ranks[string(uid)]
-			require.True(w.t, !recorded || plan.Slots[rank].State.GetCompleted(), "%s could vanish with its ending", uid)
+			deleted := pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodFailed
+			require.True(w.t, !recorded || deleted || plan.Slots[rank].State.GetCompleted(), "%s could vanish with its ending", uid)
 		}
 		pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(name string) bool { return name == podmeta.Finalizer })
 	})
