@@ -60,6 +60,20 @@ func (r *Record) setAbandoned(at moment, all []*storev1.Abandoned) {
 	}
 }
 
+// lostNodes adds the latest nodes with an abandoned pod to those that a restart remembers. Kubernetes may not have
+// noticed yet that such a node is dead, and would place the next pod in the room that has just come free there.
+func (r *Record) lostNodes() []string {
+	var silent []string
+	for _, known := range slices.Backward(r.stored.Abandoned) {
+		node := known.Pod.GetNode()
+		listed := slices.Contains(silent, node) || slices.Contains(r.stored.Recovery.GetLostNodes(), node)
+		if node != "" && !listed && len(silent) < nodesAvoided {
+			silent = append(silent, node)
+		}
+	}
+	return slices.Concat(r.stored.Recovery.GetLostNodes(), silent)
+}
+
 // AbandonedOn returns, by node, when a pod was last abandoned there.
 func (r *Record) AbandonedOn() map[string]time.Time {
 	nodes := map[string]time.Time{}

@@ -78,7 +78,7 @@ type Plan struct {
 	Outlook            musterv1.Outlook
 	// RetryWait ends when a gang that is partly placed gives its pods back and tries again.
 	RetryWait Wait
-	// LostNodes and FaultyNodes are those that a restart avoids.
+	// LostNodes and FaultyNodes are those that new pods avoid.
 	LostNodes, FaultyNodes []string
 	// Abandoned holds the UIDs of pods that their nodes are not waited for.
 	Abandoned map[string]bool
@@ -106,7 +106,7 @@ func (r *Record) Plan(sequence uint64) *Plan {
 		Placement: r.Placement(), NextRunTime: r.nextRunTime(), Abandoned: abandoned, KeepsRoom: r.KeepsRoom(),
 		MayWaitForOthers: r.mayWaitForOthers(), RefusalWaitsForOthers: stored.Refusal != nil && stored.RefusalWaitsForOthers,
 		NeedsOutlook: r.needsOutlook(), WaitsForNodesSince: r.waitsForNodesSince(), Outlook: stored.Outlook, RetryWait: waitUntil(r.retryDue(), DefaultSchedule),
-		LostNodes: stored.Recovery.GetLostNodes(), FaultyNodes: stored.Recovery.GetFaultyNodes(),
+		LostNodes: r.lostNodes(), FaultyNodes: stored.Recovery.GetFaultyNodes(),
 	}
 }
 

@@ -102,6 +102,7 @@ func TestALaunchUnderTheSameNameStillShowsAnAbandonedPod(t *testing.T) {
 		uid = w.launch("train", 1, "Never")
 		w.settle(p, time.Second)
 		assert.Equal(t, pod, w.status(uid).Abandoned.GetPod())
+		assert.Equal(t, []string{"a"}, w.truth.ByUID(uid).Plan(0).LostNodes, "its pods prefer other nodes")
 	}
 
 	w.commit(w.event(uid, &v1.Event{Kind: &v1.Event_Reachable{Reachable: &v1.Reachable{Nodes: []string{"a"}}}}))
