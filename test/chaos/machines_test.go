@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -43,8 +44,10 @@ func (r *run) addMachine(name string) (*machine, error) {
 	r.t.Cleanup(server.Close)
 
 	nodes := r.kube.CoreV1().Nodes()
+	// Most of these machines fall silent. In one zone that would be an outage, during which no node is given up.
+	zone := fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(m.name)))
 	created, err := nodes.Create(r.ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: m.name},
+		ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: map[string]string{corev1.LabelTopologyZone: zone}},
 		Spec:       corev1.NodeSpec{Unschedulable: true},
 		Status: corev1.NodeStatus{
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: node.IP}},
